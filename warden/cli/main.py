@@ -1,0 +1,51 @@
+"""The `warden` command: finds the subcommand, and turns Warden's errors into messages and exit codes."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from warden import __version__
+from warden.cli.output import print_error
+from warden.outcomes import EXIT_NO_VERDICT, WardenError, WrongCall
+
+# Each is a module of this package with a `command`, imported only when it is called.
+COMMANDS = ("run", "list", "score")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"warden.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="\b\nExamples:\n  warden run 25\n  warden score gold.csv predictions.csv --bar 'macro_f1>=0.85'",
+)
+@click.version_option(__version__, message="warden %(version)s")
+def warden() -> None:
+    """Say which acceptance criteria are proven, which are broken, and which can't be judged yet."""
+
+
+def main(args: Sequence[str] | None = None) -> NoReturn:
+    """Run a command, which returns its exit code."""
+    args = sys.argv[1:] if args is None else args
+    try:
+        sys.exit(warden.main(args, prog_name="warden", standalone_mode=False))
+    except click.ClickException as mistake:
+        if "--json" not in args:
+            mistake.show()
+            sys.exit(WrongCall.exit_code)
+        error: WardenError = WrongCall(mistake.format_message())
+    except click.Abort:
+        sys.exit(EXIT_NO_VERDICT)
+    except WardenError as explained:
+        error = explained
+    print_error(error, as_json="--json" in args)
+    sys.exit(error.exit_code)

@@ -1,0 +1,27 @@
+"""What every command prints with."""
+
+import os
+from collections.abc import Iterable
+
+import click
+import msgspec
+
+from warden.outcomes import WardenError
+from warden.text import visible
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")
+
+
+def print_lines(lines: Iterable[str], *, err: bool = False) -> None:
+    """Print lines whose user text is already `visible`. Colour is dropped in a pipe and under NO_COLOR."""
+    click.echo("\n".join(lines), err=err, color=False if os.environ.get("NO_COLOR") else None)
+
+
+def print_json(document: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(document)))
+
+
+def print_error(error: WardenError, *, as_json: bool) -> None:
+    print_lines([f"warden: {visible(str(error))}"], err=True)
+    if as_json:
+        print_json({"error": str(error), "outcome": error.outcome, "reason": error.reason, "exit": error.exit_code})

@@ -1,0 +1,1 @@
+"""Checks on code, databases, commands, HTTP and JSON, with have/want messages."""

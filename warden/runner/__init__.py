@@ -1,0 +1,1 @@
+"""The pytest plugin and its supervisor: find, order and run plans."""

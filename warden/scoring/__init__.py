@@ -1,0 +1,1 @@
+"""Gold and predictions in, measures out."""

@@ -1,0 +1,53 @@
+"""Wording shared by every message."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+# Control characters, direction overrides, and what XML 1.0 or UTF-8 can't hold.
+_UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+
+
+def visible(text: str) -> str:
+    """Spell out the characters that would steer a terminal or break a file. Newlines and tabs stay."""
+    return re.sub(_UNPRINTABLE, lambda match: ascii(match[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    """`visible`, for a name or a cell, which must not start a line of its own."""
+    return visible(text).replace("\n", r"\n").replace("\t", r"\t")
+
+
+def counted(number: int, noun: str) -> str:
+    """'1 row', '2,500 rows'."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(items: Sequence[object], total: int | None = None, shown: int = 5) -> str:
+    """'a, b, c and 9 more'. Give `total` when `items` is only the start of the list."""
+    head = [str(item) for item in items[:shown]]
+    rest = (len(items) if total is None else total) - len(head)
+    return ", ".join(head) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def shortened(text: str, limit: int) -> str:
+    """Keep the start and the end of a long text, and say how much is left out."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]} [{len(text) - 2 * half:,} characters left out] {text[-half:]}"
+
+
+def have_want(subject: str, have: str, want: str, **more: str) -> str:
+    """A subject, then what was found above what was required."""
+    lines = {"have": have, "want": want, **more}
+    return "\n".join([subject, *(f"{key}: {value}" for key, value in lines.items() if value)])
+
+
+def columns(rows: Iterable[Sequence[str]], align: str) -> list[str]:
+    """Lines of a plain table. `align` has '<' or '>' for each column."""
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [
+        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, align, widths, strict=True)).rstrip()
+        for row in cells
+    ]
