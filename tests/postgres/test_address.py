@@ -1,0 +1,59 @@
+import pytest
+from psycopg.conninfo import conninfo_to_dict
+
+from warden.outcomes import Refused
+from warden.postgres.address import parse_address
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://",
+        "postgres://ann@db.test/app",
+        "postgresql://ann:p%40ss:w#rd@db.test:6432/my%20app?sslmode=disable",
+        "postgresql://ann:what?@db.test/app",
+        "postgresql://[::1]:5433/app",
+        "postgresql://one:1,two:2/app",
+        "postgresql://%2Frun%2Fpostgresql/app",
+        "postgresql://db.test/scratch?dbname=live&host=elsewhere&password=hidden&user=bo",
+        "postgresql://db.test/scratch?%64bname=live",
+        "postgresql:///app?host=/run/postgresql&port=5433",
+        "host=db.test dbname='my app' password='a b' user=ann",
+    ],
+)
+def test_an_address_is_read_as_libpq_reads_it(url):
+    address, expected = parse_address(url, "test"), conninfo_to_dict(url)
+    for key in ("host", "port", "dbname", "user"):
+        assert getattr(address, key) == expected.get(key, "")
+    if "password" in expected:
+        assert expected["password"] in address.passwords
+        assert expected["password"] not in f"{address} {address!r}"
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "mysql://ann:Otter41@db/app",
+        "postgresql://ann:Otter41@x@db/app",
+        "postgresql://ann:Otter41/x@db/app",
+        "postgresql://ann:12/Otter41@db/app",
+        "postgresql://ann:Otter41%zz@db/app",
+        "postgresql:/ann:Otter41@db/app",
+        "ann:Otter41@db/app",
+    ],
+)
+def test_a_string_that_does_not_parse_is_refused_unseen(url):
+    with pytest.raises(Refused, match="percent-encoded") as refusal:
+        parse_address(url, "test")
+    assert "Otter41" not in str(refusal.value)
+
+
+def test_a_driver_in_the_scheme_is_dropped():
+    assert parse_address("postgresql+psycopg://db/app", "test").url == "postgresql://db/app"
+
+
+def test_scratch_entries_match_exactly():
+    address = parse_address("postgresql://ann@localhost/app_test", "test")
+    assert all(map(address.is_named_by, ["app_test", "localhost/app_test", "localhost:5432/app_test"]))
+    assert not any(map(address.is_named_by, ["app", "*", "", "db/app_test", "localhost:5433/app_test", "localhost"]))
+    assert not parse_address("postgresql://localhost", "test").is_named_by("")

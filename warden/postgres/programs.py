@@ -1,0 +1,45 @@
+"""Finds Postgres's own programs."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from glob import glob
+from pathlib import Path
+
+from warden.outcomes import Unavailable
+
+_INSTALL_FOLDERS = (
+    "/usr/lib/postgresql/*/bin",
+    "/usr/pgsql-*/bin",
+    "/opt/homebrew/opt/postgresql*/bin",
+    "/usr/local/opt/postgresql*/bin",
+    "/Applications/Postgres.app/Contents/Versions/*/bin",
+)
+_INSTALL = (
+    "Install Postgres with one of:\n"
+    "  sudo apt-get install postgresql\n"
+    "  brew install postgresql@17\n"
+    "  conda install -c conda-forge postgresql"
+)
+
+
+def find_program(name: str) -> Path:
+    """From WARDEN_POSTGRES_BIN alone if that is set; otherwise PATH, `pg_config`, then the usual folders."""
+    if chosen := os.environ.get("WARDEN_POSTGRES_BIN"):
+        if found := shutil.which(name, path=chosen):
+            return Path(found).absolute()
+        raise Unavailable(f"WARDEN_POSTGRES_BIN is {chosen}, which has no {name}. Correct it or unset it.")
+    for folders in _search_paths():
+        if found := shutil.which(name, path=folders):
+            return Path(found).absolute()
+    raise Unavailable(f"Postgres's {name} was not found. {_INSTALL}")
+
+
+def _search_paths() -> Iterator[str]:
+    yield os.environ.get("PATH", "")
+    if pg_config := shutil.which("pg_config"):
+        yield subprocess.run([pg_config, "--bindir"], capture_output=True, text=True).stdout.strip()
+    for pattern in _INSTALL_FOLDERS:
+        yield from sorted(glob(pattern), key=lambda folder: [int(n) for n in re.findall(r"\d+", folder)], reverse=True)

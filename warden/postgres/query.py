@@ -1,0 +1,57 @@
+"""A read-only query that runs when its rows are asked for."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from functools import cached_property
+from itertools import count
+from typing import Any
+
+import psycopg
+
+from warden.postgres.connections import Connections, Params, Row
+
+_CHUNK_ROWS = 1000
+
+
+class Query:
+    """One statement and its bound parameters. Threads may run queries at once: each gets its own connection."""
+
+    def __init__(self, connections: Connections, sql: str, params: Params = None) -> None:
+        self.connections = connections
+        self.sql = sql
+        self.params = params
+
+    @cached_property
+    def columns(self) -> list[psycopg.Column]:
+        """Each column's `name` and `type_display`, found without running the query."""
+        probe = self.within("select * from {query} as q limit 0")
+        return self.connections.fetch(probe.sql, probe.params)[0]
+
+    def within(self, outer: str, *params: Any) -> "Query":
+        """This query as the subquery `{query}` of `outer`. Any `%s` or `%b` of `outer` must come after it."""
+        inner = re.sub(r";[\s;]*(--[^\n']*\s*)*\Z", "", self.sql)
+        if self.params is None:
+            inner = inner.replace("%", "%%")
+        bound: Params
+        if isinstance(self.params, Mapping):
+            numbers = count()
+            outer = re.sub(r"%([%sb])", lambda m: m[0] if m[1] == "%" else f"%(outer {next(numbers)}){m[1]}", outer)
+            bound = {**self.params, **{f"outer {number}": value for number, value in enumerate(params)}}
+        else:
+            bound = [*(self.params or ()), *params]
+        return Query(self.connections, outer.replace("{query}", f"({inner}\n)", 1), bound)
+
+    def fetch(self) -> list[Row]:
+        return self.connections.fetch(self.sql, self.params)[1]
+
+    def stream(self, *, binary: bool = False, chunk: int = _CHUNK_ROWS) -> Iterator[Row]:
+        """The rows as they arrive, `chunk` at a time, from one snapshot."""
+        size = chunk if psycopg.capabilities.has_stream_chunked() else 1
+        with self.connections.reading() as connection:
+            rows: Any = connection.cursor().stream(self.sql, self.params, binary=binary, size=size)
+            with closing(rows):
+                yield from rows
+
+    def __iter__(self) -> Iterator[Row]:
+        return self.stream()

@@ -1,0 +1,33 @@
+"""From checks to a verdict and an exit code."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from warden.outcomes import EXIT_FAILED, EXIT_NO_VERDICT
+from warden.record.model import Check, RunVerdict
+
+
+class Conclusion(NamedTuple):
+    verdict: RunVerdict
+    exit: int
+    why: str = ""
+
+
+def conclude(
+    checks: Sequence[Check], *, must_decide: Callable[[Check], bool] = lambda _: False, cut_short: str = ""
+) -> Conclusion:
+    binding = [check for check in checks if not check.advisory]
+    undecided = [check for check in binding if check.outcome != "pass"]
+    if any(check.failed for check in binding):
+        return Conclusion("fail", EXIT_FAILED)
+    misses = any(verdict.interval_misses for check in undecided for verdict in check.verdicts)
+    no_verdict = {
+        f"the run was cut short ({cut_short})": bool(cut_short),
+        "something that a check needs is unavailable": any(check.reason == "unavailable" for check in undecided),
+        "an underpowered measure's whole interval misses its bar": misses,
+        "nothing was verified, as no check passed": len(undecided) == len(binding),
+        "a verdict is required, and a check is undecided": any(map(must_decide, undecided)),
+    }
+    if reasons := [why for why, holds in no_verdict.items() if holds]:
+        return Conclusion("incomplete", EXIT_NO_VERDICT, "; ".join(reasons))
+    return Conclusion("incomplete" if undecided else "pass", 0)

@@ -1,0 +1,101 @@
+"""The run record, as `run.json` stores it.
+
+Stored records must open in every later release: give each new field a default, and change no field's meaning.
+"""
+
+from typing import Any, Literal
+
+import msgspec
+
+from warden.outcomes import Outcome, SkipReason
+from warden.verdict import Verdict
+
+FORMAT = 1
+RunVerdict = Literal["pass", "fail", "incomplete"]
+
+
+class Check(msgspec.Struct, kw_only=True):
+    plan: str = ""
+    name: str
+    outcome: Outcome
+    reason: SkipReason | None = None
+    detail: str = ""
+    advisory: bool = False
+    step: int = 0  # its plan's place in `Run.plans`
+    line: int | None = None  # in the plan's file: where it stopped, or else where it starts
+    seconds: float = 0.0
+    verdicts: list[Verdict] = []
+    evidence: list[int] = []  # places in `Run.evidence`
+
+    @classmethod
+    def of(cls, verdict: Verdict) -> "Check":
+        """The check that consists of one bar."""
+        return cls(name=verdict.name, outcome=verdict.outcome, detail=verdict.detail, verdicts=[verdict])
+
+    @property
+    def failed(self) -> bool:
+        """Whether it fails the run."""
+        return self.outcome in ("fail", "error") and not self.advisory
+
+    @property
+    def label(self) -> str:
+        """Its outcome in one word: a skip goes by its reason."""
+        return self.reason or self.outcome
+
+
+class Observation(msgspec.Struct, kw_only=True):
+    plan: str
+    name: str
+    value: Any
+    note: str = ""
+    step: int = 0
+
+
+class PlanEntry(msgspec.Struct, kw_only=True):
+    """One step of a run. A plan has two if it ran again to undo another plan's writes."""
+
+    name: str
+    path: str
+    title: str = ""
+    tier: str | None = None
+    destructive: bool = False
+    requires: list[str] = []
+    why: str = ""  # why it is in the run, at this place
+    left_out: str = ""  # why it was not run
+    must_decide: bool = False
+    log: str | None = None  # relative to the run's folder
+
+
+class DatabaseEntry(msgspec.Struct, kw_only=True):
+    name: str
+    source: str
+
+
+class Run(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    run: str
+    verdict: RunVerdict = "incomplete"
+    exit: int = 4
+    why: str = ""  # what decided an exit code of 4
+    cut_short: str = ""
+    started: str = ""
+    seconds: float = 0.0
+    database: DatabaseEntry | None = None
+    project_plans: int = 0
+    plans: list[PlanEntry] = []
+    checks: list[Check] = []
+    observations: list[Observation] = []
+    metrics: dict[str, Any] = {}
+    evidence: list[dict[str, Any]] = []  # summaries of what the measures were taken from
+
+    def checks_by_step(self) -> list[tuple[PlanEntry, list[Check]]]:
+        steps: list[tuple[PlanEntry, list[Check]]] = [(plan, []) for plan in self.plans]
+        for check in self.checks:
+            steps[check.step][1].append(check)
+        return steps
+
+    @property
+    def coverage(self) -> str:
+        """'2 of 25 plans': those that ran, of all that the project has."""
+        covered = {plan.path for plan in self.plans if not plan.left_out}
+        return f"{len(covered)} of {self.project_plans} plan{'' if self.project_plans == 1 else 's'}"
