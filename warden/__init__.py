@@ -8,16 +8,21 @@ __version__ = "0.1.0"
 # Names load on first use: pytest imports this package in every run, used or not.
 _HOMES = {
     "Failed": "warden.outcomes",
+    "Plan": "warden.runner.declaration",
     "Undecided": "warden.outcomes",
     "WardenError": "warden.outcomes",
     "fail": "warden.outcomes",
     "pending": "warden.outcomes",
+    "read_gold": "warden.labels.gold",
+    "score": "warden.scoring.score",
     "unavailable": "warden.outcomes",
     "underpowered": "warden.outcomes",
+    "wait_until": "warden.probes.wait",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from warden.labels.gold import read_gold as read_gold
     from warden.outcomes import Failed as Failed
     from warden.outcomes import Undecided as Undecided
     from warden.outcomes import WardenError as WardenError
@@ -25,6 +30,9 @@ if TYPE_CHECKING:
     from warden.outcomes import pending as pending
     from warden.outcomes import unavailable as unavailable
     from warden.outcomes import underpowered as underpowered
+    from warden.probes.wait import wait_until as wait_until
+    from warden.runner.declaration import Plan as Plan
+    from warden.scoring.score import score as score
 
 
 def __getattr__(name: str) -> Any:

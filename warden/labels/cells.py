@@ -1,0 +1,76 @@
+"""A cell: one column of one row, in a form that is the same for every format and can key a dict."""
+
+import datetime
+import enum
+import numbers
+import uuid
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+import msgspec
+
+from warden.text import one_line, shortened
+
+MISSING = msgspec.UNSET  # the row has no such key
+EXACT_FLOATS = 2**53  # from here on, a float no longer tells whole numbers apart
+
+
+class Unusable(msgspec.Struct, frozen=True):
+    """A value that can't be an id, a label or a number. It is refused where it is used."""
+
+    what: str
+
+
+Cell: TypeAlias = "str | int | float | tuple[Cell, ...] | Unusable | msgspec.UnsetType | None"
+
+
+def to_cell(value: Any, *, in_list: bool = False) -> Cell:
+    """True becomes "true" and 1.0 becomes 1, since a dict would take both for 1. NaN is a blank."""
+    if isinstance(value, enum.Enum) and value is not MISSING:
+        value = value.value
+    if isinstance(value, str):
+        return str(value) if value.isascii() or _is_text(value) else Unusable("text with half a surrogate pair")
+    if value is None or value is MISSING or type(value) is int:
+        return value
+    if isinstance(value, list | tuple | set | frozenset):
+        return Unusable("a list") if in_list else tuple([to_cell(item, in_list=True) for item in value])
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float):
+        if value != value:
+            return None
+        return int(value) if value.is_integer() and abs(value) < EXACT_FLOATS else float(value)
+    if hasattr(value, "tolist"):  # numpy's arrays and scalars
+        return to_cell(value.tolist(), in_list=in_list)
+    if isinstance(value, numbers.Integral | uuid.UUID | Decimal | datetime.date | datetime.time):
+        return str(value)
+    return Unusable("an object" if isinstance(value, Mapping) else f"a value of type {type(value).__name__}")
+
+
+def _is_text(value: str) -> bool:
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        return False
+    return True
+
+
+def is_blank(cell: Cell) -> bool:
+    return cell is None or cell is MISSING or (isinstance(cell, str) and not cell.strip())
+
+
+def quoted(text: object) -> str:
+    """A user's id, label or column name, fit for a message."""
+    return f'"{one_line(shortened(str(text), 120))}"'
+
+
+def described(cell: Cell) -> str:
+    """What a cell holds, to finish the sentence "the id is ..."."""
+    if isinstance(cell, Unusable):
+        return cell.what
+    if isinstance(cell, tuple):
+        return "a list"
+    if cell is MISSING:
+        return "missing"
+    return "blank" if is_blank(cell) else quoted(cell)

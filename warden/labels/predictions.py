@@ -1,0 +1,156 @@
+"""Predictions, checked and joined to the gold rows by id."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from warden.labels.cells import quoted
+from warden.labels.encode import NOTHING, Codes, Encoder, LabelSets, Names
+from warden.labels.files import File
+from warden.labels.gold import ID_NAMES, Gold
+from warden.labels.objects import Objects
+from warden.labels.options import Reading
+from warden.labels.reader import as_path, open_file, open_objects
+from warden.labels.table import Table
+from warden.outcomes import Failed, Unavailable, WrongCall
+from warden.text import counted, one_line, some
+
+# "labels" beside "predicted" is more likely the truth than the prediction, so the specific names come first.
+PREDICTED_NAMES = (("predicted", "prediction"), ("labels", "label"))
+DRIFT_PERCENT = 10
+
+
+class Predictions:
+    """For each gold row, the code of its predicted set (NOTHING if it is absent) and of its group."""
+
+    def __init__(
+        self,
+        source: Any,
+        gold: Gold,
+        reading: Reading,
+        *,
+        id: str | None = None,
+        predicted_column: str | None = None,
+        by: str | None = None,
+    ) -> None:
+        self._gold = gold
+        self.path = as_path(source)
+        self.sha256: str | None = None
+        self.sql: str | None = None
+        self.table = table = self._open(source, reading, [id, gold.id_column, predicted_column, by])
+        if not table.names:
+            raise Unavailable(f"There is no row in {table.source}. Run the classifier over the gold rows.")
+        self.id_column = table.column("id", "id", id, [[gold.id_column], *ID_NAMES], position=0)
+        column = table.column("predictions", "predicted_column", predicted_column, PREDICTED_NAMES, position=1)
+        if column == self.id_column:
+            raise Failed(f"{table.source}: {quoted(column)} can't be both the id and the labels. Name both columns.")
+        self.sets = LabelSets(table, column)
+        self._refuse_gold_as_predictions()
+        own_groups = self._group_column(by)
+        encoders: list[Encoder] = [self.sets, *([own_groups] if own_groups else [])]
+        self._lines, (self.codes, *group_codes) = gold.align(table, self.id_column, encoders)
+        self.absent = self.codes == NOTHING
+        self._refuse_drift()
+        self.group_names: list[str] = []
+        self.groups: Codes | None = None
+        if by is not None:
+            self.group_names, self.groups = self._groups(by, own_groups, *group_codes)
+
+    def _open(self, source: Any, reading: Reading, named: list[str | None]) -> Table:
+        if self.path is not None:
+            file = File(self.path, reading)
+            if not file.exists():
+                raise Unavailable(f"There is no predictions file at {file.name}. Run the classifier to write it.")
+            table = open_file(file, [name for rank in (*ID_NAMES, *PREDICTED_NAMES, named) for name in rank if name])
+            self.sha256 = file.sha256()
+            return table
+        queries = sys.modules.get("warden.postgres.query")  # not loaded, so no query: leave psycopg alone
+        if queries and isinstance(source, queries.Query):
+            from warden.labels.sql import QueryRows
+
+            self.sql = source.sql
+            return QueryRows(source, self._gold.ids, reading)
+        return open_objects(source, "predictions", reading)
+
+    def _refuse_gold_as_predictions(self) -> None:
+        gold = self._gold
+        if self.path and gold.path and self.sets.column == gold.sets.column and self.path.samefile(gold.path):
+            raise WrongCall(
+                f"{quoted(self.sets.column)} of {self.table.source} would be scored against itself. "
+                f"Name the predictions column with {self.table.reading.option('predicted_column', 'COLUMN')}."
+            )
+
+    def _group_column(self, by: str | None) -> Names | None:
+        """The predictions' own column of groups. A jq expression is for the gold, unless it finds nothing there."""
+        table, gold = self.table, self._gold
+        if by is None:
+            return None
+        if isinstance(table, Objects) and table.has_unnamed_group:
+            return Names(table, "group")
+        column = table.find(by)
+        if column in table.names or (column and not gold.has(by)):
+            return Names(table, column or by)
+        if not gold.has(by):
+            raise Failed(
+                f"There is no column {quoted(by)} to group by. {gold.table.source} has {gold.table.listed()}; "
+                f"{table.source} has {table.listed()}."
+            )
+        return None
+
+    def _refuse_drift(self) -> None:
+        gold, source = self._gold, self.table.source
+        absent = np.flatnonzero(self.absent)
+        ids = some([one_line(gold.ids[row]) for row in absent[:5]], len(absent))
+        if len(absent) == len(gold):
+            raise Unavailable(
+                f"No gold row has a row in {source} (gold ids: {ids}). Restore or classify those items, and check "
+                f"that {quoted(self.id_column)} holds the same ids as the gold's {quoted(gold.id_column)}."
+            )
+        if len(absent) * 100 > len(gold) * DRIFT_PERCENT:
+            raise Failed(
+                f"The gold has drifted: {len(absent):,} of {counted(len(gold), 'gold row')} "
+                f"({len(absent) / len(gold):.1%}) have no row in {source}, over the limit of {DRIFT_PERCENT}%. "
+                f"Restore those items, or label items that exist.\nabsent: {ids}"
+            )
+
+    def _groups(self, by: str, own: Names | None, codes: Codes | None = None) -> tuple[list[str], Codes]:
+        gold = self._gold
+        if own is None or codes is None:
+            own, codes = gold.groups(by)
+            names, lines = dict(own.names), gold.lines
+        else:
+            names, lines = dict(own.names), self._lines
+            # The query says where an item is today, so the gold's own column only places absent rows.
+            if gold.has(by) and (self.absent.any() or self.sql is None):
+                codes = self._with_gold_groups(by, names, codes)
+        ungrouped = np.flatnonzero((codes == NOTHING) & ~self.absent)
+        if len(ungrouped):
+            ids = some([one_line(gold.ids[row]) for row in ungrouped[:5]], len(ungrouped))
+            raise own.table.malformed(
+                int(lines[ungrouped[0]]),
+                f"{quoted(by)} is blank for {counted(len(ungrouped), 'gold row')} ({ids}), so the groups can't be "
+                'counted. Give each row a group, if need be one such as "unknown".',
+            )
+        return list(names), codes
+
+    def _with_gold_groups(self, by: str, names: dict[str, int], codes: Codes) -> Codes:
+        """Place the absent rows by the gold's column, adding to `names` each group that has only such rows."""
+        gold = self._gold
+        theirs, their_codes = gold.groups(by)
+        seen = set(np.unique(their_codes[~self.absent]).tolist())
+        translation = [
+            names.get(name, -2) if code in seen else names.setdefault(name, len(names))
+            for name, code in theirs.names.items()
+        ]
+        translated = np.array([*translation, NOTHING], np.int32)[their_codes]
+        differ = np.flatnonzero((translated != codes) & (translated != NOTHING) & (codes != NOTHING))
+        if len(differ) and self.sql is None:
+            row = differ[0]
+            raise self.table.malformed(
+                int(self._lines[row]),
+                f"{quoted(gold.ids[row])} is in {by} {quoted(list(names)[codes[row]])}, but in "
+                f"{theirs.shown(their_codes[row])} at {gold.table.at(int(gold.lines[row]))}. "
+                "Make them agree, or keep the column in one of the two.",
+            )
+        return np.where(codes == NOTHING, np.maximum(translated, NOTHING), codes)

@@ -1,0 +1,42 @@
+"""The one way in: a path or Python objects become a table."""
+
+import os
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from warden.labels.files import File
+from warden.labels.grids import Delimited, Workbook
+from warden.labels.json_files import JsonLines, read_json
+from warden.labels.objects import Objects
+from warden.labels.options import Reading
+from warden.labels.table import Table
+from warden.outcomes import WrongCall
+
+Rows = str | os.PathLike[str] | Mapping[Any, Any] | Iterable[Any]
+
+
+def as_path(rows: object) -> Path | None:
+    return Path(os.path.expanduser(rows)) if isinstance(rows, str | os.PathLike) else None
+
+
+def open_file(file: File, expected: Collection[str]) -> Table:
+    """`expected` has names that the header is likely to hold, to tell it from a title."""
+    suffix = file.path.suffix.lower()
+    if suffix in (".xlsx", ".xlsm"):
+        return Workbook(file, expected)
+    if suffix in (".jsonl", ".ndjson"):
+        return JsonLines(file)
+    if suffix == ".json" or (suffix not in (".csv", ".tsv") and file.first_character() in ("{", "[")):
+        return read_json(file)
+    return Delimited(file, expected)
+
+
+def open_objects(rows: Any, what: str, reading: Reading) -> Table:
+    if hasattr(rows, "columns") and hasattr(rows, "to_dict"):  # a pandas DataFrame
+        rows = rows.to_dict("records")
+    elif hasattr(rows, "items"):
+        rows = rows.items()
+    if isinstance(rows, bytes) or not isinstance(rows, Iterable):
+        raise WrongCall(f"The {what} must be a path, a mapping or an iterable of rows, not {type(rows).__name__}.")
+    return Objects(rows, f"the {what}", reading)
