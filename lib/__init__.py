@@ -1,0 +1,1 @@
+"""What this project's plans share."""

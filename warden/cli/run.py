@@ -1,0 +1,66 @@
+"""`warden run`."""
+
+from functools import partial
+from pathlib import Path
+
+import click
+
+from warden.cli.output import json_option, print_json, print_lines
+from warden.config.project import find_project
+from warden.outcomes import WrongCall
+from warden.runner.agenda import Options, prepare
+from warden.runner.catalog import find_plans, select
+from warden.runner.supervisor import supervise
+
+EXAMPLES = """\b
+Examples:
+  warden run                    every plan
+  warden run 25                 plan 25, after what it requires
+  warden run phase:api --strict
+  warden run 25 -- -k recall    pytest's own options go after --
+"""
+
+
+class _WithPytestArguments(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        ctx.meta["pytest_args"] = args[end + 1 :]
+        return super().parse_args(ctx, args[:end])
+
+
+@click.command("run", cls=_WithPytestArguments, epilog=EXAMPLES)
+@click.argument("selectors", nargs=-1)
+@click.option("--destructive", is_flag=True, help="Run destructive plans on DATABASE_URL, if `scratch` lists it.")
+@click.option("--strict", is_flag=True, help="Stop at the first failure.")
+@click.option("--require-verdict", is_flag=True, help="Exit 4 if any check is undecided.")
+@click.option("--release", is_flag=True, help="Run every plan, and require a verdict.")
+@click.option("--tier", "tiers", multiple=True, metavar="TIER", help="Run only this tier's plans. Can be repeated.")
+@json_option
+@click.pass_context
+def command(
+    context: click.Context,
+    selectors: tuple[str, ...],
+    destructive: bool,
+    strict: bool,
+    require_verdict: bool,
+    release: bool,
+    tiers: tuple[str, ...],
+    as_json: bool,
+) -> int:
+    """Run plans and give the verdict.
+
+    A selector is a plan's number, the start of its name, its path, or phase:FOLDER.
+
+    Exits 0 if nothing failed, 1 if a check failed or broke, 2 on a wrong call, 3 if the set-up is refused,
+    and 4 if there is no verdict.
+    """
+    if release and (selectors or tiers):
+        raise WrongCall("--release runs every plan, so it takes no selector and no --tier.")
+    project = find_project(Path.cwd())
+    plans = find_plans(project)
+    options = Options(destructive=destructive, strict=strict, require_verdict=require_verdict or release, tiers=tiers)
+    agenda = prepare(project, plans, select(selectors, plans), options)
+    run = supervise(agenda, context.meta["pytest_args"], partial(print_lines, err=as_json))
+    if as_json:
+        print_json(run)
+    return run.exit

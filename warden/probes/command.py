@@ -1,0 +1,82 @@
+"""Checks on what a command does."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from warden.outcomes import Failed, WardenError
+from warden.probes.value import Value, brief
+from warden.text import have_want
+
+OUTPUT_LIMIT = 256 * 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Finished:
+    exit_code: Value
+    stdout: Value
+    stderr: Value
+
+
+class Command:
+    """The `command` fixture. Commands start at the project's root, with the plan's settings."""
+
+    def __init__(self, root: Path, settings_for: Callable[[str], Mapping[str, str]] = lambda _: {}) -> None:
+        self._root = root
+        self._settings_for = settings_for
+
+    def run(
+        self,
+        command: str | Sequence[str | Path],
+        *,
+        exit_code: int | None = 0,
+        input: str = "",
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+    ) -> Finished:
+        """A list is a program and its arguments, and meets no shell. A string is a bash script that stops at any error.
+
+        Fails at once on another exit code than `exit_code`, so a crash never satisfies `lacks`. None allows any.
+        """
+        script = isinstance(command, str)
+        arguments = ["bash", "-euo", "pipefail", "-c", str(command)] if script else list(map(str, command))
+        typed = str(command) if script else shlex.join(arguments)
+        subject = f"`{brief(typed)}`"
+        # Files rather than pipes, which a server left running in the background would hold open.
+        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+            try:
+                code = subprocess.run(
+                    arguments,
+                    cwd=self._root,
+                    env={**os.environ, **self._settings_for(typed), **(env or {})},
+                    input=input.encode(),
+                    stdout=out,
+                    stderr=err,
+                    timeout=timeout,
+                ).returncode
+            except subprocess.TimeoutExpired:
+                raise WardenError(f"{subject} was stopped after {timeout:g} s.") from None
+            except OSError as error:
+                raise WardenError(f"{subject} could not start: {error.strerror}.") from None
+            stdout, stderr = _text(out, subject), _text(err, subject)
+        if exit_code is not None and code != exit_code:
+            said = {"stdout": brief(stdout.strip()), "stderr": brief(stderr.strip())}
+            raise Failed(have_want(f"exit code of {subject}", str(code), str(exit_code), **said))
+        return Finished(
+            Value(f"exit code of {subject}", code),
+            Value(f"output of {subject}", stdout),
+            Value(f"error output of {subject}", stderr),
+        )
+
+
+def _text(file: IO[bytes], subject: str) -> str:
+    """Less its last newlines, as in the shell."""
+    size = os.fstat(file.fileno()).st_size
+    if size > OUTPUT_LIMIT:
+        raise WardenError(f"{subject} printed more than {OUTPUT_LIMIT // 2**20} MiB. Filter its output.")
+    return os.pread(file.fileno(), size, 0).decode(errors="replace").rstrip("\r\n")

@@ -1,0 +1,74 @@
+"""The `db` fixture."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from warden.outcomes import Failed, WardenError
+from warden.postgres.connections import Connections, Params, Row
+from warden.probes.rows import Rows
+from warden.probes.schema import Table, enum_values, find_table, require_names
+from warden.text import have_want
+
+
+class Database:
+    """Values go in `params`, for `%s` or `%(name)s` in the SQL, and are bound by the server."""
+
+    def __init__(self, connections: Connections, root: Path, url: Callable[[], str]) -> None:
+        self._connections = connections
+        self._root = root
+        self._url = url
+
+    def __repr__(self) -> str:
+        return f"<{self._connections.name}>"
+
+    @property
+    def url(self) -> str:
+        """For the project's own code and tools. Outside a destructive plan, PGOPTIONS holds them read-only."""
+        self.value("select 1")  # a database that is down is unavailable, not the other tool's error
+        return self._url()
+
+    def query(self, sql: str, params: Params = None) -> Rows:
+        """One read-only statement, to assert on or to score."""
+        return Rows(self._connections, sql, params)
+
+    def value(self, sql: str, params: Params = None) -> Any:
+        """The one cell of the one row, as a plain Python value."""
+        return self.query(sql, params).value.found
+
+    def rows(self, sql: str, params: Params = None) -> list[Row]:
+        """As plain tuples."""
+        return self.query(sql, params).fetch()
+
+    def execute(self, sql: str, params: Params = None) -> list[Row]:
+        """Write and commit, in a destructive plan. With no `params`, several statements run as one transaction."""
+        return self._connections.execute(sql, params)
+
+    def restore(self, dump: str | Path) -> None:
+        """Load SQL, gzipped SQL or a pg_dump archive in one transaction, in a destructive plan."""
+        from warden.postgres.restore import restore
+
+        if self._connections.may_write_to is None:
+            raise WardenError("db.restore writes. Declare it: plan = warden.Plan(destructive=True).")
+        restore(self.url, self._root / dump)
+
+    def table(self, name: str) -> Table:
+        """Fails at once unless the table or view is there."""
+        return Table(self._connections, name)
+
+    def missing_tables(self, *names: str) -> list[str]:
+        """Asserts nothing: it lets a plan tell a schema that isn't loaded from one that is wrong."""
+        return [name for name in names if find_table(self._connections, name) is None]
+
+    def lacks_table(self, name: str) -> bool:
+        if not self.missing_tables(name):
+            raise Failed(have_want(f"table {name}", "it exists", "no such table"))
+        return True
+
+    def has_enum(self, name: str, *values: str) -> bool:
+        """An enum type with exactly these values, in any order."""
+        found = enum_values(self._connections, name)
+        if not found:
+            raise Failed(have_want(f"enum {name}", "no such enum", ", ".join(values)))
+        require_names(f"values of enum {name}", found, values, only=True)
+        return True

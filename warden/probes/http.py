@@ -1,0 +1,70 @@
+"""Checks on what an HTTP server answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+import urllib3
+
+from warden.outcomes import Failed, Unavailable, WardenError, WrongCall
+from warden.probes.value import Value, brief
+from warden.text import have_want
+
+BODY_LIMIT = 256 * 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    status: Value
+    body: Value
+    headers: Value  # names in lower case
+
+
+class Http:
+    """The `http` fixture. It follows no redirect and never retries."""
+
+    def get(self, url: str, **options: Any) -> Answer:
+        return self.request("GET", url, **options)
+
+    def post(self, url: str, **options: Any) -> Answer:
+        return self.request("POST", url, **options)
+
+    def request(
+        self,
+        method: str,
+        url: str,
+        *,
+        status: int | Literal["2xx"] | None = "2xx",
+        json: Any = None,
+        body: str | bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+        timeout: float = 30,
+    ) -> Answer:
+        """Fails at once on another status than `status`, so an error page never satisfies `lacks`. None allows any."""
+        subject = f"{method} {url}"
+        if not url.startswith(("http://", "https://")):
+            raise WrongCall(f"{subject}: the address must start with http:// or https://.")
+        if json is not None:
+            body, headers = msgspec.json.encode(json), {"Content-Type": "application/json", **(headers or {})}
+        try:
+            with (
+                urllib3.PoolManager(retries=False, timeout=timeout) as pool,
+                pool.request(method, url, body=body, headers=headers, redirect=False, preload_content=False) as answer,
+            ):
+                content = answer.read(BODY_LIMIT + 1)
+                answer.read(1)  # notices a body that was cut short
+        except (urllib3.exceptions.NewConnectionError, urllib3.exceptions.ConnectTimeoutError) as error:
+            raise Unavailable(f"{subject}: no connection ({error.__cause__}). Start the server.") from None
+        except urllib3.exceptions.HTTPError as error:
+            raise WardenError(f"{subject}: {error}") from None
+        if len(content) > BODY_LIMIT:
+            raise WardenError(f"{subject}: the body is over {BODY_LIMIT // 2**20} MiB.")
+        text = content.decode("utf-8-sig", errors="replace")
+        if status not in (None, answer.status, f"{answer.status // 100}xx"):
+            raise Failed(have_want(f"status of {subject}", str(answer.status), str(status), body=brief(text.strip())))
+        return Answer(
+            Value(f"status of {subject}", answer.status),
+            Value(f"body of {subject}", text),
+            Value(f"headers of {subject}", {name.lower(): value for name, value in answer.headers.items()}),
+        )

@@ -1,0 +1,126 @@
+"""Checks on the rows of a query."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any, Self
+
+from warden.outcomes import Failed, Underpowered, WrongCall
+from warden.postgres.connections import Connections, Params, Row
+from warden.postgres.query import Query
+from warden.probes.value import Probe, Value, brief, comparable, shown
+from warden.text import counted, have_want, some
+
+_SHOWN_ROWS = 5
+
+
+class Rows(Probe, Query):
+    """A query, run afresh for each assertion. It also serves `warden.score` as predictions."""
+
+    def __init__(self, connections: Connections, sql: str, params: Params = None, subject: str = "") -> None:
+        super().__init__(connections, sql, params)
+        self._subject = subject or f"`{brief(' '.join(sql.split()))}`" + (f" with {shown(params)}" if params else "")
+
+    @property
+    def value(self) -> Value:
+        """The one cell of the one row."""
+        rows, total = _first(self)
+        if total != 1 or len(rows[0]) != 1:
+            raise Failed(have_want(self._subject, _listed(rows, total), "one row of one column"))
+        return Value(self._subject, rows[0][0])
+
+    @property
+    def count(self) -> Value:
+        [(count,)] = self.within("select count(*) from {query} as q").fetch()
+        return Value(f"number of rows of {self._subject}", count)
+
+    def mean(self, column: str) -> Value:
+        """Of the values that are not NULL."""
+        name = '"' + column.replace('"', '""').replace("%", "%%") + '"'
+        [(mean, examined)] = self.within(f"select avg(q.{name}), count(q.{name}) from {{query}} as q").fetch()
+        subject = f"mean {column} of {self._subject} ({counted(examined, 'row')} examined)"
+        if not examined:
+            raise Underpowered(f"The {subject} is NULL. Load some rows.")
+        return Value(subject, mean)
+
+    def is_empty(self) -> Self:
+        """For a query that selects offending rows. `every_row` is stricter: it knows how many rows it examined."""
+        rows, total = _first(self)
+        if total:
+            raise Failed(have_want(self._subject, _listed(rows, total), "no rows"))
+        return self._held()
+
+    def every_row(self, condition: str, params: Sequence[Any] = (), *, allow_empty: bool = False) -> Self:
+        """An SQL condition on the query's columns. A row where it is NULL offends too."""
+        offends = f"({condition if params else condition.replace('%', '%%')}\n) is not true"
+        counts = self.within(f"with q as {{query}} select count(*), count(*) filter (where {offends}) from q", *params)
+        [(examined, offending)] = counts.fetch()
+        if offending:
+            rows = self.within(f"select * from {{query}} as q where {offends} limit {_SHOWN_ROWS}", *params).fetch()
+            have = f"{offending:,} of {counted(examined, 'row')} offend"
+            offenders = some([_row(row) for row in rows], offending)
+            raise Failed(have_want(self._subject, have, f"{condition} in every row", rows=offenders))
+        return self._examined(examined, allow_empty)
+
+    def equals(self, expected: Iterable[Any], *, ordered: bool = False) -> Self:
+        """These rows, each as often as it is listed. A row of one column can be given as its value."""
+        if isinstance(expected, str | Mapping) or not isinstance(expected, Iterable):
+            raise WrongCall("equals takes a list of rows. For one value, write .value.equals(...).")
+        wanted = [tuple(row) if isinstance(row, list | tuple) else (row,) for row in expected]
+        found = self.fetch()
+        self._compare(found, wanted, "")
+        for place, (have, want) in enumerate(zip(found, wanted, strict=True) if ordered else (), 1):
+            if comparable(have) != comparable(want):
+                raise Failed(have_want(f"row {place:,} of {self._subject}", _row(have), _row(want)))
+        return self._held()
+
+    def same_rows_as(self, other: "Rows", *, allow_empty: bool = False) -> Self:
+        """In any order, each as often."""
+        return self._examined(self._compare(self, other, f" of {other._subject}"), allow_empty)
+
+    def jq(self, expression: str) -> Value:
+        """On the rows as a list of objects."""
+        [(rows,)] = self.within("select coalesce(json_agg(q.*), '[]')::text from {query} as q").fetch()
+        return Value(self._subject, rows).jq(expression)
+
+    def _compare(self, found: Iterable[Row], wanted: Iterable[Row], source: str) -> int:
+        surplus: Counter[Hashable] = Counter()
+        originals: dict[Hashable, Row] = {}
+        totals = {1: 0, -1: 0}
+        for sign, rows in ((1, found), (-1, wanted)):
+            for row in rows:
+                key = comparable(row)
+                originals.setdefault(key, row)
+                surplus[key] += sign
+                totals[sign] += 1
+
+        def listed(rows: Counter[Hashable]) -> str:
+            return some([_row(originals[key]) for key in islice(rows.elements(), _SHOWN_ROWS)], rows.total())
+
+        if any(surplus.values()):
+            have, want = counted(totals[1], "row"), f"the {counted(totals[-1], 'row')}{source or ' given'}"
+            raise Failed(have_want(self._subject, have, want, extra=listed(+surplus), missing=listed(-surplus)))
+        return totals[1]
+
+    def _examined(self, rows: int, allow_empty: bool) -> Self:
+        if not rows and not allow_empty:
+            raise Underpowered(f"{self._subject}: 0 rows examined. Load some rows, or pass allow_empty=True.")
+        return self._held()
+
+
+def _first(query: Query) -> tuple[list[Row], int]:
+    """The rows to show, and how many there are in all."""
+    rows: list[Row] = []
+    total = 0
+    for total, row in enumerate(query, 1):
+        if total <= _SHOWN_ROWS:
+            rows.append(row)
+    return rows, total
+
+
+def _row(row: Row) -> str:
+    return f"({', '.join(map(shown, row))})"
+
+
+def _listed(rows: list[Row], total: int) -> str:
+    return counted(total, "row") + (f": {some([_row(row) for row in rows], total)}" if rows else "")

@@ -1,0 +1,167 @@
+"""One thing that was found, and what a plan can require of it."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Hashable, Mapping
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Rational, Real
+from typing import Any, NoReturn, Self
+
+from warden.config.redaction import showable
+from warden.outcomes import Failed, WardenError, WrongCall
+from warden.text import have_want
+
+_SHOWN_CHARACTERS = 400
+_LARGEST_EXACT = 2**53
+
+
+class Probe:
+    """Assertions raise, and return the probe so that they chain. `assert probe` holds only after one of them has."""
+
+    _asserted = False
+
+    def _held(self) -> Self:
+        self._asserted = True
+        return self
+
+    def __bool__(self) -> bool:
+        return self._asserted or self._misused()
+
+    def _misused(self, *_: object) -> NoReturn:
+        offered = ", ".join(name for name in dir(type(self)) if not name.startswith("_"))
+        raise WrongCall(f"A probe is neither true nor false, and can't be compared. Use one of: {offered}.")
+
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _misused
+    __hash__ = object.__hash__
+
+
+class Value(Probe):
+    def __init__(self, subject: str, found: Any) -> None:
+        self.subject = subject
+        self.found = found
+
+    def __repr__(self) -> str:
+        return f"<{self.subject}: {shown(self.found)}>"
+
+    def equals(self, expected: Any) -> Self:
+        return self._require(comparable(self.found) == comparable(expected), shown(expected))
+
+    def at_least(self, least: Any) -> Self:
+        return self._ordered(lambda found: found >= _exact(least), f">= {shown(least)}")
+
+    def at_most(self, most: Any) -> Self:
+        return self._ordered(lambda found: found <= _exact(most), f"<= {shown(most)}")
+
+    def between(self, least: Any, most: Any) -> Self:
+        """Both ends are allowed."""
+        return self._ordered(lambda found: _exact(least) <= found <= _exact(most), f"{shown(least)} to {shown(most)}")
+
+    def contains(self, part: Any) -> Self:
+        """Text in a text, an item in a list, or a key in an object."""
+        return self._require(self._holds(part) is True, f"something that contains {shown(part)}")
+
+    def lacks(self, part: Any) -> Self:
+        """NULL, and whatever else can't contain anything, does not satisfy this."""
+        return self._require(self._holds(part) is False, f"something that lacks {shown(part)}")
+
+    def matches(self, pattern: str) -> Self:
+        """A regular expression, found anywhere. ^ and $ match at each line."""
+        found = compiled(pattern).search(self.found) if isinstance(self.found, str) else None
+        return self._require(found is not None, f"a match for /{pattern}/")
+
+    def jq(self, expression: str) -> "Value":
+        """The one result of a jq expression. Text is read as JSON first."""
+        import jq
+
+        try:
+            program = jq.compile(expression)
+        except ValueError as error:
+            raise WrongCall(f"`{expression}` is not a jq expression: {error}") from None
+        text = self.found if isinstance(self.found, str) else json.dumps(self.found, default=_as_json)
+        try:
+            results = program.input_text(text).all()
+        except ValueError as error:
+            self._fail(f"JSON that `{expression}` can read", jq=str(error).partition(" (")[0])
+        if len(results) != 1:
+            advice = f"write [{expression}] to collect them in a list" if results else ""
+            self._fail(f"one result of `{expression}`, not {len(results)}", mend=advice)
+        if _holds_rounded_number(results):
+            raise WardenError(f"jq rounds numbers past 2^53, and `{expression}` gives one. Add `| tostring`.")
+        return Value(f"{self.subject}, jq {expression}", results[0])
+
+    def _holds(self, part: Any) -> bool | None:
+        if isinstance(self.found, str):
+            return searched_text(part) in self.found
+        if isinstance(self.found, list | tuple | set | Mapping):
+            return comparable(part) in map(comparable, self.found)
+        return None
+
+    def _ordered(self, test: Callable[[Any], bool], want: str) -> Self:
+        try:  # as text, "9" is more than "10"
+            holds = not isinstance(self.found, str | bool) and test(_exact(self.found))
+        except TypeError:
+            holds = False
+        return self._require(holds, want)
+
+    def _require(self, holds: bool, want: str) -> Self:
+        return self._held() if holds else self._fail(want)
+
+    def _fail(self, want: str, **more: str) -> NoReturn:
+        raise Failed(have_want(self.subject, shown(self.found), want, **more)) from None
+
+
+def shown(value: Any) -> str:
+    return "NULL" if value is None else brief(str(value) if isinstance(value, Decimal) else repr(value))
+
+
+def brief(text: str) -> str:
+    return showable(text, _SHOWN_CHARACTERS)
+
+
+def comparable(value: Any) -> Hashable:
+    """Equal for equal data: 0.1 is Postgres's numeric 0.1 and a list is a tuple, but True is not 1."""
+    if value is None or type(value) in (str, int):
+        return value  # type: ignore[no-any-return]
+    if isinstance(value, bool):
+        return bool, value
+    if isinstance(value, list | tuple):
+        return tuple(map(comparable, value))
+    if isinstance(value, Mapping):
+        return dict, frozenset((key, comparable(item)) for key, item in value.items())
+    if isinstance(value, set | frozenset):
+        return frozenset(map(comparable, value))
+    return _exact(value)  # type: ignore[no-any-return]
+
+
+def searched_text(text: object) -> str:
+    if not isinstance(text, str) or not text:
+        raise WrongCall(f"Give some text to look for, not {text!r}.")
+    return text
+
+
+def compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(searched_text(pattern), re.MULTILINE)
+    except re.error as error:
+        raise WrongCall(f"/{pattern}/ is not a regular expression: {error}.") from None
+
+
+def _exact(value: Any) -> Any:
+    """A number as the decimal that it is written as."""
+    if not isinstance(value, Real | Decimal) or isinstance(value, Rational):
+        return value
+    return Fraction(str(value)) if math.isfinite(value) else float(value)
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, Decimal):
+        return int(value) if value.is_finite() and value == value.to_integral_value() else float(value)
+    return str(value)
+
+
+def _holds_rounded_number(data: Any) -> bool:
+    if isinstance(data, dict | list):
+        return any(map(_holds_rounded_number, data.values() if isinstance(data, dict) else data))
+    return isinstance(data, int | float) and abs(data) >= _LARGEST_EXACT

@@ -1,0 +1,44 @@
+"""A run, as JUnit XML: a suite for each plan, a case for each check."""
+
+from collections import Counter
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from warden.outcomes import EXIT_NO_VERDICT
+from warden.record.model import Check, Run
+from warden.record.store import detail_with_label, status_of
+from warden.text import one_line, visible
+
+
+def junit_xml(run: Run) -> bytes:
+    suites = [(plan.name, plan.path, checks) for plan, checks in run.checks_by_step()]
+    if run.exit == EXIT_NO_VERDICT:  # skips alone would show as green in a viewer
+        suites.append(("warden", "", [Check(name="The run reaches a verdict", outcome="error", detail=run.why)]))
+    totals = _totals([check for _, _, checks in suites for check in checks])
+    del totals["skipped"]  # the common schema has no place for it here
+    root = Element("testsuites", totals, name=f"warden run {run.run}")
+    for name, path, checks in suites:
+        suite = SubElement(root, "testsuite", _totals(checks), name=one_line(name), file=one_line(path))
+        for check in checks:
+            case = SubElement(suite, "testcase", classname=one_line(name), name=one_line(check.name))
+            case.set("time", f"{check.seconds:.3f}")
+            if tag := _tag(check):
+                message = " ".join(one_line(line) for line in detail_with_label(check).splitlines()[:4])
+                kind = f"advisory {check.label}" if check.advisory else check.label
+                SubElement(case, tag, type=kind, message=message).text = visible(check.detail)
+            elif check.detail:
+                SubElement(case, "system-out").text = visible(check.detail)
+    indent(root)
+    return bytes(tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
+
+
+def _tag(check: Check) -> str | None:
+    if status_of(check) == "fail":
+        return "error" if check.outcome == "error" else "failure"
+    return "skipped" if status_of(check) == "skip" else None
+
+
+def _totals(checks: Sequence[Check]) -> dict[str, str]:
+    tags = Counter(map(_tag, checks))
+    counts = {"tests": len(checks), "failures": tags["failure"], "errors": tags["error"], "skipped": tags["skipped"]}
+    return {name: str(count) for name, count in counts.items()} | {"time": f"{sum(c.seconds for c in checks):.3f}"}

@@ -1,0 +1,55 @@
+"""A run, or an order of plans, as Markdown."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from warden.record.model import Check, PlanEntry, Run
+from warden.record.store import status_of
+from warden.report.terminal import tally
+from warden.text import one_line, visible
+
+_SHOWN_CHECKS = 50
+
+
+def summary_markdown(run: Run) -> str:
+    """Up to the end of the plan list, the form is fixed, since scripts read it."""
+    counts = Counter(map(status_of, run.checks))
+    why = f" No verdict: {run.why}." if run.why else ""
+    blocks = [
+        f"# warden run {run.run}",
+        f"Total: {counts['pass']} passed, {counts['fail']} failed, {counts['skip']} skipped",
+        "## Plans",
+        "\n".join(f"- {_entry(plan, checks)}" for plan, checks in run.checks_by_step()),
+        "## Verdict",
+        f"**{run.verdict.upper()}**: {tally(run.checks)} in {run.coverage}.{why}",
+        *_details([check for check in run.checks if check.outcome != "pass"]),
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def table(rows: Iterable[Sequence[str]]) -> str:
+    head, *body = [f"| {' | '.join(map(escaped, row))} |" for row in rows]
+    return "\n".join([head, "|---" * (len(re.findall(r"(?<!\\)\|", head)) - 1) + "|", *body])
+
+
+def escaped(text: str) -> str:
+    """Text that stays text. An underscore inside a word means nothing to Markdown, so names stay readable."""
+    return re.sub(r"[\\`*\[\]<>&|~#$@]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
+
+
+def _entry(plan: PlanEntry, checks: list[Check]) -> str:
+    counts = Counter(map(status_of, checks))
+    word = "FAIL" if counts["fail"] else "PASS" if counts["pass"] else "SKIP"
+    failed = f"{counts['fail']} failed, " if counts["fail"] else ""
+    return f"{word} {escaped(plan.name)} ({counts['pass']} passed, {failed}{counts['skip']} skipped)"
+
+
+def _details(checks: list[Check]) -> Iterator[str]:
+    for check in sorted(checks, key=lambda check: not check.failed)[:_SHOWN_CHECKS]:
+        advisory = " (advisory)" if check.advisory else ""
+        yield f"**{check.label}**{advisory} {escaped(check.plan)}: {escaped(check.name)}"
+        if check.detail:  # an indented block can't be closed from inside, as a fence can
+            yield "\n".join(f"    {line}" for line in visible(check.detail).splitlines())
+    if len(checks) > _SHOWN_CHECKS:
+        yield f"{len(checks) - _SHOWN_CHECKS:,} more are in the run's record."

@@ -1,0 +1,43 @@
+"""The order of plans: for a terminal, and as a generated table in a Markdown file."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from warden.outcomes import Failed, WrongCall
+from warden.record.model import PlanEntry
+from warden.report.markdown import table
+from warden.text import columns
+
+_START, _END = "<!-- warden list: start -->", "<!-- warden list: end -->"
+
+
+def order_lines(plans: Sequence[PlanEntry]) -> list[str]:
+    return columns(_rows(plans), "><<<<<")
+
+
+def sync_order_table(path: Path, plans: Sequence[PlanEntry], *, only_check: bool) -> None:
+    """Replace the table between its markers, or add it at the end. The rest of the file stays as it is."""
+    rows = [
+        [*row, title] for row, title in zip(_rows(plans), ["Criterion", *(plan.title for plan in plans)], strict=True)
+    ]
+    block = f"{_START}\n\n{table(rows)}\n\n{_END}"
+    try:
+        old = path.read_text("utf-8") if only_check or path.exists() else ""
+        new, found = re.subn(f"(?s){_START}.*?{_END}", lambda _: block, old)
+        new = new if found else f"{old}\n{block}\n".lstrip("\n")
+        if new != old and only_check:
+            raise Failed(f"The order in {path} is out of date. To mend it: warden list --write {path}")
+        if new != old:
+            path.write_text(new, "utf-8")
+    except (OSError, UnicodeError) as error:
+        raise WrongCall(f"Can't use {path}: {error}") from None
+
+
+def _rows(plans: Sequence[PlanEntry]) -> list[list[str]]:
+    rows = [["Step", "Plan", "Tier", "Database", "Requires", "Why here"]]
+    for number, plan in enumerate(plans, 1):
+        access = "writes" if plan.destructive else "reads"
+        why = plan.left_out or plan.why
+        rows.append([str(number), plan.name, plan.tier or "-", access, ", ".join(plan.requires) or "-", why])
+    return rows

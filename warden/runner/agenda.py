@@ -1,0 +1,123 @@
+"""What a run will do, settled before any plan is imported. Whatever is unsafe is refused here."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from warden.config.environment import Settings, load_settings
+from warden.config.project import Project
+from warden.config.redaction import keep_password_secret
+from warden.outcomes import Refused, WrongCall
+from warden.postgres.address import Address, parse_address
+from warden.record.model import DatabaseEntry, PlanEntry
+from warden.runner.catalog import PlanFile, matching
+from warden.runner.order import order, requirements
+from warden.text import some
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    destructive: bool = False
+    strict: bool = False
+    require_verdict: bool = False
+    tiers: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Step:
+    index: int
+    plan: PlanFile
+    entry: PlanEntry
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Agenda:
+    project: Project
+    options: Options
+    settings: Settings
+    address: Address | None  # None for the throwaway server
+    steps: list[Step]
+    project_plans: int
+
+    @property
+    def database(self) -> DatabaseEntry:
+        source = self.settings.sources.get("DATABASE_URL")
+        if self.address:
+            return DatabaseEntry(name=str(self.address), source=f"DATABASE_URL, from the {source}")
+        unset = f"empty in the {source}" if source else "not set"
+        return DatabaseEntry(name="throwaway Postgres, started on first use", source=f"DATABASE_URL is {unset}")
+
+
+def prepare(project: Project, plans: list[PlanFile], wanted: list[PlanFile], options: Options) -> Agenda:
+    if sys.flags.optimize:
+        raise Refused("Python is running with -O or PYTHONOPTIMIZE, which removes every `assert`. Turn that off.")
+    settings = load_settings(project)
+    address = _address(settings)
+    steps = arrange(project, plans, wanted, options, may_write=options.destructive or address is None)
+    writers = [step.plan for step in steps if step.plan.declared.destructive and not step.entry.left_out]
+    if address and writers and not any(map(address.is_named_by, project.config.scratch)):
+        raise Refused(
+            f"{some(list(dict.fromkeys(writers)))} would write to {address} (DATABASE_URL, from the "
+            f"{settings.sources['DATABASE_URL']}), which is not a scratch database. Nothing was run.\n"
+            f'If its data may be destroyed, add "{address.dbname or "its name (in DATABASE_URL too)"}" to `scratch` '
+            f"in {project.where_to_configure}. Otherwise drop --destructive, or unset DATABASE_URL to use a throwaway."
+        )
+    return Agenda(project, options, settings, address, steps, len(plans))
+
+
+def arrange(
+    project: Project, plans: list[PlanFile], wanted: list[PlanFile], options: Options, *, may_write: bool
+) -> list[Step]:
+    _check_tiers(options.tiers, plans)
+    # A plan that can't be read has no tier to go by, and must not slip out of the run unseen.
+    in_tier = [plan for plan in wanted if not options.tiers or plan.declared.tier in options.tiers or plan.broken]
+    chosen = {*in_tier, *(required for plan in in_tier for required in requirements(plan))}
+    must_decide = _must_decide(project, plans)
+
+    def left_out(plan: PlanFile) -> str:
+        if plan not in chosen:
+            return f"Its tier ({plan.declared.tier or 'none'}) was not chosen."
+        if plan.declared.destructive and not may_write:
+            return "It writes to the database, so it runs only with --destructive."
+        return ""
+
+    placed = order([plan for plan in wanted if plan in chosen], lambda plan: plan.declared.destructive and may_write)
+    steps: list[Step] = []
+    for plan, why in [*placed, *((plan, "") for plan in wanted if plan not in chosen)]:
+        in_project = plan.path.is_relative_to(project.root)
+        entry = PlanEntry(
+            name=plan.name,
+            path=str(plan.path.relative_to(project.root) if in_project else plan.path),
+            title=plan.title,
+            tier=plan.declared.tier,
+            destructive=plan.declared.destructive,
+            requires=[required.name for required in plan.requires],
+            why=why,
+            left_out=left_out(plan),
+            must_decide=options.require_verdict or plan in must_decide,
+        )
+        steps.append(Step(len(steps), plan, entry, plan.declared.timeout or project.config.timeout))
+    return steps
+
+
+def _check_tiers(chosen: Sequence[str], plans: list[PlanFile]) -> None:
+    tiers = sorted({plan.declared.tier for plan in plans if plan.declared.tier})
+    if unknown := [tier for tier in chosen if tier not in tiers]:
+        raise WrongCall(f"No plan has the tier {unknown[0]!r}. The tiers are: {some(tiers, shown=30) or 'none'}.")
+
+
+def _must_decide(project: Project, plans: list[PlanFile]) -> set[PlanFile]:
+    found = {selector: matching(selector, plans) for selector in project.config.require_verdict}
+    if unknown := [selector for selector, matched in found.items() if not matched]:
+        raise Refused(f"`require_verdict` in {project.where_to_configure} lists {unknown[0]!r}, which is no plan.")
+    return {plan for matched in found.values() for plan in matched}
+
+
+def _address(settings: Settings) -> Address | None:
+    url = settings.values.get("DATABASE_URL", "").strip()
+    address = parse_address(url, f"from the {settings.sources['DATABASE_URL']}") if url else None
+    public_names = {address.user, address.dbname} if address else {settings.values.get("PGUSER", "postgres")}
+    for password in (*(address.passwords if address else ()), settings.values.get("PGPASSWORD", "")):
+        keep_password_secret(password, public_names - {""})
+    return address

@@ -1,0 +1,93 @@
+"""Plans under bare pytest: the same agenda, protection and record as `warden run`, in pytest's own process."""
+
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import click
+import pytest
+
+from warden.config.project import find_configured_project
+from warden.config.redaction import redact
+from warden.outcomes import EXIT_FAILED, WardenError
+from warden.postgres.throwaway import Throwaway
+from warden.runner import events
+from warden.runner.agenda import Agenda, Options, prepare
+from warden.runner.catalog import at_path, find_plans
+from warden.runner.recorder import Recorder
+from warden.runner.session import PlanSession
+
+
+def start(config: pytest.Config, paths: list[Path]) -> None:
+    try:
+        agenda = _agenda(config, paths)
+    except WardenError as error:
+        pytest.exit(f"warden: {redact(str(error))}", error.exit_code)
+    if agenda is None:
+        return
+    required = dict.fromkeys(step.plan.path for step in agenda.steps)
+    config.args += [str(plan) for plan in required if not any(map(plan.is_relative_to, paths))]
+    throwaway, bare = Throwaway(), _Bare(agenda)
+    config.add_cleanup(throwaway.close)
+    config.pluginmanager.register(bare)
+    config.pluginmanager.register(PlanSession(agenda, range(len(agenda.steps)), throwaway, bare.send))
+
+
+def _agenda(config: pytest.Config, paths: list[Path]) -> Agenda | None:
+    projects = (project for path in paths if (project := find_configured_project(path)))
+    project = next((project for project in projects if any(path.is_relative_to(project.plans) for path in paths)), None)
+    if project is None:
+        return None
+    plans = find_plans(project)
+    wanted = [plan for path in paths if path.is_relative_to(project.plans) for plan in at_path(path, plans)]
+    options = Options(
+        destructive=config.option.warden_destructive,
+        require_verdict=config.option.warden_require_verdict,
+        tiers=config.option.warden_tier,
+    )
+    return prepare(project, plans, list(dict.fromkeys(wanted)), options) if wanted else None
+
+
+class _Bare:
+    def __init__(self, agenda: Agenda) -> None:
+        self._agenda = agenda
+        self._recorder: Recorder | None = None
+        self._early: list[events.Event] = []  # from collection, which alone leaves no record
+        self._lines: list[str] = []
+
+    def send(self, event: events.Event) -> Any:
+        return self._recorder.handle(event) if self._recorder else self._early.append(event)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, Any]:
+        if not session.config.option.collectonly:
+            try:
+                self._recorder = Recorder(self._agenda, self._lines.extend)
+            except WardenError as error:
+                pytest.exit(f"warden: {error}", error.exit_code)
+            for event in self._early:
+                self._recorder.handle(event)
+        return (yield)
+
+    def pytest_report_teststatus(
+        self, report: pytest.TestReport
+    ) -> tuple[str, str, tuple[str, dict[str, bool]]] | None:
+        if getattr(report, "warden_outcome", None) == "underpowered":
+            return "underpowered", "u", ("UNDERPOWERED", {"yellow": True})
+        return None
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._recorder:
+            finished = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
+            run = self._recorder.finish("" if session.exitstatus in finished else "pytest was interrupted")
+            session.exitstatus = EXIT_FAILED if session.testsfailed else run.exit
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_sessionfinish")
+    def pytest_sessionfinish_last(self, session: pytest.Session) -> Generator[None, Any, Any]:
+        """After pytest's own closing line, which is green for a run of skips."""
+        result = yield
+        if self._lines and (terminal := session.config.pluginmanager.get_plugin("terminalreporter")):
+            terminal.section("warden")
+            for line in self._lines:
+                terminal.write_line(line if terminal.hasmarkup else click.unstyle(line))
+        return result

@@ -1,0 +1,106 @@
+"""The process in which `warden run` runs pytest. It reports each result to its parent as it comes."""
+
+import atexit
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from warden.postgres.throwaway import Throwaway
+from warden.runner import events
+from warden.runner.agenda import Agenda
+from warden.runner.channel import Channel
+
+# Plans must not depend on how the project's other tests are run. Arguments after `--` can turn these back on.
+_PYTEST_OPTIONS = (
+    *("--override-ini=addopts=", "--override-ini=required_plugins=", "--override-ini=strict_config=false"),
+    *("--disable-plugin-autoload", "-pno:cacheprovider", "-pno:doctest", "-pno:pastebin", "-pno:legacypath"),
+    *("--capture=no", "--tb=native", "--no-summary", "-qq", "--color=no"),
+)
+
+
+def run_child(
+    agenda: Agenda,
+    steps: Sequence[int],
+    pytest_args: Sequence[str],
+    throwaway: Throwaway,
+    channel: Channel,
+    output: int,
+    lifeline: int,
+) -> NoReturn:
+    """Call this in a fresh fork. Everything that it or its commands print goes to `output`."""
+    try:
+        os.setsid()  # so that one signal reaches all that the plans start
+        throwaway.leave_to_parent()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        sys.stdout = sys.stderr = open(1, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
+        threading.Thread(target=_die_with_parent, args=[lifeline], daemon=True).start()
+        status = _run_pytest(agenda, steps, pytest_args, throwaway, channel)
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        channel.send(events.Ended(status))
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(0)  # the code above this frame is the parent's
+
+
+def _die_with_parent(lifeline: int) -> None:
+    os.read(lifeline, 1)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _run_pytest(
+    agenda: Agenda, steps: Sequence[int], pytest_args: Sequence[str], throwaway: Throwaway, channel: Channel
+) -> int:
+    import pytest
+
+    from warden.runner.collection import PlanModule
+    from warden.runner.session import PlanSession
+
+    project, printed, process, sending = agenda.project, sys.stdout, os.getpid(), threading.Lock()
+
+    def send(event: events.Event) -> Any:
+        if os.getpid() != process:
+            os._exit(1)  # a plan's own fork must not report the remaining checks a second time
+        with sending:
+            if isinstance(event, events.Beginning):
+                with suppress(ValueError, OSError):
+                    sys.stdout.flush()
+            channel.send(event)
+            return channel.receive() if isinstance(event, events.ANSWERED) else None
+
+    class Supervised:
+        @pytest.hookimpl(tryfirst=True)
+        def pytest_configure(self) -> None:
+            sys.stdout = open(os.devnull, "w")  # noqa: SIM115  (pytest's own report is written to this)
+
+        def pytest_sessionstart(self) -> None:
+            sys.stdout = printed
+
+        def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+            if report.failed:
+                print(report.longreprtext, file=printed)
+
+        def pytest_internalerror(self, excrepr: object) -> None:
+            print(excrepr, file=printed)
+
+        def pytest_collection_finish(self, session: pytest.Session) -> None:
+            if strays := [item for item in session.items if not item.getparent(PlanModule)]:
+                raise pytest.UsageError(f"{strays[0].path} is not a plan.")
+
+    os.chdir(project.root)
+    sys.path.insert(0, str(project.root))
+    os.environ.pop("PYTEST_ADDOPTS", None)
+    plugins = [f"-p{name}" for name in project.config.plugins]
+    arguments = [f"--rootdir={project.root}", *_PYTEST_OPTIONS, *plugins, str(project.plans), *pytest_args]
+    return int(pytest.main(arguments, [PlanSession(agenda, steps, throwaway, send), Supervised()]))

@@ -1,0 +1,62 @@
+"""What a plan declares about itself. It is read from the source, so listing and refusing plans runs none of them."""
+
+import ast
+from collections.abc import Sequence
+
+import msgspec
+
+from warden.config.project import Seconds, checked_settings
+
+
+class Plan(msgspec.Struct, frozen=True, kw_only=True):
+    """Write `plan = warden.Plan(...)` at the top level of a plan, with literal values."""
+
+    tier: str | None = None  # any word; `warden run --tier` selects by it
+    requires: Sequence[str] = ()  # plans that must run first, in this order
+    destructive: bool = False  # whether it may write to the database
+    extensions: Sequence[str] = ()  # of Postgres
+    timeout: Seconds | None = None  # for the whole plan; by default, the project's
+    advisory: bool = False  # its checks are shown, and move neither verdict nor exit code
+
+
+class BadDeclaration(Exception):
+    def __init__(self, problem: str, line: int) -> None:
+        super().__init__(problem)
+        self.line = line
+
+
+def read_declaration(module: ast.Module) -> Plan:
+    names = {"warden.Plan"}
+    calls = []
+    for statement in module.body:
+        match statement:
+            case ast.ImportFrom(module="warden"):
+                names |= {alias.asname or "Plan" for alias in statement.names if alias.name in ("Plan", "*")}
+            case ast.Import():
+                names |= {f"{alias.asname}.Plan" for alias in statement.names if alias.name == "warden"}
+            case (
+                ast.Assign(value=ast.Call() as call)
+                | ast.AnnAssign(value=ast.Call() as call)
+                | ast.Expr(ast.Call() as call)
+            ):
+                if ast.unparse(call.func) in names:
+                    calls.append(call)
+    if len(calls) > 1:
+        raise BadDeclaration("A plan has one warden.Plan(...). Merge them.", calls[1].lineno)
+    return _evaluated(calls[0]) if calls else Plan()
+
+
+def _evaluated(call: ast.Call) -> Plan:
+    if call.args:
+        raise BadDeclaration('warden.Plan takes only keywords, as in warden.Plan(tier="smoke").', call.lineno)
+    settings = {}
+    for keyword in call.keywords:
+        try:
+            settings[keyword.arg or "**"] = ast.literal_eval(keyword.value)
+        except (ValueError, TypeError):
+            problem = f"warden.Plan is read without running the plan, so write `{ast.unparse(keyword)}` as a literal."
+            raise BadDeclaration(problem, keyword.lineno) from None
+    try:
+        return checked_settings(settings, Plan)
+    except ValueError as error:
+        raise BadDeclaration(f"warden.Plan: {error}", call.lineno) from None

@@ -1,0 +1,106 @@
+"""The fixtures that every plan has. Each lasts for the plan, so a plan's own module fixtures can use them."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from numbers import Real
+from typing import Any
+
+import msgspec
+import pytest
+
+from warden.outcomes import WardenError, WrongCall
+from warden.record.model import Observation
+from warden.runner.events import Metrics, Send
+from warden.runner.surroundings import Surroundings
+
+
+class MissingSetting(WardenError, KeyError):
+    __str__ = WardenError.__str__  # KeyError would put it in quotes
+
+
+class Env(Mapping[str, str]):
+    """The plan's settings. Its `repr` shows none of them."""
+
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._surroundings = surroundings
+
+    def __getitem__(self, name: str) -> str:
+        if name == "DATABASE_URL":
+            return self._surroundings.url()
+        if name not in os.environ:
+            raise MissingSetting(f"{name} is not set. Set it in the environment, or give it a default in the template.")
+        return os.environ[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(os.environ)
+
+    def __len__(self) -> int:
+        return len(os.environ)
+
+    def source(self, name: str) -> str | None:
+        """Where the setting came from: "environment", "secrets file" or "template"."""
+        return self._surroundings.agenda.settings.sources.get(name)
+
+
+def register_fixtures(node: pytest.Collector, surroundings: Surroundings, send: Send) -> None:
+    """On the plan's own node: no other test sees them, and no conftest's or plugin's `db` can stand in for ours."""
+    root, step = surroundings.agenda.project.root, surroundings.step
+
+    def code() -> object:
+        from warden.probes.code import Code
+
+        return Code(root)
+
+    def db() -> object:
+        from warden.probes.database import Database
+
+        return Database(surroundings.connections, root, surroundings.url)
+
+    def command() -> object:
+        from warden.probes.command import Command
+
+        return Command(root, surroundings.settings_for_command)
+
+    def http() -> object:
+        from warden.probes.http import Http
+
+        return Http()
+
+    def observe(name: str, value: object, note: str = "") -> None:
+        """Record a figure. It never affects a verdict."""
+        send(Observation(plan=step.plan.name, name=str(name), value=_as_json(value), note=str(note), step=step.index))
+
+    def write_metrics(name: str, values: object) -> None:
+        """Write `runs/<name>-metrics-<run>.json`."""
+        if not re.fullmatch(r"\w[\w.-]{0,99}", name):
+            raise WrongCall(f"{name!r} can't be part of a file name. Use letters, digits, '_', '.' and '-'.")
+        send(Metrics(name, _as_json(values)))
+
+    fixtures: dict[str, Callable[[], object]] = {
+        "code": code,
+        "db": db,
+        "command": command,
+        "http": http,
+        "env": lambda: Env(surroundings),
+        "observe": lambda: observe,
+        "write_metrics": lambda: write_metrics,
+    }
+    for name, provide in fixtures.items():
+        pytest.register_fixture(name=name, func=provide, node=node, scope="module")
+
+
+def _as_json(value: object) -> Any:
+    return msgspec.json.decode(msgspec.json.Encoder(enc_hook=_plain, decimal_format="number").encode(value))
+
+
+def _plain(value: Any) -> object:
+    if hasattr(value, "tolist"):  # NumPy's arrays and scalars
+        return value.tolist()
+    if isinstance(value, Real):
+        return float(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    raise WrongCall(f"A {type(value).__name__} can't be stored as JSON. Give plain data, such as a measure's .value.")
