@@ -1,6 +1,6 @@
 """A seeded synthetic corpus. Its gold is what each text was generated from; `a` and `b` are simulated annotators.
 
-`python -m example.synthetic FOLDER` writes the gold and the classifier's predictions as files, to try `warden score` on.
+`python -m example.synthetic FOLDER` writes the gold and the classifier's predictions as files, for `warden score`.
 """
 
 import json

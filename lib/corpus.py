@@ -1,21 +1,19 @@
 """This project's queries, and what its plans say when the corpus is not there."""
 
+from pathlib import Path
+
 import warden
 from example import synthetic
 
 RESTORE = "warden run 16 --destructive"
 
-# One row for each Signal. The left join keeps those filed under no Domain: that is a prediction too.
+# One row for each Signal. The left joins keep those filed under no Domain: that is a prediction too.
 PREDICTIONS = """
-    select s.lookup_key as signal_id, s.workspace_id as workspace, filed.labels
+    select s.lookup_key as signal_id, s.workspace_id as workspace, array_agg(d.slug) as labels
     from signals s
-    left join (
-        select ds.signal_id, array_agg(d.slug) as labels
-        from domain_signals ds
-        join knowledge_domains d on d.id = ds.domain_id
-        where ds.source = 'classifier'
-        group by ds.signal_id
-    ) filed on filed.signal_id = s.lookup_key
+    left join domain_signals ds on ds.signal_id = s.lookup_key and ds.source = 'classifier'
+    left join knowledge_domains d on d.id = ds.domain_id
+    group by s.lookup_key, s.workspace_id
 """
 
 
@@ -32,16 +30,41 @@ def require_assignments(db):
         )
 
 
-def assignments(db, source):
+def assignments(db):
+    """How many filings each source made."""
     require_schema(db)
-    return db.value("select count(*) from domain_signals where source = %s", [source])
+    counts = dict(db.rows("select source::text, count(*) from domain_signals group by source"))
+    return {source: counts.get(source, 0) for source in ("classifier", "manual")}
 
 
 def gold_source(db, env):
-    """The file at $WARDEN_CR18_LABELS, unless nobody set that and the database holds only the synthetic corpus."""
-    if env.source("WARDEN_CR18_LABELS") == "template" and _is_synthetic(db):
+    """The file at $WARDEN_CR18_LABELS. Synthetic gold stands in only if there is no real gold and no real Signal."""
+    path = env["WARDEN_CR18_LABELS"]
+    if env.source("WARDEN_CR18_LABELS") == "template" and not Path(path).exists() and _is_synthetic(db):
         return synthetic.gold_rows()
-    return env["WARDEN_CR18_LABELS"]
+    return path
+
+
+def score(db, gold, **options):
+    require_assignments(db)
+    predictions = db.query(PREDICTIONS)
+    try:
+        return warden.score(gold, predictions, **options)
+    except warden.Undecided as why:
+        warden.unavailable(f"{why}\nTo mend it: point DATABASE_URL at the corpus that was labelled, or {RESTORE}")
+
+
+def metrics(gold, score):
+    figures = ("tp", "fp", "fn", "precision", "recall", "f1")
+    return {
+        "n": score.n,
+        "agreement": gold.agreement,
+        "domains": len(score.per_label),
+        "macro_f1": score.macro_f1.value,
+        "min_recall": score.min_recall.value,
+        "worst_domain": score.worst_label,
+        "per_domain": [{"domain": d.label} | {name: getattr(d, name) for name in figures} for d in score.per_label],
+    }
 
 
 def _is_synthetic(db):
@@ -49,7 +72,5 @@ def _is_synthetic(db):
         require_schema(db)
     except warden.Undecided:
         return False
-    return db.value(
-        "select exists (select from signals) and not exists (select from signals where not starts_with(lookup_key, %s))",
-        [synthetic.KEY_PREFIX],
-    )
+    real = "select from signals where not starts_with(lookup_key::text, %s)"
+    return db.value(f"select exists (select from signals) and not exists ({real})", [synthetic.KEY_PREFIX])

@@ -19,7 +19,7 @@ def restore_corpus(db):
     reset_schema(db)
     signals = synthetic.signals()
     db.execute(
-        "insert into knowledge_domains select slug, slug, prompt from unnest(%s::text[], %s::text[]) as d(slug, prompt)",
+        "insert into knowledge_domains select id, id, prompt from unnest(%s::text[], %s::text[]) as d(id, prompt)",
         [list(synthetic.PROMPTS), list(synthetic.PROMPTS.values())],
     )
     with psycopg.connect(db.url) as connection:

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 from pytest_postgresql.janitor import DatabaseJanitor
 
+from tests.support import Project
 from warden.postgres.connections import Connections
 from warden.postgres.throwaway import USER, Throwaway
 
@@ -33,3 +34,9 @@ def database(database_url):
     connections = Connections(database_url, may_write_to=database_url.rpartition("/")[2])
     yield connections
     connections.close()
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "warden.toml").touch()
+    return Project(tmp_path)

@@ -2,8 +2,11 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
+import textwrap
+import time
 from pathlib import Path
 
 import pytest
@@ -32,6 +35,65 @@ def warden(*args, cwd=None, **settings):
     return subprocess.run(
         command, cwd=cwd, env=clean_environment(**settings), capture_output=True, text=True, timeout=120
     )
+
+
+class Project:
+    """A project in a folder of its own, run through the real command."""
+
+    def __init__(self, root):
+        self.root = root
+        self.settings = {"XDG_CONFIG_HOME": root / "machine"}
+
+    def write(self, path, text=""):
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / path).write_text(textwrap.dedent(text).lstrip("\n"))
+
+    def plan(self, name, body="def test_holds(): assert True", **declared):
+        arguments = ", ".join(f"{key}={value!r}" for key, value in declared.items())
+        head = f"import os, sys, time, pytest, warden; plan = warden.Plan({arguments})"
+        self.write(f"plans/{name}.py", f"{head}\n{textwrap.dedent(body).lstrip()}\n")
+
+    def warden(self, *args, **settings):
+        return warden(*args, cwd=self.root, **self.settings | settings)
+
+    def run(self, *args, **settings):
+        """The record of `warden run`, with what it printed for people as "printed"."""
+        done = self.warden("run", "--json", *args, **settings)
+        assert "Traceback" not in done.stderr
+        record = strict_json(done.stdout)
+        assert record["exit"] == done.returncode
+        return record | {"printed": done.stderr}
+
+    def pytest(self, *args, **settings):
+        """Bare pytest. Of the installed plugins it loads only Warden's, since the others are slow to start."""
+        command = [sys.executable, "-P", "-m", "pytest", "--disable-plugin-autoload", "-p", "warden", *args]
+        environment = clean_environment(**self.settings | settings)
+        return subprocess.run(command, cwd=self.root, env=environment, capture_output=True, text=True, timeout=120)
+
+    def latest(self):
+        return strict_json((self.root / "runs/latest/run.json").read_text())
+
+
+def outcomes(record, plan=""):
+    """Each check's outcome by its name. A skip goes by its reason."""
+    return {c["name"]: c["reason"] or c["outcome"] for c in record["checks"] if c["plan"].startswith(plan)}
+
+
+def detail(record, name):
+    [found] = [check["detail"] for check in record["checks"] if check["name"] == name]
+    return found
+
+
+def eventually(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.02)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        return taken.getsockname()[1]
 
 
 def strict_json(text):

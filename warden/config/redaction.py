@@ -3,7 +3,6 @@
 import json
 import re
 from typing import Any
-from urllib.parse import quote, quote_plus
 
 from warden.text import shortened, visible
 
@@ -12,20 +11,31 @@ SHORT_SECRET = 6  # below this, a secret is masked only as a whole word, or it w
 
 # Passwords that nobody declared, known by where they stand in a URL.
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)[^\s/]{1,500}(?=@)")
-_spellings: dict[str, re.Pattern[str]] = {}
+_LONGEST_ESCAPE = 24  # the most that one character can grow to
+_secrets: dict[str, re.Pattern[str]] = {}
 _connection_passwords: set[str] = set()
 
 
 def keep_secret(value: str) -> None:
-    """Mask `value` from now on: as it is, line by line, and as URLs, JSON, Python and the shell spell it."""
+    """Mask `value` from now on: whole or line by line, however URLs, JSON, Python or the shell have escaped it."""
     lines = [line.strip() for line in value.splitlines() if len(line.strip()) >= SHORT_SECRET]
-    escaped = [json.dumps(value)[1:-1], repr(value)[1:-1], repr(value + '"')[1:-2], value.replace("'", "'\"'\"'")]
-    encoded = value.encode(errors="surrogateescape")
-    for spelling in filter(
-        None, [value, *lines, *escaped, repr(encoded)[2:-1], quote(encoded, ""), quote_plus(encoded)]
-    ):
-        pattern = re.escape(spelling)
-        _spellings[spelling] = re.compile(pattern if len(spelling) >= SHORT_SECRET else rf"(?<!\w){pattern}(?!\w)")
+    for secret in {value.strip(), *lines} - {""} - _secrets.keys():
+        pattern = "".join(map(_spellings, secret))
+        _secrets[secret] = re.compile(pattern if len(secret) >= SHORT_SECRET else rf"(?<!\w){pattern}(?!\w)")
+
+
+def _spellings(character: str) -> str:
+    if character.isascii() and character.isalnum():
+        return character
+    data = character.encode(errors="surrogateescape")
+    escapes = [json.dumps(character)[1:-1], ascii(character)[1:-1], repr(data)[2:-1], f"\\{character}"]
+    forms = [re.sub(r"\\\\", r"\\\\{1,8}", re.escape(escape)) for escape in escapes]
+    forms += [re.escape(character), f"(?i:{''.join(f'%{byte:02x}' for byte in data)})"]
+    if character == "'":
+        forms.insert(0, "'\"'\"'")
+    if character == " ":  # pytest wraps a long string at a space, as two literals
+        forms += [r"\+", r""" ['"]\n[-+\s]{0,80}['"]"""]
+    return f"(?:{'|'.join(dict.fromkeys(forms))})"
 
 
 def keep_password_secret(password: str, public_names: set[str]) -> None:
@@ -37,12 +47,13 @@ def keep_password_secret(password: str, public_names: set[str]) -> None:
 
 
 def longest_secret() -> int:
-    return max(map(len, _spellings), default=0)
+    """In characters, however it is escaped."""
+    return _LONGEST_ESCAPE * max(map(len, _secrets), default=0)
 
 
 def redact(text: str) -> str:
-    for spelling in sorted((spelling for spelling in _spellings if spelling in text), key=len, reverse=True):
-        text = _spellings[spelling].sub(MASK, text)
+    for secret in sorted(_secrets, key=len, reverse=True):
+        text = _secrets[secret].sub(MASK, text)
     for password in _connection_passwords:
         text = re.sub(rf"(?i)(password\W{{1,4}}){re.escape(password)}", rf"\1{MASK}", text)
     return _URL_PASSWORD.sub(rf"\1{MASK}", text) if "://" in text else text

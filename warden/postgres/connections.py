@@ -61,7 +61,7 @@ class Connections:
             cursor = connection.execute(sql, params)
             if connection.info.transaction_status != TransactionStatus.IDLE:
                 raise WardenError("The SQL left a transaction open, so it was rolled back. Commit in the same call.")
-            return cursor.fetchall() if cursor.description else []
+            return cursor.fetchall() if cursor.description is not None else []
 
     def holds_others_read_only(self) -> bool:
         """Whether the PGOPTIONS that a read-only plan's commands inherit take effect. A pooler may drop them."""

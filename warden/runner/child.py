@@ -80,6 +80,11 @@ def _run_pytest(
             return channel.receive() if isinstance(event, events.ANSWERED) else None
 
     class Supervised:
+        interrupted = False  # pytest.exit can claim any exit code
+
+        def pytest_keyboard_interrupt(self) -> None:
+            self.interrupted = True
+
         @pytest.hookimpl(tryfirst=True)
         def pytest_configure(self) -> None:
             sys.stdout = open(os.devnull, "w")  # noqa: SIM115  (pytest's own report is written to this)
@@ -103,4 +108,6 @@ def _run_pytest(
     os.environ.pop("PYTEST_ADDOPTS", None)
     plugins = [f"-p{name}" for name in project.config.plugins]
     arguments = [f"--rootdir={project.root}", *_PYTEST_OPTIONS, *plugins, str(project.plans), *pytest_args]
-    return int(pytest.main(arguments, [PlanSession(agenda, steps, throwaway, send), Supervised()]))
+    supervised = Supervised()
+    status = pytest.main(arguments, [PlanSession(agenda, steps, throwaway, send), supervised])
+    return int(pytest.ExitCode.INTERRUPTED if supervised.interrupted else status)

@@ -28,6 +28,8 @@ def worsen(check: Check, outcome: Outcome, detail: str, reason: SkipReason | Non
 def judge(check: Check, error: BaseException, plan: Path, root: Path) -> None:
     outcome, reason, detail = _classify(error)
     frames = _own_frames(error)
+    if isinstance(error, pytest.fail.Exception) and not frames:
+        outcome = "error"  # this is how pytest itself reports a check that it can't run
     if lines := [frame.lineno for frame in frames if frame.filename == str(plan)]:
         check.line = lines[-1]
     if outcome == "error" and not isinstance(error, WardenError):

@@ -21,7 +21,7 @@ class Output:
         if not self._dropped:
             return _readable(self._kept)
         start, end = _readable(self._kept[:KEPT_BYTES]), _readable(self._kept[KEPT_BYTES:])
-        margin = 4 * longest_secret() + 1000  # the cut may have left part of a secret on either side
+        margin = longest_secret() + 1000  # the cut may have left part of a secret on either side
         return f"{start[:-margin]}\n[over {self._dropped:,} bytes left out]\n{end[margin:]}"
 
     def _trim(self) -> None:

@@ -1,1 +1,0 @@
-"""The system under test: a small classifier that files Signals under Domains, with a synthetic corpus."""

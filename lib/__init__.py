@@ -1,1 +1,0 @@
-"""What this project's plans share."""

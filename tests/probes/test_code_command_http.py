@@ -1,0 +1,100 @@
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from tests.support import free_port
+from warden.outcomes import Failed, Unavailable, WardenError
+from warden.probes.code import Code
+from warden.probes.command import Command
+from warden.probes.http import Http
+
+
+@pytest.fixture
+def code(tmp_path):
+    (tmp_path / "src/.hidden").mkdir(parents=True)
+    (tmp_path / "src/a.py").write_bytes(b"# caf\xe9\r\nimport os\r\nDEBUG = False\r\n")
+    (tmp_path / "src/.hidden/b.py").write_text("import os\n\nDEBUG = True\n")
+    (tmp_path / "[id].json").write_text('\ufeff{"version": 2}')
+    (tmp_path / "wide.txt").write_text("DEBUG = True", "utf-16")
+    return Code(tmp_path)
+
+
+def test_code_that_holds(code):
+    assert code.file("src/a.py").contains("os\nDEBUG").matches(r"^DEBUG = \w+$").lacks("True").lacks_match("^os")
+    assert code.files("src/**/*.py").contains("import os").contains("True", in_any=True)
+    assert code.file("[id].json").jq(".version").equals(2)
+    assert code.lacks_file("src/*.js")
+
+
+@pytest.mark.parametrize(
+    ("probe", "said"),
+    [
+        (lambda code: code.file("src/old_name.py").lacks("debug=True"), "src/old_name.py"),  # case E19
+        (lambda code: code.files("gone/*.py").lacks("debug=True"), "no match"),
+        (lambda code: code.file("src"), "a folder"),
+        (lambda code: code.files("src/**").lacks("True"), "src/.hidden/b.py:3"),
+        (lambda code: code.files("src/**").contains("True"), "none in src/a.py"),
+        (lambda code: code.files("src/**").matches("none", in_any=True), "any of 2 files"),
+        (lambda code: code.lacks_file("[id].json"), "no such file"),
+    ],
+)
+def test_code_that_does_not(code, probe, said):
+    with pytest.raises(Failed, match=said):
+        probe(code)
+
+
+def test_unreadable_text_does_not_satisfy_lacks(code):
+    with pytest.raises(WardenError, match="UTF-16"):
+        code.file("wide.txt").lacks("DEBUG")
+
+
+def test_commands(tmp_path):
+    command = Command(tmp_path)
+    assert command.run(["echo", "$HOME; a b"]).stdout.equals("$HOME; a b")
+    assert command.run("cat; echo $A >&2", input='{"a": 1}', env={"A": "said"}).stderr.equals("said")
+    assert command.run("echo '[3]'; exit 2", exit_code=2).stdout.jq(".[0]").equals(3)
+    assert command.run("exit 3", exit_code=None).exit_code.equals(3)
+    for script in ("false; true", "false | cat", "no-such-program", "echo $NOT_SET_ANYWHERE"):
+        with pytest.raises(Failed, match="want: 0"):
+            command.run(script).stdout.lacks("error")
+    with pytest.raises(WardenError, match="could not start"):
+        command.run(["no-such-program"])
+    with pytest.raises(WardenError, match="stopped after"):
+        command.run(["sleep", "5"], timeout=0.05)
+
+
+class Handler(BaseHTTPRequestHandler):
+    """Answers with the status in the path, and echoes the body."""
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0))) or b"oops"
+        self.send_response(int(self.path[1:4]))
+        self.send_header("Location", "/200")
+        self.send_header("Content-Length", len(body) + self.path.endswith("cut"))
+        self.end_headers()
+        self.wfile.write(body)
+
+    do_GET = do_POST
+
+
+@pytest.fixture
+def site():
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_http(site):
+    http = Http()
+    assert http.post(f"{site}/201", json={"ok": True}).body.jq(".ok").equals(True)
+    assert http.get(f"{site}/302", status=302).headers.jq(".location").equals("/200")
+    assert http.get(f"{site}/404", status=None).status.equals(404)
+    for status in (302, 500):
+        with pytest.raises(Failed, match=f"have: {status}\nwant: 2xx\nbody: oops"):
+            http.get(f"{site}/{status}").body.lacks("error")
+    with pytest.raises(WardenError, match="IncompleteRead"):
+        http.get(f"{site}/200-cut")
+    with pytest.raises(Unavailable):
+        http.get(f"http://127.0.0.1:{free_port()}/")

@@ -1,0 +1,87 @@
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from warden.outcomes import Failed, Unavailable, WardenError, WrongCall
+from warden.probes.value import Value
+from warden.probes.wait import wait_until
+
+HOLDS = [
+    (Decimal("0.1"), "equals", 0.1),
+    (Decimal("0.8"), "at_least", 0.8),
+    (0.3, "at_most", Decimal("0.3")),
+    ([1, {"a": [2]}], "equals", (1.0, {"a": (2,)})),
+    (None, "equals", None),
+    (date(2026, 1, 2), "at_least", date(2026, 1, 1)),
+    ("one two", "contains", "two"),
+    ([1, 2], "lacks", True),
+    ("a\nb", "matches", "^b$"),
+]
+FAILS = [
+    (1, "equals", True),
+    ("1", "equals", 1),
+    (float("nan"), "at_least", 0),
+    (Decimal("NaN"), "at_most", 0),
+    (None, "at_least", 0),
+    (None, "at_most", 0),
+    ("9", "at_least", "10"),
+    (None, "lacks", "x"),
+    (5, "lacks", "x"),
+    ({"key": 1}, "contains", 1),
+    (12, "matches", "1"),
+]
+
+
+@pytest.mark.parametrize(("found", "assertion", "expected"), HOLDS)
+def test_holds(found, assertion, expected):
+    assert getattr(Value("it", found), assertion)(expected)
+
+
+@pytest.mark.parametrize(("found", "assertion", "expected"), FAILS)
+def test_fails_with_have_and_want(found, assertion, expected):
+    with pytest.raises(Failed, match=r"^it\nhave: .+\nwant: .+$"):
+        getattr(Value("it", found), assertion)(expected)
+
+
+def test_between_takes_both_ends():
+    assert Value("it", 1).between(1, 2).between(0, 1)
+    with pytest.raises(Failed):
+        Value("it", 3).between(1, 2)
+
+
+@pytest.mark.parametrize("misuse", [bool, lambda v: v == "x", lambda v: v != "x", lambda v: v.contains("")])
+def test_a_probe_cannot_pass_unasserted(misuse):
+    with pytest.raises(WrongCall):
+        misuse(Value("it", "x"))
+
+
+def test_jq():
+    body = Value("body", '{"ok": false, "items": [1, 2], "id": 9007199254740993}')
+    assert body.jq(".ok").equals(False)
+    assert body.jq(".items | length").equals(2)
+    assert body.jq(".id | tostring").equals("9007199254740993")
+    for expression in (".items[]", "empty", ".ok[0]"):
+        with pytest.raises(Failed):
+            body.jq(expression)
+    with pytest.raises(WardenError, match="rounds"):
+        body.jq(".id")
+    with pytest.raises(WrongCall):
+        body.jq(".[")
+    with pytest.raises(Failed, match="<html>"):
+        Value("body", "<html>").jq(".")
+
+
+def test_waiting():
+    attempts = iter([Unavailable("down"), AssertionError("not yet"), None, False, "ready"])
+
+    def probe():
+        if isinstance(attempt := next(attempts), Exception):
+            raise attempt
+        return attempt
+
+    assert wait_until(probe, every=0) == "ready"
+    with pytest.raises(Failed, match=r"(?s)Still not so.*have: 1"):
+        wait_until(lambda: Value("it", 1).equals(2), seconds=0.02)
+    with pytest.raises(WrongCall):
+        wait_until(lambda: Value("it", 1))
