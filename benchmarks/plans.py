@@ -117,6 +117,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, nargs="*", default=[1_000, 100_000, 1_000_000])
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     print("| Work | Baseline | Warden | Times as fast | Share of the memory |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch, closing(Throwaway()) as server:
         for count in (1, 1000):

@@ -31,6 +31,7 @@ class Connections:
     may_write_to: str | None = None  # the database's name, in a destructive plan
     seconds: float = 0  # no query outlives this, even if Warden is killed; 0 for no limit
     options: str = field(default_factory=lambda: os.environ.get("PGOPTIONS", ""))
+    server_version: str = field(default="", init=False)
     _idle: list[Connection] = field(default_factory=list, init=False)
     _down: str = field(default="", init=False)
 
@@ -107,6 +108,7 @@ class Connections:
             message = f"Can't connect to {self.name}: {cause}\n{self.mend}".strip()
             self._down = message if isinstance(error, psycopg.errors.ConnectionTimeout) else ""
             raise Unavailable(message) from None
+        self.server_version = connection.info.parameter_status("server_version") or ""
         if self.may_write_to is not None:
             [(reached,)] = connection.execute("select current_database()")
             if reached != self.may_write_to:

@@ -71,6 +71,13 @@ class DatabaseEntry(msgspec.Struct, kw_only=True):
     source: str
 
 
+class Provenance(msgspec.Struct, kw_only=True):
+    command: str
+    commit: str | None = None  # None outside a git repository
+    dirty: bool | None = None
+    versions: dict[str, str] = {}  # Postgres's is there if a plan connected
+
+
 class Run(msgspec.Struct, kw_only=True):
     format: int = FORMAT
     run: str
@@ -81,7 +88,9 @@ class Run(msgspec.Struct, kw_only=True):
     started: str = ""
     seconds: float = 0.0
     database: DatabaseEntry | None = None
+    provenance: Provenance | None = None
     project_plans: int = 0
+    not_selected: list[str] = []  # the project's plans that are not in `plans`
     plans: list[PlanEntry] = []
     checks: list[Check] = []
     observations: list[Observation] = []

@@ -38,7 +38,7 @@ class Agenda:
     settings: Settings
     address: Address | None  # None for the throwaway server
     steps: list[Step]
-    project_plans: int
+    not_selected: list[PlanFile]
 
     @property
     def database(self) -> DatabaseEntry:
@@ -63,7 +63,8 @@ def prepare(project: Project, plans: list[PlanFile], wanted: list[PlanFile], opt
             f'If its data may be destroyed, add "{address.dbname or "its name (in DATABASE_URL too)"}" to `scratch` '
             f"in {project.where_to_configure}. Otherwise drop --destructive, or unset DATABASE_URL to use a throwaway."
         )
-    return Agenda(project, options, settings, address, steps, len(plans))
+    selected = {step.plan for step in steps}
+    return Agenda(project, options, settings, address, steps, [plan for plan in plans if plan not in selected])
 
 
 def arrange(

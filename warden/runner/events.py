@@ -38,11 +38,15 @@ class Metrics(NamedTuple):
     values: Any
 
 
+class Versions(NamedTuple):
+    versions: dict[str, str]
+
+
 class Ended(NamedTuple):
     status: int  # pytest's own exit code
 
 
-Event = Importing | Collected | Beginning | Measured | Finished | Observation | Metrics | Ended
+Event = Importing | Collected | Beginning | Measured | Finished | Observation | Metrics | Versions | Ended
 ANSWERED = (Beginning, Measured)
 
 

@@ -11,6 +11,7 @@ from warden.config.redaction import showable, showable_values
 from warden.outcomes import Outcome, SkipReason
 from warden.record.conclusion import conclude
 from warden.record.model import Check, Observation, Run
+from warden.record.provenance import gather_provenance
 from warden.record.store import RunFolder, now
 from warden.report import terminal
 from warden.report.files import write_reports
@@ -35,7 +36,9 @@ class Recorder:
             started=now(),
             cut_short="Warden is still running, or was killed",
             database=_showable(agenda.database),
-            project_plans=agenda.project_plans,
+            provenance=gather_provenance(agenda.project.root, agenda.project.runs),
+            project_plans=len({step.plan for step in agenda.steps}) + len(agenda.not_selected),
+            not_selected=showable_values([plan.full_name for plan in agenda.not_selected]),
             plans=[_showable(step.entry) for step in agenda.steps],
         )
         self.step = -1  # the plan that is running; those before it are accounted for
@@ -68,6 +71,8 @@ class Recorder:
                 self.run.observations.append(observation := _showable(event))
                 self.folder.log_observation(observation)
                 self._show(terminal.observation_lines(observation))
+            case events.Versions() if self.run.provenance:
+                self.run.provenance.versions |= event.versions
             case events.Metrics():
                 self.run.metrics[event.name] = showable_values(event.values)
                 self.folder.write_metrics(event.name, self.run.metrics[event.name])

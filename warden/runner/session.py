@@ -219,6 +219,7 @@ class PlanSession:
     def _leave_plan(self) -> None:
         if self._plan:
             self._plan.exit.close()
+            self._send(events.Versions(self._plan.node.surroundings.versions()))
         self._plan = None
 
 

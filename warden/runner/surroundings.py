@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, suppress
 from functools import cached_property
@@ -61,6 +62,13 @@ class Surroundings:
         if "DATABASE_URL" in command or "psql" in command:
             self._throwaway.start()
         return {}
+
+    def versions(self) -> dict[str, str]:
+        """Of what the plan used."""
+        loaded = (sys.modules.get(name) for name in ("pytest", "psycopg", "numpy", "scipy"))
+        found = {module.__name__: str(module.__version__) for module in loaded if module}
+        server = self.connections.server_version if "connections" in vars(self) else ""
+        return found | ({"postgres": server} if server else {})
 
     def prepare_database(self) -> None:
         """Extensions are created where Warden may write. Elsewhere they must be there."""

@@ -1,0 +1,45 @@
+"""What a run judged, and with what: enough for a reviewer to repeat it."""
+
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from warden import __version__
+from warden.config.redaction import showable
+from warden.record.model import Provenance
+
+_GIT_SECONDS = 10
+
+
+def gather_provenance(root: Path, runs: Path | None = None) -> Provenance:
+    program = Path(sys.argv[0])
+    name = program.parent.name if program.name == "__main__.py" else program.name
+    commit, dirty = _git_state(root, runs)
+    return Provenance(
+        command=showable(shlex.join([name, *sys.argv[1:]]), 2000),
+        commit=commit,
+        dirty=dirty,
+        versions={"warden": __version__, "python": sys.version.split()[0]},
+    )
+
+
+def _git_state(root: Path, runs: Path | None) -> tuple[str | None, bool | None]:
+    """Untracked files make it dirty too, as a plan may read them. Earlier runs' records don't."""
+    if not any((folder / ".git").exists() for folder in (root, *root.parents)):
+        return None, None
+    ours = [f":(exclude,literal){os.path.relpath(runs, root)}"] if runs and runs.is_relative_to(root) else []
+    status = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--"]
+    try:
+        lines = subprocess.run(
+            [*status, ":/", ":(top,exclude,glob)**/__pycache__/**", *ours],
+            cwd=root,
+            capture_output=True,
+            check=True,
+            timeout=_GIT_SECONDS,
+        ).stdout.splitlines()
+    except (OSError, subprocess.SubprocessError):
+        return None, None
+    commit = next(line.split()[-1].decode() for line in lines if line.startswith(b"# branch.oid"))
+    return None if commit == "(initial)" else commit, any(not line.startswith(b"#") for line in lines)
