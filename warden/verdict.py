@@ -171,7 +171,7 @@ def judge(measurement: Measurement, bar: Bar, rule: Rule, thinnest: Thinnest | N
                 f"{has} {found}, and this bar needs {needed:,}: label {needed - rows:,} more"
             )
         elif bar.is_met_by(exact):
-            outcome, detail = "pass", f"{title} is {have}, {want}"
+            outcome, detail = "pass", f"{title} is {have}, which meets {want}"
         else:
             outcome, detail = "fail", have_want(title, have, want)
     return Verdict(

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from warden.labels.cells import MISSING, Cell, Unusable, described, is_blank, quoted, to_cell
 from warden.labels.options import MAX_GROUPS, MAX_LABEL_LENGTH, MAX_LABELS
 from warden.labels.table import Table
+from warden.outcomes import Failed
 
 Codes = NDArray[np.int32]
 NOTHING = -1  # the code of a row that has no value: unlabelled, unrated, absent or in no group
@@ -84,6 +85,7 @@ class Names(Encoder):
     def __init__(self, table: Table, column: str) -> None:
         super().__init__(table, column)
         self.names: dict[str, int] = {}
+        self._spellings: dict[str, tuple[str, int]] = {}
 
     def shown(self, code: int) -> str:
         return "blank" if code == NOTHING else quoted(list(self.names)[code])
@@ -93,7 +95,16 @@ class Names(Encoder):
             return NOTHING
         if isinstance(cell, tuple | Unusable):
             raise self.table.malformed(line, f"{quoted(self.column)} is {described(cell)}. It must be one name.")
-        code = self.names.setdefault(normalised(cell), len(self.names))
+        name, reading = normalised(cell), self.table.reading
+        if reading.ignore_case:
+            name = folded(name)
+        other, its_line = self._spellings.setdefault(folded(name), (name, line))
+        if other != name and not self.table.exact_ids:
+            raise Failed(
+                f"{self.table.at(its_line, line)}: {quoted(other)} and {quoted(name)} in {quoted(self.column)} differ "
+                f"only in case. Pass {reading.option('ignore_case', True)} if they are one, or else rename one."
+            )
+        code = self.names.setdefault(name, len(self.names))
         if code == MAX_GROUPS:
             problem = f"{quoted(self.column)} has over {MAX_GROUPS:,} values, the limit. Is it the right column?"
             raise self.table.malformed(line, problem)
@@ -110,6 +121,7 @@ class LabelSets(Encoder):
         self.whole_cells: dict[str, int] = {}  # labels that were all of a text cell, and so might be several
         self.sets: dict[tuple[int, ...], int] = {}  # sorted indexes into `labels`, in the order of their codes
         self._by_spelling: dict[Cell, int] = {}
+        self._declared = frozenset(table.reading.labels or ())
         self._by_key: dict[str, int] = {}
 
     def shown(self, code: int) -> str:
@@ -139,7 +151,7 @@ class LabelSets(Encoder):
 
     def _split(self, text: str, line: int) -> tuple[Cell, ...]:
         reading = self.table.reading
-        if reading.labels and text in reading.labels:
+        if text in self._declared:
             return (text,)
         if text[0] + text[-1] in ("[]", "{}") and (items := _written_list(text)) is not None:
             return items

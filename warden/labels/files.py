@@ -60,12 +60,10 @@ class File:
                 while text := stream.read(_BLOCK_CHARACTERS):
                     text += stream.readline(MAX_LINE + 1)
                     if first == 1:
-                        text = text.removeprefix("\ufeff")
+                        text = self._opening(text)
                     if not text.endswith("\n"):
                         text += "\n"
                     lines = range(first, first + text.count("\n"))
-                    if "\0" in text:
-                        raise self._not_text()
                     if len(text) - text.rfind("\n", 0, -1) - 2 > MAX_LINE:
                         raise Failed(
                             f"{self.name}, line {lines[-1]}: the line is over the limit of {MAX_LINE:,} characters. "
@@ -79,14 +77,22 @@ class File:
     def whole_text(self) -> str:
         with self._text("strict") as stream:
             try:
-                return stream.read().removeprefix("\ufeff")
+                return self._opening(stream.read())
             except UnicodeError:
                 raise self._not_text() from None
 
-    def first_character(self) -> str:
-        """The first that isn't white space."""
+    def start(self) -> str:
+        """The first two characters that aren't white space."""
         with self._text("replace") as stream:
-            return stream.read(_BLOCK_CHARACTERS).lstrip("\ufeff \t\n")[:1]
+            try:
+                return "".join(self._opening(stream.read(4096)).split())[:2]
+            except UnicodeError:
+                raise self._not_text() from None
+
+    def _opening(self, text: str) -> str:
+        if "\0" in text[:16]:  # UTF-16 and binary formats can be valid UTF-8 by chance
+            raise self._not_text()
+        return text.removeprefix("\ufeff")
 
     def _text(self, errors: str) -> io.TextIOWrapper:
         return io.TextIOWrapper(self.open(), encoding=self.reading.encoding or "utf-8", errors=errors)

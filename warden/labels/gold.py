@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import compress, repeat
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from warden.labels.cells import quoted
 from warden.labels.encode import NOTHING, Codes, Encoder, GoldSets, Names, Ratings, read_ids
 from warden.labels.files import File
+from warden.labels.index import IdIndex
 from warden.labels.options import Blank, Reading
 from warden.labels.reader import Rows, as_path, open_file, open_objects
 from warden.labels.spelling import Vocabulary, declared_labels
@@ -86,7 +87,7 @@ class Gold:
         self.id_column = table.column("id", "id", id, ID_NAMES)
         self.sets = GoldSets(table, table.column("gold", "gold_column", gold_column, GOLD_NAMES))
         raters = [Ratings(table, table.find(name) or name) for name in annotators]
-        groups = [Names(table, column) for column in [by and table.find(by)] if column and column in table.names]
+        groups = [Names(table, column) for column in [by and table.find_group(by)] if column and column in table.names]
         self.codes, *rest = self._read([self.sets, *raters, *groups], _compiled(id_pattern))
         if not self.ids:
             raise self._empty()
@@ -109,7 +110,7 @@ class Gold:
 
     def has(self, name: str) -> bool:
         """Whether the source has this column, or this jq expression finds something in it."""
-        column = self.table.find(name)
+        column = self.table.find_group(name)
         if column is None or column in self.table.names:
             return column is not None
         try:
@@ -120,7 +121,7 @@ class Gold:
 
     def groups(self, name: str) -> tuple[Names, Codes]:
         """Each row's code in another column of the source, which is read again for it."""
-        column = self.table.column("group", "by", name, ())
+        column = self.table.column("group", "by", self.table.find_group(name) or name, ())
         if column not in self._groups:
             names = Names(self.table, column)
             self._groups[column] = names, self.align(self.table, self.id_column, [names])[1][0]
@@ -134,7 +135,7 @@ class Gold:
         line_of = np.zeros(len(self), np.int32)
         columns = [np.full(len(self), NOTHING, np.int32) for _ in encoders]
         for lines, (id_cells, *cells) in table.blocks([id_column, *(encoder.column for encoder in encoders)]):
-            rows = self.rows_of(read_ids(table, id_cells, lines))
+            rows = self._index.rows_of(read_ids(table, id_cells, lines))
             if not (wanted := rows != NOTHING).all():
                 keep = wanted.tolist()
                 rows, lines = rows[wanted], list(compress(lines, keep))
@@ -150,10 +151,6 @@ class Gold:
                     raise contradiction(encoder, self.ids[row], (line_of[row], column[row]), (lines[at], codes[at]))
         return line_of, columns
 
-    def rows_of(self, ids: list[str]) -> Codes:
-        """The gold row of each id, or NOTHING."""
-        return np.fromiter(map(self._rows.get, ids, repeat(NOTHING)), np.int32, len(ids))
-
     def _read(self, encoders: Sequence[Encoder], pattern: re.Pattern[str] | None) -> list[Codes]:
         ids: list[str] = []
         parts: list[list[Codes]] = [[np.empty(0, np.int32)] for _ in range(len(encoders) + 1)]
@@ -168,23 +165,20 @@ class Gold:
             labelled = columns[0] != NOTHING
             ids = list(compress(ids, labelled.tolist()))
             numbers, *columns = (column[labelled] for column in (numbers, *columns))
-        self._index(ids)
-        if len(self._rows) < len(ids):
-            first = self.rows_of(ids)
+        self._index = IdIndex(ids)
+        if self._index.has_repeats:
+            first = self._index.rows_of(ids)
             for encoder, codes in zip(encoders, columns, strict=True):
                 for at in np.flatnonzero(codes != codes[first])[:1]:
                     raise contradiction(
                         encoder, ids[at], (numbers[first[at]], codes[first[at]]), (numbers[at], codes[at])
                     )
             once = first == np.arange(len(ids))
-            self._index(list(compress(ids, once.tolist())))
+            ids = list(compress(ids, once.tolist()))
+            self._index = IdIndex(ids)
             numbers, *columns = (column[once] for column in (numbers, *columns))
-        self.lines = numbers
+        self.ids, self.lines = ids, numbers
         return columns
-
-    def _index(self, ids: list[str]) -> None:
-        self.ids = ids
-        self._rows = dict(zip(reversed(ids), range(len(ids) - 1, -1, -1), strict=True))  # an id's first row wins
 
     def _empty(self) -> Pending:
         if self.path is None:

@@ -1,4 +1,4 @@
-"""Rows under a header: CSV, TSV and xlsx."""
+"""Rows under a header, and the text files that hold them: CSV and TSV."""
 
 import csv
 import io
@@ -9,20 +9,19 @@ from itertools import accumulate, chain, islice
 from operator import itemgetter
 from typing import Any
 
-from warden.labels.cells import MISSING, quoted, to_cell
+from warden.labels.cells import MISSING
 from warden.labels.files import File
-from warden.labels.options import MAX_LINE, MAX_WORKBOOK
+from warden.labels.options import MAX_LINE
 from warden.labels.table import BLOCK_ROWS, Block, Record, Table, column_key
-from warden.outcomes import Failed
-from warden.text import counted, some
+from warden.text import counted
 
-_HEADER_ROWS = 100  # the header is among this many rows
+HEADER_ROWS = 100  # the header is among this many rows
 _DELIMITERS = ",\t;|"
 
-Rows = list[list[Any]]
+Rows = list[Sequence[Any]]
 
 
-def _find_header(rows: Rows, expected: Collection[str]) -> tuple[tuple[int, int], int]:
+def find_header(rows: Rows, expected: Collection[str]) -> tuple[tuple[int, int], int]:
     """How much like a header the best row is, and its index. Titles and notes may come before it."""
     keys = set(map(column_key, expected))
     best, index = (0, 0), 0
@@ -34,15 +33,14 @@ def _find_header(rows: Rows, expected: Collection[str]) -> tuple[tuple[int, int]
     return best, index
 
 
-class _Grid(Table):
-    _header: list[Any]
-    _header_index = 0
+class Grid(Table):
+    _header: Sequence[Any]
 
     @abstractmethod
     def _rows(self) -> Iterator[tuple[Sequence[int], Rows]]:
         """Blocks of all the rows below the header."""
 
-    def _name_columns(self, header: list[Any]) -> None:
+    def _name_columns(self, header: Sequence[Any]) -> None:
         self._header = header
         self.names = [str(cell).strip() for cell in header]
 
@@ -68,7 +66,8 @@ class _Grid(Table):
                 if probe(self._header) not in firsts and all(map(str.strip, map(str, firsts))):
                     yield lines, rows
                     continue
-            kept_lines, kept = [], []
+            kept_lines: list[int] = []
+            kept: Rows = []
             for line, row in zip(lines, rows, strict=True):
                 texts = [str(cell).strip() for cell in row]
                 if any(texts[named:]):
@@ -79,11 +78,11 @@ class _Grid(Table):
                     )
                 if any(texts) and texts[:named] != self.names[:named]:
                     kept_lines.append(line)
-                    kept.append(row + [""] * (width - len(row)))
+                    kept.append([*row, *[""] * (width - len(row))])
             yield kept_lines, kept
 
 
-class Delimited(_Grid):
+class Delimited(Grid):
     """The delimiter is the one that gives the best header."""
 
     def __init__(self, file: File, expected: Collection[str]) -> None:
@@ -96,14 +95,14 @@ class Delimited(_Grid):
             rows: Rows = []
             with suppress(csv.Error):
                 reader = csv.reader(io.StringIO(start), delimiter=delimiter, skipinitialspace=True)
-                rows.extend(islice(reader, _HEADER_ROWS))
-            likeness, index = _find_header(rows, expected)
+                rows.extend(islice(reader, HEADER_ROWS))
+            likeness, index = find_header(rows, expected)
             if likeness > best:
-                best, self._delimiter, self._header_index = likeness, delimiter, index
+                best, self._delimiter = likeness, delimiter
                 self.first_line = 1 + sum(map(_height, rows[:index]))
                 self._name_columns(rows[index])
         if start and not self.names:
-            raise self.malformed(1, f"no header among the first {_HEADER_ROWS} rows. Start with the columns' names.")
+            raise self.malformed(1, f"no header among the first {HEADER_ROWS} rows. Start with the columns' names.")
 
     def _rows(self) -> Iterator[tuple[Sequence[int], Rows]]:
         lines = chain.from_iterable(io.StringIO(text) for _, text in self._file.texts())
@@ -113,7 +112,7 @@ class Delimited(_Grid):
             first = skipped + reader.line_num + 1
             rows: Rows = []
             try:
-                rows.extend(islice(reader, BLOCK_ROWS))
+                rows.extend(map(tuple, islice(reader, BLOCK_ROWS)))  # unlike lists, these cost the collector nothing
             except csv.Error as error:
                 raise self.malformed(
                     first + sum(map(_height, rows)),
@@ -128,54 +127,6 @@ class Delimited(_Grid):
             yield numbers, rows
 
 
-def _height(row: list[str]) -> int:
+def _height(row: Sequence[str]) -> int:
     """How many lines a row spans."""
     return 1 + "".join(row).count("\n")
-
-
-class Workbook(_Grid):
-    """The one visible sheet with the best header."""
-
-    unit = "row"
-
-    def __init__(self, file: File, expected: Collection[str]) -> None:
-        super().__init__(file.name, file.reading)
-        sheets = {name: (*_find_header(rows[:_HEADER_ROWS], expected), rows) for name, rows in _sheets(file)}
-        sheets = {name: sheet for name, sheet in sheets.items() if sheet[0][1]}
-        if not sheets:
-            return
-        most_known = max(likeness[0] for likeness, _, _ in sheets.values())
-        best = [name for name, (likeness, _, _) in sheets.items() if likeness[0] == most_known]
-        if len(best) > 1:
-            raise Failed(
-                f"{self.source}: the sheets {some([quoted(name) for name in best])} could each hold the rows. "
-                "Hide the others, or save the one that you mean as a file of its own."
-            )
-        _, index, self._sheet = sheets[best[0]]
-        self.first_line = index + 1
-        self._name_columns([to_cell(cell) for cell in self._sheet[index]])
-
-    def _rows(self) -> Iterator[tuple[Sequence[int], Rows]]:
-        for start in range(self.first_line, len(self._sheet), BLOCK_ROWS):
-            block = self._sheet[start : start + BLOCK_ROWS]
-            rows = [[cell if type(cell) is str else to_cell(cell) for cell in row] for row in block]
-            yield range(start + 1, start + 1 + len(rows)), rows
-
-
-def _sheets(file: File) -> list[tuple[str, Rows]]:
-    import zipfile
-
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
-    with file.open() as stream:
-        if not stream.read(1):
-            return []
-        try:
-            if sum(part.file_size for part in zipfile.ZipFile(stream).infolist()) > MAX_WORKBOOK:
-                raise Failed(f"{file.name} unzips to over the limit of {MAX_WORKBOOK:,} bytes. Save it as CSV.")
-            stream.seek(0)
-            book = CalamineWorkbook.from_filelike(stream)
-            visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            return [(name, book.get_sheet_by_name(name).to_python(skip_empty_area=False)) for name in visible]
-        except (zipfile.BadZipFile, CalamineError) as error:
-            raise Failed(f"{file.name} is not an xlsx workbook ({error}). Save it again as xlsx or CSV.") from None

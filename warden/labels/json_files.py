@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from itertools import chain
-from operator import attrgetter
+from itertools import chain, islice
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import msgspec
@@ -26,18 +26,14 @@ class JsonLines(Table):
         super().__init__(file.name, file.reading)
         self._file = file
         for lines, text in file.texts():
-            numbers, rows = self._parsed(lines, text.split("\n", _NAMING_ROWS)[:-1])
+            numbers, rows = self._parsed(lines, text, _NAMING_ROWS)
             if rows:
                 self.first_line = numbers[0]
                 self.names = list(dict.fromkeys(chain.from_iterable(rows))) or [""]
                 break
-            if text.strip():  # the first row comes after a long run of empty lines
-                numbers, rows = self._parsed(lines, text.split("\n"))
-                self.first_line, self.names = numbers[0], list(rows[0]) or [""]
-                break
 
     def records(self) -> Iterator[tuple[Sequence[int], Sequence[Record]]]:
-        return (self._parsed(lines, text.split("\n")) for lines, text in self._file.texts())
+        return (self._parsed(lines, text) for lines, text in self._file.texts())
 
     def _cells(self, columns: Sequence[str]) -> Iterator[Block]:
         fields = {column: f"f{index}" for index, column in enumerate(columns)}
@@ -63,16 +59,13 @@ class JsonLines(Table):
             if len(rows) == len(numbers):
                 yield Block(numbers, [list(map(attrgetter(fields[column]), rows)) for column in columns])
             else:
-                numbers, records = self._parsed(lines, text.split("\n"))
+                numbers, records = self._parsed(lines, text)
                 yield Block(numbers, [cells_of(records, column) for column in columns])
 
-    def _parsed(self, lines: range, texts: list[str]) -> tuple[list[int], list[Record]]:
-        numbers, rows = [], []
-        for number, line in zip(lines, texts, strict=False):
-            if text := line.strip().removeprefix("\ufeff"):
-                numbers.append(number)
-                rows.append(self._row(number, text))
-        return numbers, rows
+    def _parsed(self, lines: range, text: str, most: int | None = None) -> tuple[list[int], list[Record]]:
+        numbered = zip(lines, (line.strip().removeprefix("\ufeff") for line in text.split("\n")), strict=False)
+        filled = list(islice(filter(itemgetter(1), numbered), most))
+        return [number for number, _ in filled], [self._row(number, line) for number, line in filled]
 
     def _row(self, number: int, text: str) -> Record:
         remedy = "Each line must be one whole JSON object."

@@ -17,11 +17,15 @@ class Objects(Table):
 
     def __init__(self, rows: Iterable[Any], source: str, reading: Reading) -> None:
         super().__init__(source, reading)
-        self.has_unnamed_group = False
+        self._has_unnamed_group = False
         self._rows = [row if type(row) is dict else self._record(number, row) for number, row in enumerate(rows, 1)]
         self.names = [name for name in dict.fromkeys(chain.from_iterable(self._rows)) if isinstance(name, str)]
         if self._rows and not self.names:
             raise self.malformed(1, "the rows have no named columns. Give each an id and its labels.")
+
+    def find_group(self, name: str) -> str | None:
+        """The third of a tuple is the group, whatever the caller calls it."""
+        return TUPLE_COLUMNS[2] if self._has_unnamed_group else self.find(name)
 
     def records(self) -> Iterator[tuple[Sequence[int], Sequence[Record]]]:
         for start in range(0, len(self._rows), BLOCK_ROWS):
@@ -32,7 +36,7 @@ class Objects(Table):
         if isinstance(row, tuple | list) and len(row) in (2, 3) and not hasattr(row, "_asdict"):
             if len(row) == 2:
                 return {"id": row[0], **row[1]} if isinstance(row[1], dict) else {"id": row[0], "labels": row[1]}
-            self.has_unnamed_group = True
+            self._has_unnamed_group = True
             return dict(zip(TUPLE_COLUMNS, row, strict=True))
         if hasattr(row, "_asdict"):
             row = row._asdict()

@@ -13,6 +13,7 @@ MAX_LABEL_LENGTH = 1_000
 MAX_LABELS = 100_000
 MAX_GROUPS = 100_000
 MAX_WORKBOOK = 1_000_000_000  # bytes, unzipped
+MAX_SHEET_CELLS = 50_000_000
 
 Blank = Literal["unlabelled", "none"]
 
@@ -44,4 +45,6 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
         flag = "--" + keyword.replace("_", "-")
         if value is True:
             return flag
+        if value == "\n":
+            return f"{flag} $'\\n'"
         return f"{flag} {shlex.quote(','.join(value) if isinstance(value, list) else str(value))}"

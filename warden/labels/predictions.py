@@ -1,5 +1,6 @@
 """Predictions, checked and joined to the gold rows by id."""
 
+import re
 import sys
 from typing import Any
 
@@ -9,15 +10,17 @@ from warden.labels.cells import quoted
 from warden.labels.encode import NOTHING, Codes, Encoder, LabelSets, Names
 from warden.labels.files import File
 from warden.labels.gold import ID_NAMES, Gold
-from warden.labels.objects import Objects
 from warden.labels.options import Reading
 from warden.labels.reader import as_path, open_file, open_objects
-from warden.labels.table import Table
+from warden.labels.table import Table, column_key
 from warden.outcomes import Failed, Unavailable, WrongCall
 from warden.text import counted, one_line, some
 
 # "labels" beside "predicted" is more likely the truth than the prediction, so the specific names come first.
 PREDICTED_NAMES = (("predicted", "prediction"), ("labels", "label"))
+_LIKE_A_PREDICTION = re.compile(
+    r"(y|model)?pred(s|icted|ictions?)?(labels?|class|category|intent)?|model(labels?|output)"
+)
 DRIFT_PERCENT = 10
 
 
@@ -46,7 +49,7 @@ class Predictions:
         if column == self.id_column:
             raise Failed(f"{table.source}: {quoted(column)} can't be both the id and the labels. Name both columns.")
         self.sets = LabelSets(table, column)
-        self._refuse_gold_as_predictions()
+        self._refuse_gold_as_predictions(named=predicted_column is not None)
         own_groups = self._group_column(by)
         encoders: list[Encoder] = [self.sets, *([own_groups] if own_groups else [])]
         self._lines, (self.codes, *group_codes) = gold.align(table, self.id_column, encoders)
@@ -73,22 +76,25 @@ class Predictions:
             return QueryRows(source, self._gold.ids, reading)
         return open_objects(source, "predictions", reading)
 
-    def _refuse_gold_as_predictions(self) -> None:
-        gold = self._gold
-        if self.path and gold.path and self.sets.column == gold.sets.column and self.path.samefile(gold.path):
-            raise WrongCall(
-                f"{quoted(self.sets.column)} of {self.table.source} would be scored against itself. "
-                f"Name the predictions column with {self.table.reading.option('predicted_column', 'COLUMN')}."
-            )
+    def _refuse_gold_as_predictions(self, *, named: bool) -> None:
+        """A file of predictions often carries the truth as well, which would score perfectly."""
+        gold, table, column = self._gold, self.table, self.sets.column
+        remedy = f"Name the predictions column with {table.reading.option('predicted_column', 'COLUMN')}."
+        if self.path and gold.path and column == gold.sets.column and self.path.samefile(gold.path):
+            raise WrongCall(f"{quoted(column)} of {table.source} would be scored against itself. {remedy}")
+        likelier = [name for name in table.names if _LIKE_A_PREDICTION.fullmatch(column_key(name))]
+        if likelier and column not in likelier and not named:
+            problem = f"either {quoted(column)} or {quoted(likelier[0])} could hold the predictions. {remedy}"
+            raise table.malformed(table.first_line, problem)
 
     def _group_column(self, by: str | None) -> Names | None:
         """The predictions' own column of groups. A jq expression is for the gold, unless it finds nothing there."""
         table, gold = self.table, self._gold
         if by is None:
             return None
-        if isinstance(table, Objects) and table.has_unnamed_group:
-            return Names(table, "group")
-        column = table.find(by)
+        column = table.find_group(by)
+        if column == self.sets.column and table.by_position:
+            raise WrongCall(f'{quoted(by)} is second in {table.source}, where the labels go. Name them "labels".')
         if column in table.names or (column and not gold.has(by)):
             return Names(table, column or by)
         if not gold.has(by):
@@ -153,4 +159,4 @@ class Predictions:
                 f"{theirs.shown(their_codes[row])} at {gold.table.at(int(gold.lines[row]))}. "
                 "Make them agree, or keep the column in one of the two.",
             )
-        return np.where(codes == NOTHING, np.maximum(translated, NOTHING), codes)
+        return np.where(self.absent, np.maximum(translated, NOTHING), codes)

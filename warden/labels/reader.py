@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from warden.labels.files import File
-from warden.labels.grids import Delimited, Workbook
+from warden.labels.grids import Delimited
 from warden.labels.json_files import JsonLines, read_json
 from warden.labels.objects import Objects
 from warden.labels.options import Reading
@@ -24,10 +24,12 @@ def open_file(file: File, expected: Collection[str]) -> Table:
     """`expected` has names that the header is likely to hold, to tell it from a title."""
     suffix = file.path.suffix.lower()
     if suffix in (".xlsx", ".xlsm"):
+        from warden.labels.workbook import Workbook
+
         return Workbook(file, expected)
     if suffix in (".jsonl", ".ndjson"):
-        return JsonLines(file)
-    if suffix == ".json" or (suffix not in (".csv", ".tsv") and file.first_character() in ("{", "[")):
+        return read_json(file) if file.start() == "[{" else JsonLines(file)
+    if suffix == ".json" or (suffix not in (".csv", ".tsv") and file.start().startswith(("{", "[{", "[]"))):
         return read_json(file)
     return Delimited(file, expected)
 

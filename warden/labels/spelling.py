@@ -10,6 +10,7 @@ from warden.outcomes import Failed, WrongCall
 from warden.text import some
 
 _SEPARATORS = "|;,\n"
+_ZERO_DECIMALS = re.compile(r"^(-?[0-9]+)\.0+$")  # pandas writes 1 as 1.0 in a column that has a blank
 
 
 def declared_labels(labels: Iterable[object] | None) -> tuple[str, ...] | None:
@@ -36,7 +37,7 @@ class Vocabulary:
         self._refuse_joined_labels(columns)
         if reading.labels:
             self.refuse_undeclared(columns[0])
-        elif not reading.ignore_case:
+        else:
             self._refuse_two_spellings(columns)
 
     def code(self, label: object) -> int | None:
@@ -59,13 +60,14 @@ class Vocabulary:
 
     def _refuse_joined_labels(self, columns: Sequence[LabelSets]) -> None:
         known = set(map(folded, self.labels))
-        declared = set(self.declared)
+        listed = (label for column in columns for label in column.labels if label not in column.whole_cells)
+        single = {*self.declared, *map(self.code, listed)}  # an item of a list is one label, whatever it holds
         for column in columns:
             for text, line in column.whole_cells.items():
                 for separator in _SEPARATORS:
-                    if separator not in text or self.code(text) in declared:
+                    if separator not in text or self.code(text) in single:
                         continue
-                    parts = [folded(part.strip()) for part in re.split(re.escape(separator), text.strip("[]"))]
+                    parts = [folded(part.strip()) for part in text.strip("[]").split(separator)]
                     if separator == "|" or known.intersection(parts):
                         option = self._reading.option
                         raise column.table.malformed(
@@ -78,11 +80,16 @@ class Vocabulary:
         seen: dict[str, tuple[str, LabelSets, int]] = {}
         for column in columns:
             for label, line in zip(column.labels, column.first_lines, strict=True):
-                other, its_column, its_line = seen.setdefault(folded(label), (label, column, line))
-                if other != label:
+                other, its_column, its_line = seen.setdefault(
+                    _ZERO_DECIMALS.sub(r"\1", folded(label)), (label, column, line)
+                )
+                if self._key(other) != self._key(label):
                     option = self._reading.option
+                    how, remedy = "in case", f"Pass {option('ignore_case', True)}"
+                    if folded(other) != folded(label):
+                        how, remedy = "in its decimals", "Write them alike"
                     raise Failed(
-                        f"{column.table.at(line)}: {quoted(label)} differs only in case from {quoted(other)} "
-                        f"({its_column.table.at(its_line)}). Pass {option('ignore_case', True)} if they are one "
+                        f"{column.table.at(line)}: {quoted(label)} differs only {how} from {quoted(other)} "
+                        f"({its_column.table.at(its_line)}). {remedy} if they are one "
                         f"label, or declare every label, as in {option('labels', [other, label])}, if they are two."
                     )

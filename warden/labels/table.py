@@ -44,7 +44,7 @@ class Table(ABC):
     names: Sequence[str] = ()  # empty when the table holds nothing at all
     first_line = 1  # where the names were found
     by_position: Sequence[str] = ()  # the columns to take where no name fits
-    exact_ids = False  # its ids are text already, to be matched as they are
+    exact_ids = False  # its ids and groups are a database's keys, to be taken as they are
 
     def __init__(self, source: str, reading: Reading) -> None:
         self.source = source
@@ -65,6 +65,9 @@ class Table(ABC):
         if name in self.names and self.names.count(name) == 1:
             return name
         return self._only([name], "Rename one of them") or (name if is_expression(name) else None)
+
+    def find_group(self, name: str) -> str | None:
+        return self.find(name)
 
     def column(self, role: str, keyword: str, named: str | None, ranks: Ranks, position: int | None = None) -> str:
         """The column for `role`: the one that the option `keyword` names, or else the best of `ranks`."""
