@@ -7,6 +7,7 @@ import click
 import msgspec
 
 from warden.outcomes import WardenError
+from warden.progress import out_of_the_way
 from warden.text import visible
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")
@@ -14,11 +15,14 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 
 def print_lines(lines: Iterable[str], *, err: bool = False) -> None:
     """Print lines whose user text is already `visible`. Colour is dropped in a pipe and under NO_COLOR."""
-    click.echo("\n".join(lines), err=err, color=False if os.environ.get("NO_COLOR") else None)
+    text = "\n".join(lines)
+    with out_of_the_way():
+        click.echo(text, err=err, color=False if os.environ.get("NO_COLOR") else None)
 
 
 def print_json(document: object) -> None:
-    click.echo(msgspec.json.format(msgspec.json.encode(document)))
+    with out_of_the_way():
+        click.echo(msgspec.json.format(msgspec.json.encode(document)))
 
 
 def print_error(error: WardenError, *, as_json: bool) -> None:
