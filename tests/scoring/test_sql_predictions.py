@@ -110,6 +110,11 @@ def test_a_workspace_that_only_the_gold_knows_is_underpowered(database):
         warden.score(gold, query, by="workspace", min_n=10).macro_f1.at_least(0.5)
 
 
+def test_ignoring_case_merges_no_groups_that_the_database_tells_apart(database):
+    query = Query(database, "select * from (values (1, 'x', 'aB'), (2, 'X', 'Ab')) as rows(id, label, team)")
+    assert warden.score({1: "x", 2: "x"}, query, by="team", ignore_case=True).thinnest_n == 1
+
+
 def test_wrong_shapes(corpus):
     with pytest.raises(WrongCall, match="an id and its labels"):
         warden.score(GOLD, Query(corpus, "select lookup_key from signals"))

@@ -17,7 +17,7 @@ from warden.record.model import Check
 from warden.report import terminal
 from warden.report.figures import score_lines
 from warden.scoring.summary import Miss
-from warden.text import one_line
+from warden.text import counted, one_line
 from warden.verdict import Bar, Rule
 
 _INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -108,7 +108,7 @@ def command(
         return exit_code
     lines = list(score_lines(score.summary()))
     if misses:
-        lines += ["", one_line(f"misses: {misses} ({score.summary().miss_count:,} rows)")]
+        lines += ["", one_line(f"misses: {misses} ({counted(score.summary().miss_count, 'row')})")]
     if conclusion:
         lines += ["", *(line for check in checks for line in terminal.check_lines(check))]
         lines += ["", terminal.verdict_line(conclusion, checks)]

@@ -96,7 +96,7 @@ class Names(Encoder):
         if isinstance(cell, tuple | Unusable):
             raise self.table.malformed(line, f"{quoted(self.column)} is {described(cell)}. It must be one name.")
         name, reading = normalised(cell), self.table.reading
-        if reading.ignore_case:
+        if reading.ignore_case and not self.table.exact_ids:
             name = folded(name)
         other, its_line = self._spellings.setdefault(folded(name), (name, line))
         if other != name and not self.table.exact_ids:
