@@ -1,0 +1,133 @@
+"""Agreement between annotators on nominal categories.
+
+`ratings` is rows by annotators: a category's number, or -1 where there is no rating. A row with fewer than two
+ratings is left out. Only Cohen's kappa needs a column to be one annotator throughout.
+"""
+
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from warden.stats.bounds import ONE_CLUSTER, Estimate, Floats, Ints, Undefined, divide
+from warden.stats.rates import hits_and_trials, rates_of
+from warden.stats.spread import Smooth, Spread, jackknifed
+from warden.stats.tally import Sample, Tally, distinct, merged, single_cell
+
+NO_PAIRS = "no row has two ratings"
+ONE_CATEGORY = "every rating is the same, so chance alone would give full agreement"
+
+
+class Coefficient(NamedTuple):
+    """An exact value and its estimate. If the value is None, the estimate's bounds say why."""
+
+    value: Fraction | None
+    estimate: Estimate
+
+
+class Ratings:
+    """The distinct rows of ratings, counted once for all four coefficients."""
+
+    def __init__(self, ratings: Ints, clusters: Ints | None = None) -> None:
+        pairable = (ratings >= 0).sum(axis=1) >= 2
+        ratings = ratings[pairable]
+        self.rows = len(ratings)
+        self._clusters = None if clusters is None else clusters[pairable]
+        self._categories = int(ratings.max(initial=0)) + 1
+        self._codes: Ints = np.zeros(self.rows, np.int64)
+        for column in ratings.T:
+            self._codes = distinct(self._codes * (self._categories + 1) + column + 1)[1]
+        self._counts = np.bincount(self._codes)
+        self._patterns = np.empty((len(self._counts), ratings.shape[1]), np.int64)
+        self._patterns[self._codes] = ratings
+        self._sizes = (self._patterns >= 0).sum(axis=1)
+
+        unit, column = np.nonzero(self._patterns >= 0)
+        amounts = np.array([np.ones(len(unit)), column == 0])
+        self._votes = merged(unit, self._patterns[unit, column], amounts, self._counts.astype(float), self._categories)
+        votes = self._votes.amounts[0]
+        self._clashes = votes * (self._sizes[self._votes.unit] - votes)  # ordered pairs that disagree
+
+    def raw(self) -> Coefficient:
+        """The share of a row's pairs of ratings that agree, averaged over rows."""
+        if not self.rows:
+            return Coefficient(None, Undefined(NO_PAIRS))
+        pairs = self._sizes * (self._sizes - 1)
+        agreeing = 1 - self._votes.by_unit(self._clashes) / pairs
+        sample = single_cell(np.array([agreeing, np.ones(len(pairs))]), self._codes, self._clusters)
+        estimate = rates_of(sample, hits_and_trials)[0]
+        return Coefficient(1 - self._clashes_over(pairs) / self.rows, estimate)
+
+    def cohen(self) -> Coefficient:
+        """Chance agreement comes from each annotator's own shares."""
+        if self._patterns.shape[1] != 2:
+            why = f"Cohen's kappa is for two annotators, and there are {self._patterns.shape[1]}"
+            return Coefficient(None, Undefined(why, self.rows))
+        votes, first = self._votes.amounts
+        amounts = np.array([first, votes - first, self._clashes / 2])
+        return self._corrected(amounts, self._clashes_over(self._sizes), 0)
+
+    def fleiss(self) -> Coefficient:
+        """Chance agreement comes from the pooled shares."""
+        if self.rows and (fewest := self._sizes.min()) != (most := self._sizes.max()):
+            why = f"Fleiss' kappa needs as many ratings on every row, and these have {fewest} to {most}: use alpha"
+            return Coefficient(None, Undefined(why, self.rows))
+        return self._pooled(0)
+
+    def alpha(self) -> Coefficient:
+        """Krippendorff's: as Fleiss', with any number of ratings a row and chance pairs drawn without replacement."""
+        return self._pooled(1)
+
+    def _pooled(self, drawn: int) -> Coefficient:
+        votes, others = self._votes.amounts[0], self._sizes - 1
+        amounts = np.array([votes, votes, self._clashes / others[self._votes.unit]])
+        return self._corrected(amounts, self._clashes_over(others), drawn)
+
+    def _clashes_over(self, divisors: Ints) -> Fraction:
+        """The exact sum over rows of their disagreeing pairs, each row's divided by its pattern's divisor."""
+        clashes = self._votes.by_unit(self._clashes) * self._counts
+        return sum((Fraction(int(clashes[divisors == by].sum()), by) for by in set(divisors.tolist())), Fraction(0))
+
+    def _corrected(self, amounts: Floats, disagreement: Fraction, drawn: int) -> Coefficient:
+        """1 - (N - drawn) D / (N^2 - sum of a b), for amounts a, b and D, where N is the sum of a."""
+        if not self.rows:
+            return Coefficient(None, Undefined(NO_PAIRS))
+        votes = self._votes
+        rows = Tally(votes.unit, votes.label, amounts, votes.weights, votes.labels)
+        first, second = rows.totals[:2].astype(np.int64).tolist()
+        by_chance = sum(first) ** 2 - sum(a * b for a, b in zip(first, second, strict=True))
+        if not by_chance:
+            return Coefficient(None, Undefined(ONE_CATEGORY, self.rows))
+        value = 1 - (sum(first) - drawn) * disagreement / by_chance
+        sample = Sample(rows, self._codes, self._clusters)
+        if sample.in_one_cluster:
+            return Coefficient(value, Undefined(ONE_CLUSTER, self.rows))
+
+        def spreads(scale: float) -> list[Spread]:
+            return [_spread(view.times(scale), rows.times(scale), drawn) for view in sample.views]
+
+        return Coefficient(value, Smooth(spreads, self.rows, -1, 1))
+
+
+def _spread(tally: Tally, rows: Tally, drawn: int) -> Spread:
+    first, second, clashes = tally.totals
+    size, clash, matches = first.sum(), clashes.sum(), (first * second).sum()
+    value = float(1 - (size - drawn) * clash / (size**2 - matches))
+
+    a, b, own_clashes = tally.amounts
+    rest = size - tally.by_unit(a)
+    matches_left = matches - tally.by_unit(a * second[tally.label] + b * first[tally.label] - a * b)
+    without = 1 - divide((rest - drawn) * (clash - tally.by_unit(own_clashes)), rest**2 - matches_left, 1 - value)
+
+    def lumpiness(view: Tally) -> float:
+        """Rare categories carry the evidence, so a unit weighs what it adds to the disagreement by chance."""
+        mass = view.amounts[0] * (size - second[view.label]) + view.amounts[1] * (size - first[view.label])
+        return float((view.weights * view.by_unit(mass) ** 2).sum())
+
+    # The worst unit's ratings all disagree; the best one's all agree on a category that is rarely used.
+    lump = lumpiness(tally) / lumpiness(rows)
+    units = size**2 / (rows.weights * rows.by_unit(rows.amounts[0]) ** 2).sum() / lump
+    chance = 1 - matches / size**2
+    fall = (max(value, 0) + clash / size) / (units * chance)
+    rise = (1 - value) * (2 - chance) / (units * chance + 2)
+    return jackknifed(tally, value, value - without, fall, rise)

@@ -1,0 +1,121 @@
+"""The mean and the percentiles of a column of finite numbers."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+
+import numpy as np
+
+from warden.stats.bounds import NO_ROWS, ONE_CLUSTER, Bounds, Estimate, Floats, Ints, Undefined
+from warden.stats.rates import rate, rate_of_rows
+from warden.stats.spread import Smooth, Spread, jackknifed
+from warden.stats.tally import Tally, distinct, sums
+
+FEWEST_FOR_A_MEAN = 30
+REACH = 2.0
+
+
+def _units(amounts: Floats, clustered: bool) -> Tally:
+    unit = np.arange(amounts.shape[1])
+    return Tally(unit, np.zeros_like(unit), amounts, np.ones(len(unit)), 1, clustered)
+
+
+def _by_cluster(values: Floats, cluster: Ints) -> Tally:
+    return _units(np.array([sums(cluster, values, 0), np.bincount(cluster)]), True)
+
+
+def mean(values: Floats, clusters: Ints | None = None) -> Estimate:
+    """No bound on a mean holds for every distribution: a rare enough, large enough value defeats any.
+
+    These allow for one unseen unit at twice the largest seen, and one at zero. A column with no negative value is
+    taken to have none.
+    """
+    rows = len(values)
+    if rows < FEWEST_FOR_A_MEAN:
+        return _TooFew(f"a mean needs {FEWEST_FOR_A_MEAN} rows for its bounds" if rows else NO_ROWS, rows)
+    if not values.any():
+        return Undefined("every value is 0, which shows nothing about how large another could be", rows)
+    if not 1e-100 < np.abs(values).max() < 1e100:
+        return Undefined("its largest value is not between 1e-100 and 1e100: use another unit", rows)
+    views = [_units(np.array([np.sort(values), np.ones(rows)]), False)]
+    if clusters is not None:
+        views.append(_by_cluster(values, distinct(clusters)[1]))
+        if len(views[1].weights) < 2:
+            return Undefined(ONE_CLUSTER, rows)
+    least = 0.0 if values.min() >= 0 else -np.inf
+
+    def spread(tally: Tally) -> Spread:
+        (totals, sizes), (total, size) = tally.amounts, tally.totals[:, 0]
+        value, share = total / size, 1 / (1 + size**2 / (tally.weights * sizes**2).sum())
+        lowest, highest = min((totals / sizes).min(), 0), max((totals / sizes).max(), 0)
+        beyond = (REACH - 1) * (highest - lowest)
+        fall, rise = value - max(lowest - beyond, least), highest + beyond - value
+        return jackknifed(tally, value, (totals - value * sizes) / (size - sizes), fall * share, rise * share)
+
+    return Smooth(lambda times: [spread(view.times(times)) for view in views], rows, least, np.inf)
+
+
+class _TooFew(Undefined):
+    def rows_needed(self, bar: float, confidence: float) -> int | None:
+        return FEWEST_FOR_A_MEAN
+
+
+def percentile(values: Floats, share: float, clusters: Ints | None = None) -> "Percentile":
+    """`share` is 0.9 for p90."""
+    if clusters is None:
+        return Percentile(np.sort(values), share, None)
+    order = np.argsort(values)
+    return Percentile(values[order], share, distinct(clusters)[1][order])
+
+
+@dataclass(frozen=True)
+class Percentile:
+    """A percentile is at most x if the share of values up to x is large enough, and that is a rate.
+
+    So the bounds are values of the column, and for independent rows they hold whatever its distribution.
+    """
+
+    ascending: Floats
+    share: float
+    clusters: Ints | None
+
+    @property
+    def rows(self) -> int:
+        return len(self.ascending)
+
+    @property
+    def value(self) -> float | None:
+        """Interpolated, as by numpy's `quantile` and Postgres' `percentile_cont`."""
+        if not self.rows:
+            return None
+        place = self.share * (self.rows - 1)
+        below, above = self.ascending[int(place)], self.ascending[min(int(place) + 1, self.rows - 1)]
+        return float(below + (above - below) * (place % 1))
+
+    def _share_under(self, limit: float, *, or_equal: bool) -> Estimate:
+        count = int(self.ascending.searchsorted(limit, "right" if or_equal else "left"))
+        if self.clusters is None:
+            return rate(count, self.rows)
+        return rate_of_rows(np.arange(self.rows) < count, self.clusters)
+
+    def bounds(self, confidence: float) -> Bounds:
+        if why := self._share_under(np.inf, or_equal=True).bounds(confidence).why:
+            return Bounds(None, None, why)
+
+        def may_be_past(limit: float) -> bool:
+            return (self._share_under(limit, or_equal=False).bounds(confidence).high or 0) > self.share
+
+        def surely_past(limit: float) -> bool:
+            return (self._share_under(limit, or_equal=True).bounds(confidence).low or 0) >= self.share
+
+        first, last = (bisect_left(self.ascending, True, key=key) for key in (may_be_past, surely_past))
+        value = self.value or 0.0
+        low = min(float(self.ascending[first - 1]), value) if first else None
+        high = max(float(self.ascending[last]), value) if last < self.rows else None
+        short = low is None or high is None
+        return Bounds(low, high, "too few rows or clusters to bound this percentile on both sides" if short else "")
+
+    def rows_needed(self, bar: float, confidence: float) -> int | None:
+        value = self.value
+        if value is None or value == bar:
+            return None
+        return self._share_under(bar, or_equal=value < bar).rows_needed(self.share, confidence)

@@ -1,0 +1,217 @@
+"""New against old on the same rows. Each difference is new minus old."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from warden.stats.bounds import (
+    NO_ROWS,
+    ONE_CLUSTER,
+    Bounds,
+    Estimate,
+    Flags,
+    Floats,
+    Ints,
+    Undefined,
+    around,
+    divide,
+    on_the_bar,
+    rows_for_power,
+)
+from warden.stats.f1 import (
+    covered,
+    f1_ratio,
+    labels_at_stake,
+    macro_parts,
+    precision_ratio,
+    recall_ratio,
+    why_unbounded,
+)
+from warden.stats.rates import Ratio, hits_and_trials, shares
+from warden.stats.spread import Smooth, Spread, jackknifed
+from warden.stats.tally import Sample, Tally, distinct, merged, side_by_side, single_cell
+
+
+def mcnemar(fixed: int, broken: int) -> float:
+    """The exact two-sided p-value for the rows that only one of the two gets right. It takes rows as independent."""
+    from scipy.special import betainc
+
+    if fixed == broken:
+        return 1.0
+    return min(1.0, 2 * float(betainc(max(fixed, broken), min(fixed, broken) + 1, 0.5)))
+
+
+def paired(old: Sample, new: Sample) -> Sample:
+    """Join two samples from `classified`. They need codes for the same rows in one order, and one label numbering."""
+    if old.codes is None or new.codes is None or len(old.codes) != len(new.codes):
+        raise ValueError("pairing needs each row's pattern code on both sides")
+    width = max(len(new.patterns.weights), 1)
+    keys, codes = distinct(old.codes.astype(np.int64) * width + new.codes)
+
+    def entries(tally: Tally, units: Ints) -> tuple[Ints, Ints, Floats]:
+        place, entry = tally.entries_of(units)
+        return place, tally.label[entry], tally.amounts[:, entry]
+
+    both = side_by_side(entries(old.patterns, keys // width), entries(new.patterns, keys % width))
+    tally = merged(*both, np.bincount(codes).astype(float), new.patterns.labels)
+    return Sample(tally, codes, new.clusters, new.declared)
+
+
+def _sides(tally: Tally) -> tuple[Tally, Tally]:
+    old, new = np.split(tally.amounts, 2)
+    return replace(tally, amounts=old), replace(tally, amounts=new)
+
+
+def rate_difference(old: Flags, new: Flags, clusters: Ints | None = None) -> Estimate:
+    """For a rate over the same rows on both sides, such as accuracy."""
+    amounts = np.array([[0.0, 0, 1, 1], [1, 1, 1, 1], [0, 1, 0, 1], [1, 1, 1, 1]])
+    sample = single_cell(amounts, 2 * old.astype(np.intp) + new, clusters)
+    return _ratio_difference(sample.views, hits_and_trials, sample.rows)
+
+
+def micro_f1_difference(pair: Sample) -> Estimate:
+    return _ratio_difference([view.pooled() for view in pair.views], f1_ratio, pair.rows)
+
+
+def recall_difference(pair: Sample, label: int) -> Estimate:
+    return _ratio_difference([view.only(label) for view in pair.views], recall_ratio, pair.rows)
+
+
+def precision_difference(pair: Sample, label: int) -> Estimate:
+    return _ratio_difference([view.only(label) for view in pair.views], precision_ratio, pair.rows)
+
+
+def f1_difference(pair: Sample, label: int) -> Estimate:
+    views = [view.only(label) for view in pair.views]
+    if why := _why_no_ratio(views[-1], f1_ratio):
+        return Undefined(why, pair.rows)
+    return Smooth(lambda scale: [_macro_spread(view.times(scale), 2, None) for view in views], pair.rows, -1, 1)
+
+
+def macro_f1_difference(pair: Sample) -> Estimate:
+    """Each side's macro-F1 is over the labels that it has seen."""
+    old, new = _sides(pair.patterns)
+    if why := why_unbounded(pair, old.totals) or why_unbounded(pair, new.totals):
+        return Undefined(why, pair.rows)
+    span = max(labels_at_stake(old), labels_at_stake(new))
+    return Smooth(
+        lambda scale: [_macro_spread(view.times(scale), span, pair.declared) for view in pair.views], pair.rows, -1, 1
+    )
+
+
+def _macro_spread(tally: Tally, span: int, declared: Flags | None) -> Spread:
+    old, new = (macro_parts(side, span, declared) for side in _sides(tally))
+    spread = jackknifed(
+        tally, new.value - old.value, new.effects - old.effects, new.fall + old.rise, new.rise + old.fall
+    )
+    bias = new.bias - old.bias
+    return spread._replace(below=new.below + old.above + max(-bias, 0), above=new.above + old.below + max(bias, 0))
+
+
+def _why_no_ratio(tally: Tally, ratio: Ratio) -> str:
+    sides = [shares(side, ratio) for side in _sides(tally)]
+    if not all(side.units[0] for side in sides):
+        return NO_ROWS
+    return ONE_CLUSTER if any(side.clusters[0] < 2 for side in sides) else ""
+
+
+def _ratio_difference(views: Sequence[Tally], ratio: Ratio, rows: int) -> Estimate:
+    if why := _why_no_ratio(views[-1], ratio):
+        return Undefined(why, rows)
+
+    def spread(tally: Tally) -> Spread:
+        return Spread(*(float(np.ravel(field)[0]) for field in _ratio_spreads(tally, ratio)[0]))
+
+    return Smooth(lambda scale: [spread(view.times(scale)) for view in views], rows, -1, 1)
+
+
+def _ratio_spreads(tally: Tally, ratio: Ratio) -> tuple[Spread, Spread, Spread]:
+    """For each label: the difference, the old ratio and the new one."""
+
+    def spread(value: Floats, effects: Floats, clusters: Floats, fall: Floats, rise: Floats) -> Spread:
+        squares = effects * effects
+        variance = tally.by_label(squares) * (1 - 1 / np.maximum(clusters, 2))
+        return Spread(value, variance, tally.by_label(squares * effects), clusters, fall, rise)
+
+    parts = []
+    for side in _sides(tally):
+        rate, (hits, trials) = shares(side, ratio), ratio(side.amounts)
+        effects = divide(hits - rate.value[side.label] * trials, side.by_label(trials)[side.label] - trials)
+        added = 1 / (rate.units + 1)
+        parts.append((rate.value, effects, rate.clusters, rate.value * added, (1 - rate.value) * added))
+    old, new = parts
+    change = spread(new[0] - old[0], new[1] - old[1], np.minimum(old[2], new[2]), new[3] + old[4], new[4] + old[3])
+    return change, spread(*old), spread(*new)
+
+
+def min_recall_difference(pair: Sample) -> Estimate:
+    """A declared label with no gold row could have any recall on either side."""
+    gold = recall_ratio(pair.patterns.totals)[1]
+    if why := why_unbounded(pair, gold):
+        return Undefined(why, pair.rows)
+    return _MinRecallDifference(pair, gold > 0)
+
+
+@dataclass(frozen=True)
+class _MinRecallDifference:
+    """Whichever label is truly the new minimum, two things bound the difference from below.
+
+    One is that label's own paired change. The other is its new recall less the old minimum, which clears the labels
+    that are far from the bottom. The first has 80% of the allowed error, and each half of the second 10%.
+    The upper bound swaps old and new.
+    """
+
+    pair: Sample
+    has_gold: Flags
+
+    @property
+    def rows(self) -> int:
+        return self.pair.rows
+
+    @property
+    def value(self) -> float:
+        old, new = (divide(*recall_ratio(side.totals))[self.has_gold].min() for side in _sides(self.pair.patterns))
+        return float(new - old)
+
+    @property
+    def _has_unmeasured(self) -> bool:
+        return bool((covered(self.pair, self.has_gold) != self.has_gold).any())
+
+    def _arguments(self, upward: bool, scale: float, confidence: float) -> list[tuple[Spread, Spread]]:
+        """For each view, the two spreads that bound the difference (or, going down, its negative) from below."""
+        found = []
+        for view in self.pair.views:
+            change, old, new = _ratio_spreads(view.times(scale), recall_ratio)
+            if not upward:
+                change, old, new = change.flipped(), new, old
+            level = 1 - 0.1 * (1 - confidence) / int(np.count_nonzero(self.has_gold))
+            ceiling = old.high(level)[self.has_gold].min(initial=1)
+            found.append((change, new._replace(value=new.value - ceiling)))
+        return found
+
+    def _low(self, upward: bool, confidence: float) -> float:
+        error = 1 - confidence
+        lows = [
+            np.maximum(change.low(1 - 0.8 * error), lead.low(1 - 0.1 * error))[self.has_gold].min()
+            for change, lead in self._arguments(upward, 1, confidence)
+        ]
+        return -1.0 if self._has_unmeasured else max(float(min(lows)), -1.0)
+
+    def bounds(self, confidence: float) -> Bounds:
+        return around(self.value, self._low(True, confidence), -self._low(False, confidence))
+
+    def rows_needed(self, bar: float, confidence: float) -> int | None:
+        if on_the_bar(self.value, bar) or self._has_unmeasured:
+            return None
+        upward, error = self.value > bar, 1 - confidence
+        bar = bar if upward else -bar
+
+        def power(scale: float) -> float:
+            chances = [
+                np.maximum(change.chance_above(bar, 1 - 0.8 * error), lead.chance_above(bar, 1 - 0.1 * error))
+                for change, lead in self._arguments(upward, scale, confidence)
+            ]
+            return float(np.min(chances, axis=0)[self.has_gold].prod())
+
+        return rows_for_power(power, self.rows)

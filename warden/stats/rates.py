@@ -1,0 +1,234 @@
+"""Rates: Clopper-Pearson bounds for independent rows, and the same Beta, widened, for rows that come in lumps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from warden.stats.bounds import (
+    NO_ROWS,
+    ONE_CLUSTER,
+    POWER,
+    Bounds,
+    Estimate,
+    Flags,
+    Floats,
+    Ints,
+    Undefined,
+    around,
+    divide,
+    first_enough,
+    on_the_bar,
+    rows_for_power,
+    student_factor,
+)
+from warden.stats.tally import Sample, Tally, single_cell
+
+# From a tally's amounts, the hits and the trials of each entry.
+Ratio = Callable[[Floats], tuple[Floats, Floats]]
+
+
+def hits_and_trials(amounts: Floats) -> tuple[Floats, Floats]:
+    return amounts[0], amounts[1]
+
+
+class Shares(NamedTuple):
+    """Rates side by side, and how much evidence each has. For independent rows both sizes are the trials."""
+
+    value: Floats
+    effective: Floats  # the independent trials that would give the same variance
+    units: Floats  # Kish's effective number of units: the trials over the size of a typical unit
+    clusters: Floats
+
+    def flipped(self) -> "Shares":
+        return self._replace(value=1 - self.value)
+
+    def low(self, confidence: float) -> Floats:
+        """A quantile of the Beta that has the rate's mean and variance once a unit of nothing but misses is added."""
+        from scipy.special import betaincinv
+
+        value, added = self.value, 1 / (self.units + 1)
+        seen = divide(value * (1 - value), self.effective) * student_factor(self.clusters, confidence)
+        mean = value * (1 - added)
+        variance = (seen * (1 - added) + (value * added) ** 2) * (1 - added) / (1 + added)
+        size = np.maximum(divide(mean * (1 - mean), variance) - 1, 1e-3)
+        low = betaincinv(mean * size, (1 - mean) * size, 1 - confidence)
+        return np.where((mean > 0) & (self.clusters >= 2), np.minimum(low, value), 0.0)
+
+    def high(self, confidence: float) -> Floats:
+        return 1 - self.flipped().low(confidence)
+
+    def chance_above(self, bar: float, confidence: float, scale: float) -> Floats:
+        """The chance that each lower bound reaches the bar in a sample `scale` times as large."""
+        from scipy.special import betainc
+
+        trials = np.maximum(np.floor(self.effective * scale + 1e-6), 1)
+        future = Shares(self.value, trials, self.units * scale, self.clusters * scale)
+        too_few, enough = np.zeros_like(trials), trials + 1
+        while (enough - too_few > 1).any():
+            hits = (too_few + enough) // 2
+            clears = future._replace(value=hits / trials).low(confidence) >= bar
+            too_few, enough = np.where(clears, too_few, hits), np.where(clears, hits, enough)
+        return np.where(enough > trials, 0.0, betainc(enough, trials - enough + 1, self.value))
+
+
+def shares(tally: Tally, ratio: Ratio) -> Shares:
+    """Each label's rate. The variance is the cluster-robust one, with G/(G-1) for clusters."""
+    hits, trials = ratio(tally.amounts)
+    total, clusters = tally.by_label(trials), tally.clusters(trials)
+    value = divide(tally.by_label(hits), total)
+    squares = tally.by_label((hits - value[tally.label] * trials) ** 2) * (1 + divide(1, clusters - 1))
+    units = divide(total**2, tally.by_label(trials**2))
+    effective = np.minimum(divide(value * (1 - value) * total**2, squares, np.inf), total)
+    return Shares(value, np.where(value * (1 - value) > 0, effective, units), units, clusters)
+
+
+def _unchanged(value: Floats) -> Floats:
+    return value
+
+
+@dataclass(frozen=True)
+class Rates:
+    """One rate for each label. `rates[label]` is the estimate for one of them."""
+
+    views: tuple[Shares, ...]
+    trials: Floats
+    outward: Callable[[Floats], Floats] = _unchanged  # for a measure that is a rising function of a rate
+    inward: Callable[[Floats], Floats] = _unchanged
+
+    def lows(self, confidence: float) -> Floats:
+        return self.outward(np.min([view.low(confidence) for view in self.views], axis=0))
+
+    def highs(self, confidence: float) -> Floats:
+        return self.outward(np.max([view.high(confidence) for view in self.views], axis=0))
+
+    @property
+    def values(self) -> Floats:
+        return self.outward(self.views[0].value)
+
+    @property
+    def standard_errors(self) -> Floats:
+        view = self.views[-1]
+        return np.sqrt(divide(view.value * (1 - view.value), view.effective))
+
+    def why_undefined(self, label: int) -> str:
+        return NO_ROWS if not self.trials[label] else ONE_CLUSTER if self.views[-1].clusters[label] < 2 else ""
+
+    def bounds(self, confidence: float) -> list[Bounds]:
+        """Every label's bounds at once."""
+        sides = zip(self.values.tolist(), self.lows(confidence).tolist(), self.highs(confidence).tolist(), strict=True)
+        return [
+            Bounds(None, None, why) if (why := self.why_undefined(label)) else around(*side)
+            for label, side in enumerate(sides)
+        ]
+
+    def take(self, labels: Ints | Flags) -> "Rates":
+        views = tuple(Shares(*(field[labels] for field in view)) for view in self.views)
+        return replace(self, views=views, trials=self.trials[labels])
+
+    def __getitem__(self, label: int) -> Estimate:
+        return self.one(label, round(self.trials[label]))
+
+    def one(self, label: int, rows: int) -> Estimate:
+        why = self.why_undefined(label)
+        return Undefined(why, rows) if why else Lowest(self.take(np.array([label])), rows)
+
+
+@dataclass(frozen=True)
+class Lowest:
+    """The lowest of one or more rates.
+
+    It is above a bar only if all are, which needs no correction. It is below if any is, so that side has
+    Bonferroni's. A rate with no trials could be anything.
+    """
+
+    rates: Rates
+    rows: int
+
+    @property
+    def value(self) -> float:
+        return float(self.rates.values[self.rates.trials > 0].min())
+
+    def _corrected(self, confidence: float) -> float:
+        return 1 - (1 - confidence) / int(np.count_nonzero(self.rates.trials))
+
+    def bounds(self, confidence: float) -> Bounds:
+        low, high = self.rates.lows(confidence).min(), self.rates.highs(self._corrected(confidence)).min()
+        return around(self.value, low, high)
+
+    def rows_needed(self, bar: float, confidence: float) -> int | None:
+        rates, above = self.rates, self.value > bar
+        if on_the_bar(self.value, bar) or (above and not rates.trials.all()):
+            return None
+        bar = float(rates.inward(np.array(bar)))
+        first = rates.views[0]
+        if len(rates.views) == len(rates.trials) == 1 and np.allclose([first.effective, first.units], self.rows):
+            return rows_for_rate(float(first.value[0]), bar, confidence, more_than=self.rows)
+
+        # Labels with the same counts have the same chance, and there may be thousands of them.
+        table = np.vstack(rates.views)[:, rates.trials > 0]
+        kinds, repeats = np.unique(table, axis=1, return_counts=True)
+        views = [Shares(*view) for view in np.split(kinds, len(rates.views))]
+
+        def power(scale: float) -> float:
+            if above:
+                clear = np.min([view.chance_above(bar, confidence, scale) for view in views], axis=0)
+                return float(np.prod(clear**repeats))
+            level = self._corrected(confidence)
+            miss = np.min([view.flipped().chance_above(1 - bar, level, scale) for view in views], axis=0)
+            return 1 - float(np.prod((1 - miss) ** repeats))
+
+        return rows_for_power(power, self.rows)
+
+
+def rates_of(sample: Sample, ratio: Ratio, *, pooled: bool = False) -> Rates:
+    """A ratio of amounts for each label, or for all labels as one."""
+    tallies = [view.pooled() if pooled else view for view in sample.views]
+    return Rates(tuple(shares(tally, ratio) for tally in tallies), ratio(tallies[0].totals)[1])
+
+
+def counted_rates(hits: Ints | Floats, trials: Ints | Floats) -> Rates:
+    """Rates over independent rows, from their counts."""
+    size = trials.astype(float)
+    return Rates((Shares(divide(hits.astype(float), size), size, size, np.full(len(size), np.inf)),), size)
+
+
+def rate(hits: int, trials: int) -> Estimate:
+    """A rate over independent rows. Its bounds are Clopper and Pearson's."""
+    return counted_rates(np.array([hits]), np.array([trials]))[0]
+
+
+def rate_of_rows(hit: Flags, clusters: Ints | None = None) -> Estimate:
+    """A rate from the rows of its denominator, which may come in clusters."""
+    if clusters is None:
+        return rate(int(np.count_nonzero(hit)), len(hit))
+    sample = single_cell(np.array([[0.0, 1.0], [1.0, 1.0]]), hit.astype(np.intp), clusters)
+    return rates_of(sample, hits_and_trials)[0]
+
+
+def rows_for_rate(expected: float, bar: float, confidence: float, *, more_than: int = 0) -> int | None:
+    """Independent rows that give an exact 80% chance of showing a rate to be on its side of the bar.
+
+    Power is a sawtooth in the rows, with a peak wherever one more error is first allowed. This finds such a peak.
+    None if no size will decide.
+    """
+    from scipy.special import betainc
+
+    if on_the_bar(expected, bar):
+        return None
+    if expected > bar:
+        expected, bar = 1 - expected, 1 - bar
+
+    def at_most(errors: int, rows: int, chance: float) -> float:
+        return 1 - float(betainc(errors + 1, rows - errors, min(chance, 1)))
+
+    def rows_allowing(errors: int) -> int | None:
+        return first_enough(lambda rows: at_most(errors, rows, bar) <= 1 - confidence, max(errors, more_than))
+
+    def has_power(errors: int) -> bool:
+        rows = rows_allowing(errors)
+        return rows is None or at_most(errors, rows, expected) >= POWER
+
+    errors = 0 if has_power(0) else first_enough(has_power, 0)
+    return None if errors is None else rows_allowing(errors)
