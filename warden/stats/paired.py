@@ -30,7 +30,7 @@ from warden.stats.f1 import (
 )
 from warden.stats.rates import Ratio, hits_and_trials, shares
 from warden.stats.spread import Smooth, Spread, jackknifed
-from warden.stats.tally import Sample, Tally, distinct, merged, side_by_side, single_cell
+from warden.stats.tally import Sample, Tally, distinct, merged, single_cell
 
 
 def mcnemar(fixed: int, broken: int) -> float:
@@ -49,12 +49,14 @@ def paired(old: Sample, new: Sample) -> Sample:
     width = max(len(new.patterns.weights), 1)
     keys, codes = distinct(old.codes.astype(np.int64) * width + new.codes)
 
-    def entries(tally: Tally, units: Ints) -> tuple[Ints, Ints, Floats]:
-        place, entry = tally.entries_of(units)
-        return place, tally.label[entry], tally.amounts[:, entry]
-
-    both = side_by_side(entries(old.patterns, keys // width), entries(new.patterns, keys % width))
-    tally = merged(*both, np.bincount(codes).astype(float), new.patterns.labels)
+    old_unit, old_entry = old.patterns.entries_of(keys // width)
+    new_unit, new_entry = new.patterns.entries_of(keys % width)
+    amounts = np.zeros((6, len(old_unit) + len(new_unit)))
+    amounts[:3, : len(old_unit)] = old.patterns.amounts[:, old_entry]
+    amounts[3:, len(old_unit) :] = new.patterns.amounts[:, new_entry]
+    label = np.concatenate([old.patterns.label[old_entry], new.patterns.label[new_entry]])
+    counts = np.bincount(codes).astype(float)
+    tally = merged(np.concatenate([old_unit, new_unit]), label, amounts, counts, new.patterns.labels)
     return Sample(tally, codes, new.clusters, new.declared)
 
 

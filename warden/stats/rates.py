@@ -64,7 +64,7 @@ class Shares(NamedTuple):
         from scipy.special import betainc
 
         trials = np.maximum(np.floor(self.effective * scale + 1e-6), 1)
-        future = Shares(self.value, trials, self.units * scale, self.clusters * scale)
+        future = Shares(self.value, trials, self.units * trials / self.effective, self.clusters * scale)
         too_few, enough = np.zeros_like(trials), trials + 1
         while (enough - too_few > 1).any():
             hits = (too_few + enough) // 2

@@ -7,6 +7,8 @@ import numpy as np
 
 from warden.stats.bounds import Flags, Floats, Ints
 
+Pairs = tuple[Ints, Ints]  # patterns, and a label for each
+
 
 def sums(index: Ints, amounts: Floats, size: int) -> Floats:
     return np.bincount(index, amounts, size).astype(float, copy=False)
@@ -78,21 +80,13 @@ def merged(unit: Ints, label: Ints, amounts: Floats, weights: Floats, labels: in
     return Tally(keys // max(labels, 1), keys % max(labels, 1), added, weights, labels, clustered)
 
 
-def side_by_side(first: tuple[Ints, Ints, Floats], second: tuple[Ints, Ints, Floats]) -> tuple[Ints, Ints, Floats]:
-    """Two lists of (unit, label, amounts) entries as one, with the kinds of the second after those of the first."""
-    kinds, entries = first[2].shape
-    amounts = np.zeros((kinds + len(second[2]), entries + len(second[0])))
-    amounts[:kinds, :entries], amounts[kinds:, entries:] = first[2], second[2]
-    return np.concatenate([first[0], second[0]]), np.concatenate([first[1], second[1]]), amounts
-
-
 @dataclass(frozen=True)
 class Sample:
     """Rows, as their distinct patterns."""
 
     patterns: Tally
     codes: Ints | None = None  # each row's pattern: needed for clusters and for pairing
-    clusters: Ints | None = None  # each row's cluster
+    clusters: Ints | None = None  # each row's cluster, numbered from 0; gaps are fine
     declared: Flags | None = None  # the labels that a claim covers even if no row has them
 
     @property
@@ -120,8 +114,9 @@ class Sample:
 
 
 def classified(
-    gold: tuple[Ints, Ints],
-    predicted: tuple[Ints, Ints],
+    tp: Pairs,
+    fp: Pairs,
+    fn: Pairs,
     counts: Ints | Floats,
     labels: int,
     *,
@@ -129,22 +124,13 @@ def classified(
     clusters: Ints | None = None,
     declared: Flags | None = None,
 ) -> Sample:
-    """A classifier's rows, tallied as true positives, false positives and false negatives.
+    """A classifier's rows, from where its true positives, false positives and false negatives are.
 
-    `gold` and `predicted` each list (pattern, label) pairs as two arrays; `counts` has the rows of each pattern.
-    A pattern may have no rows and a label no pattern, so a group needs only its own counts, codes and clusters.
+    `counts` has the rows of each pattern, at least one. A label below `labels` need not be in any pattern.
     """
-    used = counts > 0
-    place = np.cumsum(used) - 1
-
-    def entries(pattern: Ints, label: Ints) -> tuple[Ints, Ints, Floats]:
-        kept = used[pattern]
-        return place[pattern[kept]], label[kept], np.ones((1, np.count_nonzero(kept)))
-
-    both = merged(*side_by_side(entries(*gold), entries(*predicted)), counts[used].astype(float), labels)
-    is_gold, is_predicted = both.amounts > 0
-    amounts = np.array([is_gold & is_predicted, ~is_gold, ~is_predicted], dtype=float)
-    return Sample(replace(both, amounts=amounts), None if codes is None else place[codes], clusters, declared)
+    unit, label = (np.concatenate(parts) for parts in zip(tp, fp, fn, strict=True))
+    amounts = np.repeat(np.eye(3), [len(pairs[0]) for pairs in (tp, fp, fn)], axis=1)
+    return Sample(merged(unit, label, amounts, counts.astype(float), labels), codes, clusters, declared)
 
 
 def single_cell(amounts: Floats, codes: Ints, clusters: Ints | None) -> Sample:
@@ -156,7 +142,6 @@ def single_cell(amounts: Floats, codes: Ints, clusters: Ints | None) -> Sample:
 
 def evenly_spread(accuracy: float, labels: int) -> Sample:
     """A stand-in for rows not yet labelled, to size a set: one label a row, all equally common and equally hard."""
-    label, pattern = np.arange(labels), np.arange(2 * labels)
+    label = np.arange(labels)
     counts = np.repeat([accuracy, 1 - accuracy], labels)
-    predicted = np.concatenate([label, np.roll(label, 1)])
-    return classified((pattern, np.tile(label, 2)), (pattern, predicted), counts, labels)
+    return classified((label, label), (label + labels, np.roll(label, 1)), (label + labels, label), counts, labels)
