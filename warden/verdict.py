@@ -29,6 +29,9 @@ class Verdict(msgspec.Struct, frozen=True, kw_only=True):
     low: float | None = None
     high: float | None = None
     interval_misses: bool = False  # underpowered, yet the whole interval is on the wrong side of the bar
+    confidence: float | None = None  # of each of `low` and `high`
+    more_rows: int | None = None  # if underpowered, about how many more it takes
+    group: str | None = None  # set if the value and bounds are those of one group, flag or dimension
 
 
 class Evidence(Protocol):
