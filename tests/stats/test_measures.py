@@ -244,9 +244,13 @@ def test_a_mean_nears_students_interval_on_many_rows():
 
 def test_a_mean_has_no_bounds_without_a_scale_or_enough_rows():
     assert "every value is 0" in numeric.mean(np.zeros(100)).bounds(0.95).why
-    assert numeric.mean(np.ones(29)).bounds(0.95).high is None
-    assert numeric.mean(np.ones(29)).rows_needed(2, 0.95) == 30
-    low, high, _ = numeric.mean(np.ones(30)).bounds(0.95)
+    low, high, why = numeric.mean(np.ones(298)).bounds(0.95)
+    assert (low, high) == (pytest.approx(0.99, abs=0.001), None)
+    assert "299 rows" in why
+    assert "299 clusters" in numeric.mean(np.ones(900), np.arange(900) // 9).bounds(0.95).why
+    assert numeric.mean(np.arange(-5.0, 50)).bounds(0.95)[:2] == (None, None)
+    assert numeric.mean(np.ones(29)).rows_needed(2, 0.95) == 299
+    low, high, _ = numeric.mean(np.ones(299)).bounds(0.95)
     assert low < 1 < high
 
 

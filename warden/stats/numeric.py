@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from warden.stats.bounds import NO_ROWS, ONE_CLUSTER, Bounds, Estimate, Floats, Ints, Undefined
+from warden.stats.bounds import NO_ROWS, ONE_CLUSTER, Bounds, Estimate, Floats, Ints, Undefined, divide
 from warden.stats.rates import rate, rate_of_rows
 from warden.stats.spread import Smooth, Spread, jackknifed
 from warden.stats.tally import Tally, distinct, sums
 
-FEWEST_FOR_A_MEAN = 30
-REACH = 2.0
+FEWEST_FOR_A_MEAN = 299
 
 
 def _units(amounts: Floats, clustered: bool) -> Tally:
@@ -19,26 +18,21 @@ def _units(amounts: Floats, clustered: bool) -> Tally:
     return Tally(unit, np.zeros_like(unit), amounts, np.ones(len(unit)), 1, clustered)
 
 
-def _by_cluster(values: Floats, cluster: Ints) -> Tally:
-    return _units(np.array([sums(cluster, values, 0), np.bincount(cluster)]), True)
-
-
 def mean(values: Floats, clusters: Ints | None = None) -> Estimate:
     """No bound on a mean holds for every distribution: a rare enough, large enough value defeats any.
 
-    These allow for one unseen unit at twice the largest seen, and one at zero. A column with no negative value is
-    taken to have none.
+    These wait for enough units to have seen whatever befalls one in a hundred, then allow for one more at twice the
+    largest seen. A column with no negative value is taken to have none, so its lower bound needn't wait.
     """
     rows = len(values)
-    if rows < FEWEST_FOR_A_MEAN:
-        return _TooFew(f"a mean needs {FEWEST_FOR_A_MEAN} rows for its bounds" if rows else NO_ROWS, rows)
     if not values.any():
-        return Undefined("every value is 0, which shows nothing about how large another could be", rows)
-    if not 1e-100 < np.abs(values).max() < 1e100:
+        return Undefined("every value is 0, which shows nothing of how large one could be" if rows else NO_ROWS, rows)
+    if not 1e-100 < np.abs(values).max() < 1e100:  # cubes must stay in range
         return Undefined("its largest value is not between 1e-100 and 1e100: use another unit", rows)
     views = [_units(np.array([np.sort(values), np.ones(rows)]), False)]
     if clusters is not None:
-        views.append(_by_cluster(values, distinct(clusters)[1]))
+        cluster = distinct(clusters)[1]
+        views.append(_units(np.array([sums(cluster, values, 0), np.bincount(cluster)]), True))
         if len(views[1].weights) < 2:
             return Undefined(ONE_CLUSTER, rows)
     least = 0.0 if values.min() >= 0 else -np.inf
@@ -47,16 +41,15 @@ def mean(values: Floats, clusters: Ints | None = None) -> Estimate:
         (totals, sizes), (total, size) = tally.amounts, tally.totals[:, 0]
         value, share = total / size, 1 / (1 + size**2 / (tally.weights * sizes**2).sum())
         lowest, highest = min((totals / sizes).min(), 0), max((totals / sizes).max(), 0)
-        beyond = (REACH - 1) * (highest - lowest)
-        fall, rise = value - max(lowest - beyond, least), highest + beyond - value
-        return jackknifed(tally, value, (totals - value * sizes) / (size - sizes), fall * share, rise * share)
+        fall, rise = value - max(2 * lowest - highest, least), 2 * highest - lowest - value
+        found = jackknifed(tally, value, divide(totals - value * sizes, size - sizes), fall * share, rise * share)
+        if tally.weights.sum() > FEWEST_FOR_A_MEAN - 1e-6:
+            return found
+        return found._replace(above=np.inf, below=-least)
 
-    return Smooth(lambda times: [spread(view.times(times)) for view in views], rows, least, np.inf)
-
-
-class _TooFew(Undefined):
-    def rows_needed(self, bar: float, confidence: float) -> int | None:
-        return FEWEST_FOR_A_MEAN
+    units = "rows" if clusters is None else "clusters"
+    why = f"fewer than {FEWEST_FOR_A_MEAN} {units} could miss a large value that comes once in a hundred"
+    return Smooth(lambda scale: [spread(view.times(scale)) for view in views], rows, least, np.inf, why)
 
 
 def percentile(values: Floats, share: float, clusters: Ints | None = None) -> "Percentile":

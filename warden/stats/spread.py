@@ -77,6 +77,7 @@ class Smooth:
     rows: int
     least: float
     most: float
+    why_open: str = ""  # for a side with no finite bound
 
     @cached_property
     def _seen(self) -> Sequence[Spread]:
@@ -89,7 +90,9 @@ class Smooth:
     def bounds(self, confidence: float) -> Bounds:
         low = min(float(spread.low(confidence)) for spread in self._seen)
         high = max(float(spread.high(confidence)) for spread in self._seen)
-        return around(self.value, max(low, self.least), min(high, self.most))
+        sides = around(self.value, max(low, self.least), min(high, self.most))[:2]
+        below, above = (None if side in (-np.inf, np.inf) else side for side in sides)
+        return Bounds(below, above, self.why_open if None in (below, above) else "")
 
     def rows_needed(self, bar: float, confidence: float) -> int | None:
         if on_the_bar(self.value, bar):

@@ -1,0 +1,187 @@
+"""The calibration study: `python -m benchmarks.calibration [PART...]` prints the tables of docs/calibration.md.
+
+It exits 1 if a cell's level, a width or the timing misses its target.
+"""
+
+import argparse
+import sys
+from itertools import product
+
+import numpy as np
+
+from benchmarks.calibration import advice, cells, rivals
+from benchmarks.calibration.worlds import COLUMNS, Shape
+
+SIZES = (30, 100, 200, 1000, 5000)
+DRAWS, MORE_DRAWS = 1000, 10_000
+misses = []
+
+
+def table(title, head, rows):
+    print(f"\n### {title}\n\n| {' | '.join(head)} |\n|{'---|' * len(head)}")
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def percents(shares):
+    return " / ".join(f"{100 * share:.1f}" for share in shares)
+
+
+def level(subject, rows, seed, draws=DRAWS, limits=cells.LIMITS):
+    """Wrong passes and fails. A cell over a limit is measured again on more, fresh draws, and that figure stands."""
+    errors = subject.errors(rows, draws, seed)
+    if np.greater(errors, limits).any():
+        errors = subject.errors(rows, MORE_DRAWS, seed + 1)
+        if not cells.within(errors, MORE_DRAWS, limits):
+            misses.append(f"{subject.name}, {rows} rows: {percents(errors)}")
+    return errors
+
+
+def levels(title, subjects, sizes, seed, **options):
+    rows = (
+        [subject.name, f"{subject.truth:.3f}", *(percents(level(subject, size, seed, **options)) for size in sizes)]
+        for subject in subjects
+    )
+    table(title, ["Cell", "True", *(f"{size:,} rows" for size in sizes)], rows)
+
+
+def macro(seed):
+    shapes = (Shape(*shape) for shape in product((3, 10, 20, 50), (0, 1), (False, True), (1, 5)))
+    levels("Macro-F1", (cells.classifier("macro_f1", shape, seed) for shape in shapes), SIZES, seed)
+
+
+def harder(seed):
+    shapes = [
+        *(Shape(4, 2, False, 1, 0.02), Shape(4, 0, False, 1, 0.7), Shape(7, 2, True, 1, 0.03)),
+        *(Shape(15, 2, False, 1, 0.3), Shape(35, 0, False, 1, 0.45), Shape(35, 2, True, 1, 0.1)),
+        *(Shape(4, 0, False, 2, 0.4), Shape(6, 2, False, 12, 0.05), Shape(12, 1, True, 40, 0.25)),
+    ]
+    subjects = (cells.classifier("macro_f1", shape, seed) for shape in shapes)
+    levels("Macro-F1 in other regimes", subjects, (60, 500, 2500), seed)
+
+
+def others(seed):
+    shapes = Shape(4, 1, False, 1, 0.08), Shape(12, 1, True, 1, 0.25), Shape(6, 0, True, 8, 0.2)
+    measures = "accuracy", "micro_f1", "min_recall", "f1", "precision"
+    subjects = (cells.classifier(measure, shape, seed) for shape in shapes for measure in measures)
+    levels("Other measures of a classifier", subjects, (50, 400, 2000), seed)
+
+
+def differences(seed):
+    changes = [
+        (Shape(4, 1, False, 1, 0.08), 0.03, 0.7),
+        (Shape(12, 1, True, 1, 0.3), 1.0, 0.15),
+        (Shape(6, 0, False, 8, 0.2), 0.4, 0.25),
+    ]
+    subjects = (
+        cells.difference(measure, *change, seed) for change in changes for measure in ("accuracy", *cells.PAIRED)
+    )
+    levels("New against old", subjects, (50, 300, 1500), seed, draws=500)
+
+
+def agreement(seed):
+    panels = [
+        ("cohen", (0.6, 0.4), 2, 0.15, 0, 1),
+        ("cohen", (0.98, 0.02), 2, 0.15, 0, 1),
+        ("cohen", (0.94, 0.06), 2, 0.5, 0, 1),
+        ("cohen", (0.4, 0.3, 0.2, 0.07, 0.03), 2, 0.01, 0, 1),
+        ("cohen", (0.9, 0.1), 2, 0.2, 0, 8),
+        ("fleiss", (0.5, 0.3, 0.2), 3, 0.3, 0, 1),
+        ("fleiss", (0.96, 0.04), 6, 0.1, 0, 1),
+        ("alpha", (0.98, 0.02), 5, 0.25, 0.4, 1),
+        ("alpha", (0.7, 0.2, 0.1), 4, 0.2, 0.3, 8),
+        ("raw", (0.7, 0.2, 0.1), 4, 0.2, 0.3, 1),
+    ]
+    levels("Agreement", (cells.agreement(*panel, seed) for panel in panels), (40, 250, 2000), seed)
+
+
+def numbers(seed):
+    # Bars on latency and cost are "at most", so here both sides are held to 5%.
+    options = {"limits": (0.05, 0.05)}
+    *usual, rare = COLUMNS
+    subjects = [cells.number("mean", kind, 1, seed) for kind in usual]
+    subjects += [cells.number("mean", kind, 3, seed) for kind in ("lognormal 1", usual[-1])]
+    subjects += [cells.number(measure, "lognormal 1", 1, seed) for measure in ("p50", "p90")]
+    levels("Means and percentiles", subjects, (50, 300, 1000, 4000), seed, **options)
+    levels("A clustered percentile", [cells.number("p90", "lognormal 1", 5, seed)], (300, 1500), seed, draws=200)
+    subject = cells.number("mean", rare, 1, seed)
+    levels("Where no bound on a mean holds", [subject], (300, 1000, 4000), seed, limits=(1, 1))
+
+
+def comparison(seed):
+    def rows():
+        small = [Shape(3, 1), Shape(20, 1), Shape(50, 0), Shape(10, 1, True), Shape(10, 1, False, 5)]
+        for shape, size in product(small, (30, 100, 200, 1000)):
+            truth, found = rivals.side_by_side(shape, size, 300, 500, seed)
+            yield shape, size, *(percents([np.mean(low > truth), np.mean(high < truth)]) for low, high in found)
+
+    table("Three rules on the same samples", ["Cell", "Rows", "Warden", "Bootstrap", "Point value"], rows())
+
+
+def width(seed):
+    def rows():
+        for shape in (Shape(10, *kind) for kind in product((0, 1), (False, True), (1, 5))):
+            ours, theirs, _ = rivals.side_by_side(shape, 5000, 20, 1000, seed)[1]
+            ratio = np.ptp(ours, axis=0).mean() / np.ptp(theirs, axis=0).mean()
+            misses.extend([f"width of {shape}: {ratio:.2f}"] * int(ratio > 1.15))
+            subject = cells.classifier("macro_f1", shape, seed)
+            lows = subject.bounds(5000, 300, seed)[0]
+            passes = percents(np.mean(lows >= subject.truth - gap) for gap in (0.01, 0.02, 0.04))
+            yield shape, f"{np.ptp(ours, axis=0).mean():.4f}", f"{ratio:.2f}x", passes
+
+    head = ["Cell", "Width", "Against the bootstrap", "% passing a bar 0.01 / 0.02 / 0.04 under the truth"]
+    table("Width and power at 5,000 rows", head, rows())
+
+
+def needed(seed):
+    def rows():
+        for cluster in 1, 4:
+            shape = Shape(6, 1, cluster > 1, cluster, 0.12)
+            gaps = [("macro_f1", 0.02), ("macro_f1", -0.02), ("macro_f1", 0.07), ("micro_f1", 0.02)]
+            gaps += [("accuracy", 0.03), ("min_recall", 0.06), ("min_recall", -0.06), ("f1", 0.05)]
+            cases = [(cells.classifier(measure, shape, seed), gap) for measure, gap in gaps]
+            gaps = [("macro_f1", 0.015), ("accuracy", 0.015), ("recall", 0.04), ("min_recall", 0.06)]
+            cases += [(cells.difference(measure, shape, 0.2, 0.12, seed), gap) for measure, gap in gaps]
+            cases.append((cells.agreement("cohen", (0.95, 0.05), 2, 0.12, 0, cluster, seed), 0.1))
+            cases.append((cells.agreement("alpha", (0.6, 0.3, 0.1), 4, 0.2, 0.3, cluster, seed), 0.05))
+            cases.append((cells.number("mean", "lognormal 1", cluster, seed), -0.15))
+            cases += [(cells.number("p90", "lognormal 1", 1, seed), -0.4)] * (cluster == 1)
+            for subject, gap in cases:
+                size, power = advice.power(subject, gap, 400, seed)
+                yield subject.name, f"{-gap:+}", f"{size:,}", f"{power:.0%}"
+
+    table("Power of the rows needed", ["Cell", "Bar less value", "Rows advised", "Decided"], rows())
+
+
+def looks(seed):
+    def rows():
+        for measure in "accuracy", "macro_f1":
+            subject = cells.classifier(measure, Shape(5, 1), seed)
+            yield subject.name, *(f"{share:.1%}" for share in advice.top_ups(subject, 200, 10, 2000, seed)[shown - 1])
+
+    shown = np.array([1, 2, 3, 5, 10])
+    table("Wrong passes after top-ups", ["Cell", *(f"Look {look}" for look in shown)], rows())
+
+
+def timing(seed):
+    ours, theirs = rivals.timing(seed)
+    misses.extend(["timing"] * (theirs[0] < 25 * ours[0]))
+    rows = [
+        [name, f"{seconds:.3f}", f"{low:.4f} to {high:.4f}", f"{seconds / ours[0]:,.0f}x"]
+        for name, (seconds, low, high) in {"Warden": ours, "Bootstrap over scikit-learn": theirs}.items()
+    ]
+    table("Time at 100,000 rows", ["Method", "CPU seconds", "Bounds", "Time against Warden"], rows)
+
+
+if __name__ == "__main__":
+    every = macro, harder, others, differences, agreement, numbers, comparison, width, needed, looks, timing
+    parts = {part.__name__: part for part in every}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
+    parser.add_argument("--seed", type=int, default=2027)
+    call = parser.parse_args()
+    if unknown := set(call.parts) - set(parts):
+        parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    for name in call.parts or parts:
+        parts[name](call.seed)
+    sys.exit("\nMissed:\n" + "\n".join(misses) if misses else 0)

@@ -1,0 +1,44 @@
+"""Whether "rows needed" has its power, and what looking again after each top-up costs."""
+
+import numpy as np
+
+from benchmarks.calibration.cells import CONFIDENCE
+from benchmarks.calibration.worlds import Clusters
+
+
+def _pilot(subject, gap, rng):
+    """A sample well short of deciding a bar `gap` under its value: its rows and clusters, the bar, the rows advised."""
+    for size in 1600, 800, 400, 200, 100:
+        rows, clusters = subject.clusters.draw(size, rng)
+        estimate = subject.estimate(rows, clusters)
+        bar = estimate.value - gap
+        times = estimate.rows_needed(bar, CONFIDENCE) / estimate.rows
+        if times >= 2:
+            sizes = np.ones(size, int) if clusters is None else np.bincount(clusters)
+            return rows, Clusters(sizes), bar, round(times * len(rows))
+    raise ValueError(f"a gap of {gap} is too easy for {subject.name}")
+
+
+def power(subject, gap, draws, seed):
+    """The rows advised, and how often so many decide. They are drawn from the pilot, so its value is the true one."""
+    rng = subject.rng(0, seed)
+    pilot, runs, bar, needed = _pilot(subject, gap, rng)
+    decided = 0
+    for _ in range(draws):
+        rows, clusters = runs.draw(needed, rng)
+        low, high, _ = subject.estimate(pilot[rows], clusters).bounds(CONFIDENCE)
+        decided += low >= bar if gap > 0 else high < bar
+    return needed, decided / draws
+
+
+def top_ups(subject, first, looks, draws, seed):
+    """The share of wrong passes by each look, when `first` more independent rows follow every undecided one."""
+    rng, passed = subject.rng(first, seed), np.zeros(looks)
+    for _ in range(draws):
+        rows = subject.clusters.draw(first * looks, rng)[0]
+        for look in range(looks):
+            low, high, _ = subject.estimate(rows[: first * (look + 1)], None).bounds(CONFIDENCE)
+            passed[look:] += low > subject.truth
+            if not low <= subject.truth <= high:
+                break
+    return passed / draws

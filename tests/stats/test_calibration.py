@@ -1,0 +1,46 @@
+"""A slice of the study in benchmarks/calibration."""
+
+import numpy as np
+import pytest
+
+from benchmarks.calibration import advice, cells, rivals
+from benchmarks.calibration.worlds import Shape
+
+SEED, DRAWS = 7, 500
+
+
+@pytest.mark.parametrize(
+    ("make", "settings", "rows"),
+    [
+        (cells.classifier, ("macro_f1", Shape(3, 1)), 30),
+        (cells.classifier, ("macro_f1", Shape(3, 1, True)), 100),
+        (cells.classifier, ("macro_f1", Shape(20, 0, error=0.4)), 200),
+        (cells.classifier, ("macro_f1", Shape(3, 1, cluster=5)), 1000),
+        (cells.classifier, ("micro_f1", Shape(3, 1, True, 5)), 500),
+        (cells.classifier, ("min_recall", Shape(10)), 500),
+        (cells.difference, ("macro_f1", Shape(3, 1), 0.05, 0.6), 400),
+        (cells.agreement, ("cohen", (0.97, 0.03), 2, 0.1, 0, 1), 300),
+        (cells.agreement, ("alpha", (0.8, 0.2), 4, 0.2, 0.3, 5), 500),
+        (cells.number, ("mean", "lognormal 1.5", 1), 300),
+    ],
+)
+def test_the_level_holds_with_the_truth_on_the_bar(make, settings, rows):
+    errors = make(*settings, SEED).errors(rows, DRAWS, SEED)
+    assert cells.within(errors, DRAWS)
+    assert sum(errors) > 0  # bounds that never decide would hold any level
+
+
+def test_the_study_catches_the_bootstrap_and_the_point_value():
+    truth, found = rivals.side_by_side(Shape(3, 1, error=0.05), 30, 200, 200, SEED)
+    held = [cells.within((np.mean(low > truth), np.mean(high < truth)), 200) for low, high in found]
+    assert held == [True, False, False]
+
+
+def test_the_interval_is_little_wider_than_the_bootstraps():
+    ours, theirs, _ = np.ptp(rivals.side_by_side(Shape(10, 1), 5000, 4, 1000, SEED)[1], axis=1).mean(1)
+    assert 1 <= ours / theirs <= 1.15
+
+
+@pytest.mark.parametrize(("measure", "gap"), [("macro_f1", 0.04), ("macro_f1", -0.04), ("min_recall", 0.1)])
+def test_the_rows_advised_have_about_80_percent_power(measure, gap):
+    assert 0.7 < advice.power(cells.classifier(measure, Shape(5, 1), SEED), gap, 300, SEED)[1] < 0.9
