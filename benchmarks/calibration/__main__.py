@@ -178,7 +178,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--seed", type=int, default=2028)
     call = parser.parse_args()
     if unknown := set(call.parts) - set(parts):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")

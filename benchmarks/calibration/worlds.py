@@ -155,8 +155,8 @@ COLUMNS = {
     "lognormal 1": lambda z, u: np.exp(z),
     "lognormal 1.5": lambda z, u: np.exp(1.5 * z),
     "90% zeros": lambda z, u: np.exp(z) * (u < 0.1),
-    "1% time-outs at 30x": lambda z, u: np.where(z > 2.326, 30, np.exp(0.5 * z)),
-    "0.1% time-outs at 300x": lambda z, u: np.where(z > 3.09, 300, np.exp(0.5 * z)),
+    "1% time-outs at 30x": lambda z, u: np.where(z > np.quantile(z, 0.99), 30, np.exp(0.5 * z)),
+    "0.1% time-outs at 300x": lambda z, u: np.where(z > np.quantile(z, 0.999), 300, np.exp(0.5 * z)),
 }
 
 

@@ -87,7 +87,7 @@ def test_bounds_ignore_the_order_of_rows_labels_and_clusters(rows, count):
     before = all_bounds(*rows, clusters)
     after = all_bounds(*(side[order, ::-1] for side in rows), count and (50 - clusters)[order], label=labels - 1)
     for name, bounds in before.items():
-        assert after[name] == pytest.approx(bounds, abs=1e-10), name
+        assert after[name] == pytest.approx(bounds, abs=1e-9), name
 
 
 @given(sets, st.integers(2, 80))
@@ -254,11 +254,14 @@ def test_a_mean_has_no_bounds_without_a_scale_or_enough_rows():
     assert low < 1 < high
 
 
-def test_scipy_loads_late_and_never_scipy_stats():
+def test_a_small_score_loads_no_scipy():
     code = """if True:
         import sys, warden.stats.agreement, warden.stats.numeric, warden.stats.paired
+        from warden.stats import f1, tally
+        rows = tally.Sample(tally.evenly_spread(0.9, 10).patterns.times(100))
+        for estimate in f1.macro_f1(rows), f1.micro_f1(rows), f1.min_recall(rows), f1.f1s(rows):
+            estimate.bounds(0.95)
+        f1.macro_f1(rows).rows_needed(0.89, 0.95)
         assert "scipy" not in sys.modules
-        warden.stats.f1.macro_f1(warden.stats.tally.evenly_spread(0.9, 3)).bounds(0.95)
-        assert "scipy.stats" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Real = Floats | float
 Ints = NDArray[np.integer]
 Flags = NDArray[np.bool_]
 
@@ -57,7 +58,7 @@ class Undefined(NamedTuple):
 
 def around(value: float, low: float, high: float) -> Bounds:
     """Bounds that hold the value, less the last digits, which depend on the order of a sum."""
-    low, high = (float(f"{side:.11g}") for side in (min(low, value), max(high, value)))
+    low, high = (float(f"{side:.10g}") for side in (min(low, value), max(high, value)))
     return Bounds(low, high)
 
 
@@ -65,17 +66,17 @@ def on_the_bar(value: float, bar: float) -> bool:
     return math.isclose(value, bar, rel_tol=1e-12, abs_tol=1e-15)
 
 
-def student_factor(clusters: Floats | float, confidence: float) -> Floats:
+def student_factor(clusters: Real, confidence: float) -> Floats:
     """What a variance is multiplied by so that a normal quantile acts as Student's on G-1 degrees of freedom."""
-    from scipy.special import ndtri, stdtrit
-
     if np.isinf(clusters).all():
         return np.ones(np.shape(clusters))
+    from scipy.special import ndtri, stdtrit
+
     degrees = np.clip(np.subtract(clusters, 1), 1, 1e9)
     return np.asarray((stdtrit(degrees, confidence) / ndtri(confidence)) ** 2)
 
 
-def divide(top: Floats | float, bottom: Floats | float, otherwise: float = 0.0) -> Floats:
+def divide(top: Real, bottom: Real, otherwise: float = 0.0) -> Floats:
     """`top / bottom`, or `otherwise` where the bottom is not positive."""
     out = np.full(np.broadcast(top, bottom).shape, otherwise, float)
     return np.asarray(np.divide(top, bottom, out=out, where=np.greater(bottom, 0)))

@@ -23,6 +23,7 @@ from warden.stats.bounds import (
     rows_for_power,
     student_factor,
 )
+from warden.stats.special import beta_cdf, beta_quantile
 from warden.stats.tally import Sample, Tally, single_cell
 
 # From a tally's amounts, the hits and the trials of each entry.
@@ -46,23 +47,20 @@ class Shares(NamedTuple):
 
     def low(self, confidence: float) -> Floats:
         """A quantile of the Beta that has the rate's mean and variance once a unit of nothing but misses is added."""
-        from scipy.special import betaincinv
-
         value, added = self.value, 1 / (self.units + 1)
         seen = divide(value * (1 - value), self.effective) * student_factor(self.clusters, confidence)
         mean = value * (1 - added)
         variance = (seen * (1 - added) + (value * added) ** 2) * (1 - added) / (1 + added)
         size = np.maximum(divide(mean * (1 - mean), variance) - 1, 1e-3)
-        low = betaincinv(mean * size, (1 - mean) * size, 1 - confidence)
-        return np.where((mean > 0) & (self.clusters >= 2), np.minimum(low, value), 0.0)
+        low, known = np.zeros_like(value), (mean > 0) & (self.clusters >= 2)
+        low[known] = beta_quantile((mean * size)[known], ((1 - mean) * size)[known], 1 - confidence)
+        return np.minimum(low, value)
 
     def high(self, confidence: float) -> Floats:
         return 1 - self.flipped().low(confidence)
 
     def chance_above(self, bar: float, confidence: float, scale: float) -> Floats:
         """The chance that each lower bound reaches the bar in a sample `scale` times as large."""
-        from scipy.special import betainc
-
         trials = np.maximum(np.floor(self.effective * scale + 1e-6), 1)
         future = Shares(self.value, trials, self.units * trials / self.effective, self.clusters * scale)
         too_few, enough = np.zeros_like(trials), trials + 1
@@ -70,7 +68,7 @@ class Shares(NamedTuple):
             hits = (too_few + enough) // 2
             clears = future._replace(value=hits / trials).low(confidence) >= bar
             too_few, enough = np.where(clears, too_few, hits), np.where(clears, hits, enough)
-        return np.where(enough > trials, 0.0, betainc(enough, trials - enough + 1, self.value))
+        return np.where(enough > trials, 0.0, beta_cdf(enough, np.maximum(trials - enough + 1, 1), self.value))
 
 
 def shares(tally: Tally, ratio: Ratio) -> Shares:
@@ -213,15 +211,13 @@ def rows_for_rate(expected: float, bar: float, confidence: float, *, more_than: 
     Power is a sawtooth in the rows, with a peak wherever one more error is first allowed. This finds such a peak.
     None if no size will decide.
     """
-    from scipy.special import betainc
-
     if on_the_bar(expected, bar):
         return None
     if expected > bar:
         expected, bar = 1 - expected, 1 - bar
 
     def at_most(errors: int, rows: int, chance: float) -> float:
-        return 1 - float(betainc(errors + 1, rows - errors, min(chance, 1)))
+        return 1 - float(beta_cdf(errors + 1, rows - errors, min(chance, 1)))
 
     def rows_allowing(errors: int) -> int | None:
         return first_enough(lambda rows: at_most(errors, rows, bar) <= 1 - confidence, max(errors, more_than))

@@ -12,10 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warden.stats.bounds import Bounds, Floats, around, divide, on_the_bar, rows_for_power, student_factor
+from warden.stats.bounds import Bounds, Floats, Real, around, divide, on_the_bar, rows_for_power, student_factor
+from warden.stats.special import gamma_quantile, normal_cdf
 from warden.stats.tally import Tally
-
-Real = Floats | float
 
 
 class Spread(NamedTuple):
@@ -36,14 +35,10 @@ class Spread(NamedTuple):
         return Spread(-value, variance, -cubes, clusters, rise, fall, above, below)
 
     def low(self, confidence: float) -> Floats:
-        from scipy.special import gammaincinv
-
         student = student_factor(self.clusters, confidence)
         variance = self.variance * student + self.fall**2
         skew = divide(2 * (self.cubes - self.fall**3), variance**1.5)
-        shape = 4 / np.maximum(skew**2, 1e-6)
-        quantile = gammaincinv(shape, np.where(skew > 0, 1 - confidence, confidence))
-        reach = np.where(skew > 0, -1, 1) * (quantile - shape) * np.sqrt(variance / shape)
+        reach = gamma_quantile(-skew.clip(-2, 2), confidence) * np.sqrt(variance)
         return np.where(np.less(self.clusters, 2), -np.inf, self.value - self.below - self.fall - reach)
 
     def high(self, confidence: float) -> Floats:
@@ -51,14 +46,12 @@ class Spread(NamedTuple):
 
     def chance_above(self, bar: Real, confidence: float) -> Floats:
         """The chance that the lower bound of a fresh sample like this one reaches the bar."""
-        from scipy.special import ndtr
-
         # A sample that only just clears the bar has more errors than this one, and so a wider margin.
         slack = np.maximum(self.low(confidence) - bar, 0)
         tilt = np.clip(divide(-self.cubes, self.variance), 0, None)
         marginal = self._replace(variance=self.variance + tilt * np.minimum(slack, np.sqrt(self.variance)))
         room = marginal.low(confidence) - bar
-        return np.where(np.greater(self.variance, 0), ndtr(divide(room, np.sqrt(self.variance))), room >= 0)
+        return np.where(np.greater(self.variance, 0), normal_cdf(divide(room, np.sqrt(self.variance))), room >= 0)
 
 
 def jackknifed(tally: Tally, value: float, effects: Floats, fall: float, rise: float) -> Spread:

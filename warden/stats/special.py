@@ -1,0 +1,86 @@
+"""The Beta, normal and gamma functions that bounds need.
+
+Importing scipy.special takes as long as all the rest of a small `warden score`. So the first thousand Beta values
+of a process are worked out here, which costs less than that import, and SciPy does the others. Both agree to
+more digits than a bound keeps.
+"""
+
+import math
+from collections.abc import Callable
+from statistics import NormalDist
+
+import numpy as np
+
+from warden.stats.bounds import Floats, Real
+
+_left_before_scipy = 1000
+
+normal_quantile = NormalDist().inv_cdf
+
+
+def normal_cdf(z: Floats) -> Floats:
+    return np.asarray(np.frompyfunc(math.erfc, 1, 1)(-z / math.sqrt(2)) / 2, float)
+
+
+def gamma_quantile(skew: Floats, chance: float) -> Floats:
+    """Of a gamma with mean 0, variance 1 and a skew from -2 to 2, by its Cornish-Fisher series."""
+    z = normal_quantile(chance)
+    third, fourth = (16 - 7 * z**2 - 3 * z**4) / 6480, (9 * z**5 + 256 * z**3 - 433 * z) / 622080
+    return z + skew * ((z**2 - 1) / 6 + skew * ((z**3 - 7 * z) / 144 + skew * (third + skew * fourth)))
+
+
+def beta_cdf(a: Real, b: Real, x: Real) -> Floats:
+    return _either(_cdf, "betainc", a, b, x)
+
+
+def beta_quantile(a: Real, b: Real, chance: Real) -> Floats:
+    """For the lower tail: `chance` is at most a half."""
+    return _either(_quantile, "betaincinv", a, b, chance)
+
+
+def _either(own: Callable[[float, float, float], float], scipys: str, a: Real, b: Real, last: Real) -> Floats:
+    global _left_before_scipy
+    each = np.broadcast(a, b, last)
+    if each.size <= _left_before_scipy and np.all((np.minimum(a, b) >= 0.5) & (np.add(a, b) <= 1e7)):
+        _left_before_scipy -= each.size
+        return np.array([own(*map(float, one)) for one in each]).reshape(each.shape)
+    import scipy.special
+
+    _left_before_scipy = 0
+    return np.asarray(getattr(scipy.special, scipys)(a, b, last))
+
+
+def _cdf(a: float, b: float, x: float) -> float:
+    return math.exp(_logs(a, b, math.log(x) - math.log1p(-x))[0]) if 0 < x < 1 else float(x >= 1)
+
+
+def _quantile(a: float, b: float, chance: float) -> float:
+    """Newton's method on the log of the distribution function, which is concave in the logit, so it converges."""
+    deviation = math.sqrt(1 / a + 1 / b)
+    logit, step = math.log(a / b) + normal_quantile(chance) * deviation, math.inf
+    while abs(step) > 1e-6 * deviation:
+        log_cdf, log_density = _logs(a, b, logit)
+        step = (math.log(chance) - log_cdf) * math.exp(log_cdf - log_density)
+        logit += step
+    return 1 / (1 + math.exp(-logit))
+
+
+def _logs(a: float, b: float, logit: float) -> tuple[float, float]:
+    """The logs of the distribution function and of the logit's density."""
+    log_x, log_rest = -math.log1p(math.exp(-logit)), -math.log1p(math.exp(logit))
+    density = a * log_x + b * log_rest + math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b)
+    if math.exp(log_x) < (a + 1) / (a + b + 2):
+        return density - math.log(a * _fraction(a, b, math.exp(log_x))), density
+    return math.log1p(-math.exp(density) / (b * _fraction(b, a, math.exp(log_rest)))), density
+
+
+def _fraction(a: float, b: float, x: float) -> float:
+    """The incomplete Beta function's continued fraction, by Lentz's method."""
+    value, upper, lower, change, m = 1.0, 1.0, 0.0, 0.0, 0
+    while abs(change - 1) > 1e-14:
+        middle, change = a + 2 * m + 1, 1.0
+        for term in -(a + m) * (a + b + m) / (middle - 1), (m + 1) * (b - m - 1) / (middle + 1):
+            upper, lower = 1 + term * x / middle / upper, 1 / (1 + term * x / middle * lower)
+            change *= upper * lower
+        value, m = value * change, m + 1
+    return value
