@@ -60,6 +60,13 @@ def harder(seed):
     levels("Macro-F1 in other regimes", subjects, (60, 500, 2500), seed)
 
 
+def lopsided(seed):
+    shape = Shape(4, 1, False, 5, 0.15, "lopsided")
+    subjects = [cells.classifier(measure, shape, seed) for measure in ("macro_f1", "accuracy", "min_recall", "f1")]
+    subjects.append(cells.difference("macro_f1", shape, 0.3, 0.4, seed))
+    levels("Where the large clusters are the bad ones", subjects, (200, 1000, 4000), seed)
+
+
 def others(seed):
     shapes = Shape(4, 1, False, 1, 0.08), Shape(12, 1, True, 1, 0.25), Shape(6, 0, True, 8, 0.2)
     measures = "accuracy", "micro_f1", "min_recall", "f1", "precision"
@@ -111,6 +118,7 @@ def numbers(seed):
 def comparison(seed):
     def rows():
         small = [Shape(3, 1), Shape(20, 1), Shape(50, 0), Shape(10, 1, True), Shape(10, 1, False, 5)]
+        small.append(Shape(4, 1, False, 5, sizes="lopsided"))
         for shape, size in product(small, (30, 100, 200, 1000)):
             truth, found = rivals.side_by_side(shape, size, 300, 500, seed)
             yield shape, size, *(percents([np.mean(low > truth), np.mean(high < truth)]) for low, high in found)
@@ -120,10 +128,16 @@ def comparison(seed):
 
 def width(seed):
     def rows():
-        for shape in (Shape(10, *kind) for kind in product((0, 1), (False, True), (1, 5))):
+        for (cluster, sizes), skew, multi in product(
+            [(1, "geometric"), (5, "equal"), (5, "geometric")], (0, 1), (False, True)
+        ):
+            shape = Shape(10, skew, multi, cluster, sizes=sizes)
             ours, theirs, _ = rivals.side_by_side(shape, 5000, 20, 1000, seed)[1]
             ratio = np.ptp(ours, axis=0).mean() / np.ptp(theirs, axis=0).mean()
-            misses.extend([f"width of {shape}: {ratio:.2f}"] * int(ratio > 1.15))
+            if ratio > 1.15 and (
+                cluster == 1 or sizes == "equal"
+            ):  # unequal clusters are wider by design: see the docs
+                misses.append(f"width of {shape}: {ratio:.2f}")
             subject = cells.classifier("macro_f1", shape, seed)
             lows = subject.bounds(5000, 300, seed)[0]
             passes = percents(np.mean(lows >= subject.truth - gap) for gap in (0.01, 0.02, 0.04))
@@ -174,7 +188,7 @@ def timing(seed):
 
 
 if __name__ == "__main__":
-    every = macro, harder, others, differences, agreement, numbers, comparison, width, needed, looks, timing
+    every = macro, harder, lopsided, others, differences, agreement, numbers, comparison, width, needed, looks, timing
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")

@@ -17,12 +17,14 @@ class Shape(NamedTuple):
     labels: int
     skew: int = 0  # label k is 1/k^skew as common as the first; with any skew, rarer labels are harder
     multi: bool = False
-    cluster: int = 1  # mean rows in a cluster; sizes are geometric
+    cluster: int = 1  # mean rows in a cluster
     error: float = 0.15
+    sizes: str = "geometric"  # or "equal", or "lopsided": heavy-tailed, with errors in proportion to size
 
     def __str__(self):
         kinds = [("even", "skewed", "very skewed")[self.skew], "multi" if self.multi else "single"]
-        return ", ".join([f"{self.labels} labels", *kinds, f"{self.error:.0%} errors"]) + in_clusters(self.cluster)
+        text = ", ".join([f"{self.labels} labels", *kinds, f"{self.error:.0%} errors"]) + in_clusters(self.cluster)
+        return text if self.sizes == "geometric" else f"{text} ({self.sizes})"
 
 
 def in_clusters(size):
@@ -34,10 +36,14 @@ class Clusters:
     """A population's rows, in runs. A sample draws whole runs."""
 
     sizes: np.ndarray
+    lopsided: bool = False
 
     @classmethod
-    def of(cls, mean, rng, rows=POPULATION):
-        return cls(rng.geometric(1 / mean, rows // mean))
+    def of(cls, mean, rng, sizes="geometric"):
+        count = POPULATION // mean
+        if sizes == "lopsided":
+            return cls(np.ceil(rng.lognormal(np.log(mean) - 0.8, 1.2, count).clip(0, 40 * mean)).astype(int), True)
+        return cls(np.full(count, mean) if sizes == "equal" else rng.geometric(1 / mean, count))
 
     @cached_property
     def of_row(self):
@@ -64,6 +70,8 @@ class Clusters:
         """Each row's chance of an error, which the rows of a cluster share."""
         if self.mean == 1:
             return np.full(len(self.sizes), mean)
+        if self.lopsided:
+            mean = np.minimum(mean * self.sizes / self.sizes[self.of_row].mean(), 0.9)
         size = 1 / CORRELATION - 1
         return rng.beta(mean * size, (1 - mean) * size, len(self.sizes))[self.of_row]
 
@@ -83,7 +91,7 @@ class World:
 
     def __init__(self, shape, seed, churn=0.2, new_error=None):
         rng = np.random.default_rng([seed, shape.labels, shape.skew, shape.multi, shape.cluster])
-        self.shape, self.clusters = shape, Clusters.of(shape.cluster, rng)
+        self.shape, self.clusters = shape, Clusters.of(shape.cluster, rng, shape.sizes)
         self._shares = zipf(shape.labels, shape.skew)
         self._topic = self.clusters.topics(self._shares, rng)
         self.gold = self._one_hot(self._topic)

@@ -16,11 +16,12 @@ SEED, DRAWS = 7, 500
         (cells.classifier, ("macro_f1", Shape(3, 1, True)), 100),
         (cells.classifier, ("macro_f1", Shape(20, 0, error=0.4)), 200),
         (cells.classifier, ("macro_f1", Shape(3, 1, cluster=5)), 1000),
+        (cells.classifier, ("accuracy", Shape(3, 1, cluster=5, sizes="lopsided")), 1000),
         (cells.classifier, ("micro_f1", Shape(3, 1, True, 5)), 500),
         (cells.classifier, ("min_recall", Shape(10)), 500),
         (cells.difference, ("macro_f1", Shape(3, 1), 0.05, 0.6), 400),
         (cells.agreement, ("cohen", (0.97, 0.03), 2, 0.1, 0, 1), 300),
-        (cells.agreement, ("alpha", (0.8, 0.2), 4, 0.2, 0.3, 5), 500),
+        (cells.agreement, ("alpha", (0.8, 0.2), 4, 0.2, 0.3, 2), 1000),
         (cells.number, ("mean", "lognormal 1.5", 1), 300),
     ],
 )

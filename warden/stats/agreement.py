@@ -119,14 +119,13 @@ def _spread(tally: Tally, rows: Tally, drawn: int) -> Spread:
     matches_left = matches - tally.by_unit(a * second[tally.label] + b * first[tally.label] - a * b)
     without = 1 - divide((rest - drawn) * (clash - tally.by_unit(own_clashes)), rest**2 - matches_left, 1 - value)
 
-    def lumpiness(view: Tally) -> float:
+    def heaviest(view: Tally) -> float:
         """Rare categories carry the evidence, so a unit weighs what it adds to the disagreement by chance."""
         mass = view.amounts[0] * (size - second[view.label]) + view.amounts[1] * (size - first[view.label])
-        return float((view.weights * view.by_unit(mass) ** 2).sum())
+        return float(view.by_unit(mass).max())
 
     # The worst unit's ratings all disagree; the best one's all agree on a category that is rarely used.
-    lump = lumpiness(tally) / lumpiness(rows)
-    units = size**2 / (rows.weights * rows.by_unit(rows.amounts[0]) ** 2).sum() / lump
+    units = size / rows.by_unit(rows.amounts[0]).max() * heaviest(rows) / heaviest(tally)
     chance = 1 - matches / size**2
     fall = (max(value, 0) + clash / size) / (units * chance)
     rise = (1 - value) * (2 - chance) / (units * chance + 2)

@@ -66,8 +66,8 @@ def macro_f1(sample: Sample) -> Estimate:
 
     def spread(tally: Tally) -> Spread:
         macro = macro_parts(tally, span, sample.declared)
-        unbiased = jackknifed(tally, macro.value, macro.effects, macro.fall, macro.rise)
-        return unbiased._replace(below=macro.below, above=macro.above + macro.bias)
+        found = jackknifed(tally, macro.value, macro.effects, macro.fall, macro.rise)
+        return found._replace(below=macro.below, above=macro.above + macro.bias)
 
     return Smooth(lambda scale: [spread(view.times(scale)) for view in sample.views], sample.rows, 0, 1)
 
@@ -99,14 +99,14 @@ def macro_parts(tally: Tally, span: int, declared: Flags | None) -> MacroParts:
     without = divide(hits[tally.label] - own_hits, trials[tally.label] - own_trials, 0.5).clip(0, 1)
     effects = tally.by_unit((f1[tally.label] - without) * (own_trials > 0)) / labels
 
-    # The adverse unit strikes the labels that it moves most, with as many rows as a cluster tends to give them.
+    # The adverse unit strikes the labels that it moves most, with as many rows as a unit tends to give them.
     touched = tally.amounts.sum(axis=0)
     lump = divide(tally.by_label(touched**2), tally.totals.sum(axis=0), 1)
     falls = f1 * np.minimum(divide(lump, trials), 1)
     rises = (1 - f1) * seen * 2 * lump / (trials + 2 * lump)
-    # Or it is a unit of the usual size and mix, wholly wrong or wholly right.
-    sizes = tally.by_unit(own_trials)
-    share = 1 / (1 + float(divide(trials.sum() ** 2, (tally.weights * sizes**2).sum())))
+    # Or it is as large as the largest, with the usual mix of labels, and wholly wrong or wholly right.
+    largest = float(tally.by_unit(own_trials).max())
+    share = largest / (largest + float(trials.sum()))
     fall = max(float(np.sort(falls)[-span:].sum()) / labels, value * share)
     rise = max(float(np.sort(rises)[1 - span :].sum()) / labels, (1 - value) * share)
 

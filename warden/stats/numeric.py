@@ -39,7 +39,7 @@ def mean(values: Floats, clusters: Ints | None = None) -> Estimate:
 
     def spread(tally: Tally) -> Spread:
         (totals, sizes), (total, size) = tally.amounts, tally.totals[:, 0]
-        value, share = total / size, 1 / (1 + size**2 / (tally.weights * sizes**2).sum())
+        value, share = total / size, sizes.max() / (size + sizes.max())
         lowest, highest = min((totals / sizes).min(), 0), max((totals / sizes).max(), 0)
         fall, rise = value - max(2 * lowest - highest, least), 2 * highest - lowest - value
         found = jackknifed(tally, value, divide(totals - value * sizes, size - sizes), fall * share, rise * share)

@@ -39,7 +39,7 @@ class Shares(NamedTuple):
 
     value: Floats
     effective: Floats  # the independent trials that would give the same variance
-    units: Floats  # Kish's effective number of units: the trials over the size of a typical unit
+    units: Floats  # the trials over those of the largest unit
     clusters: Floats
 
     def flipped(self) -> "Shares":
@@ -77,7 +77,7 @@ def shares(tally: Tally, ratio: Ratio) -> Shares:
     total, clusters = tally.by_label(trials), tally.clusters(trials)
     value = divide(tally.by_label(hits), total)
     squares = tally.by_label((hits - value[tally.label] * trials) ** 2) * (1 + divide(1, clusters - 1))
-    units = divide(total**2, tally.by_label(trials**2))
+    units = divide(total, tally.largest(trials))
     effective = np.minimum(divide(value * (1 - value) * total**2, squares, np.inf), total)
     return Shares(value, np.where(value * (1 - value) > 0, effective, units), units, clusters)
 

@@ -48,6 +48,15 @@ class Tally:
     def by_unit(self, amounts: Floats) -> Floats:
         return sums(self.unit, amounts, len(self.weights))
 
+    def largest(self, amounts: Floats) -> Floats:
+        """For each label, the most that one unit has.
+
+        An adverse unit is this large: with one of the usual size, bounds fail where the large clusters are the bad.
+        """
+        found = np.zeros(self.labels)
+        np.maximum.at(found, self.label, amounts)
+        return found
+
     def clusters(self, amounts: Floats) -> Floats:
         """For each label, how many clusters have any of these amounts. Infinite for independent rows."""
         return self.by_label(np.sign(amounts)) if self.clustered else np.full(self.labels, np.inf)
