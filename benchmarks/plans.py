@@ -95,6 +95,17 @@ def code_checks(folder: Path, count: int, repeats: int) -> None:
     compare(f"{count:,} code check{'s' * (count > 1)}, against pytest", pytest, WARDEN, folder, repeats + 2)
 
 
+def markdown_plan(folder: Path, count: int, repeats: int) -> None:
+    """The baseline records each result with jq, as the bash runner does, and leaves out that runner's other work."""
+    (folder / ".warden/plans").mkdir(parents=True)
+    calls = "".join(f"warden_pass check-{number} 'a detail'\n" for number in range(count))
+    (folder / ".warden/plans/01-many.md").write_text(f'```bash\nsource "$WARDEN_LIB/assert.sh"\n{calls}```\n')
+    with_jq = """warden_pass() { echo "ok $1"; jq -cn --arg name "$1" --arg detail "$2" '$ARGS.named' >>log; }"""
+    compare(
+        f"{count:,} markdown assertions, against jq", ["bash", "-c", f"{with_jq}\n{calls}"], WARDEN, folder, repeats
+    )
+
+
 def plan_25(folder: Path, url: str, rows: int, repeats: int) -> None:
     for part in ("plans", "lib", "example", "env"):
         shutil.copytree(REPOSITORY / part, folder / part)
@@ -122,6 +133,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, closing(Throwaway()) as server:
         for count in (1, 1000):
             code_checks(Path(scratch, f"checks-{count}"), count, options.repeats)
+        markdown_plan(Path(scratch, "markdown"), 1000, options.repeats)
         server.start()
         for rows in options.rows:
             plan_25(Path(scratch, f"rows-{rows}"), server.url, rows, options.repeats)

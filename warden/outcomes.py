@@ -42,7 +42,7 @@ class Failed(WardenError, AssertionError):
 class Undecided(WardenError):
     """Neither a pass nor a failure."""
 
-    outcome = "skip"
+    outcome: ClassVar[Outcome] = "skip"
     exit_code = EXIT_NO_VERDICT
 
 

@@ -111,3 +111,28 @@ def test_a_password_that_is_a_common_word_does_not_shred_the_output(project):
     project.plan("01-a", "def test_url(): warden.fail(os.environ['DATABASE_URL'] + ' password=postgres')")
     record = project.run(DATABASE_URL="postgresql://postgres:postgres@localhost/app")
     assert record["checks"][0]["detail"] == "postgresql://postgres:[redacted]@localhost/app password=[redacted]"
+
+
+def test_undeclared_and_half_shown_secrets_stay_hidden(project):
+    body = """
+        def test_environment(): assert os.environ.get("MODE") == "ci"
+        def test_cut(): warden.fail(os.environ["STRIPE_KEY"][:15] + "... ..." + os.environ["STRIPE_KEY"][-15:])
+        def test_within(): warden.fail(os.environ["OTHER_DSN"] + os.environ["SORT_KEY"])
+    """
+    project.plan("01-a", body)
+    secrets = {"ODD": "heron-1", "STRIPE_KEY": "heron-0123456789-abcdefghij-heron", "OTHER_DSN": "password=heron-22 "}
+    record = project.run(**secrets, SORT_KEY="created_at")
+    assert "heron" not in everything_written(project)
+    assert record["checks"][2]["detail"] == "password=[redacted] created_at"
+
+
+def test_other_spellings_of_the_config(project):
+    project.plan("01-a", "def test_value(env): assert os.fsencode(env['A']) == 'é'.encode()")
+    project.write("env/template.env", "A=é")
+    project.write("warden.toml", "[tool.warden]\nrequire-verdict = ['01']")
+    assert project.run(LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")["plans"][0]["must_decide"]
+    assert project.latest()["verdict"] == "pass"
+    assert project.run(WARDEN_SECRETS_FILE="mistyped.env")["exit"] == 3
+    project.write("warden.toml", "typo = 1")
+    project.write("tests/test_own.py", "def test_own(): assert True")
+    assert project.pytest("tests").returncode == project.pytest().returncode == 0

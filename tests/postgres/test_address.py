@@ -57,3 +57,8 @@ def test_scratch_entries_match_exactly():
     assert all(map(address.is_named_by, ["app_test", "localhost/app_test", "localhost:5432/app_test"]))
     assert not any(map(address.is_named_by, ["app", "*", "", "db/app_test", "localhost:5433/app_test", "localhost"]))
     assert not parse_address("postgresql://localhost", "test").is_named_by("")
+
+
+def test_what_the_url_leaves_out_comes_from_the_environment():
+    address = parse_address("postgresql://localhost/app", "test", {"PGPORT": "6000", "PGDATABASE": "other"})
+    assert (address.is_named_by("localhost:5432/app"), address.is_named_by("localhost:6000/app")) == (False, True)

@@ -36,6 +36,7 @@ def test_code_that_holds(code):
         (lambda code: code.files("src/**").lacks("True"), "src/.hidden/b.py:3"),
         (lambda code: code.files("src/**").contains("True"), "none in src/a.py"),
         (lambda code: code.files("src/**").matches("none", in_any=True), "any of 2 files"),
+        (lambda code: code.lacks_file("scr/**/*.orig"), "no folder scr"),
         (lambda code: code.lacks_file("[id].json"), "no such file"),
     ],
 )
@@ -60,7 +61,7 @@ def test_commands(tmp_path):
             command.run(script).stdout.lacks("error")
     with pytest.raises(WardenError, match="could not start"):
         command.run(["no-such-program"])
-    with pytest.raises(WardenError, match="stopped after"):
+    with pytest.raises(WardenError, match="time limit"):
         command.run(["sleep", "5"], timeout=0.05)
 
 

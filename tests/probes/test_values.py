@@ -85,3 +85,9 @@ def test_waiting():
         wait_until(lambda: Value("it", 1).equals(2), seconds=0.02)
     with pytest.raises(WrongCall):
         wait_until(lambda: Value("it", 1))
+
+
+@pytest.mark.parametrize("found", [["secret key"], {"a": {"b": "secret"}}])
+def test_text_deep_inside_does_not_satisfy_lacks(found):
+    with pytest.raises(WardenError, match="inside it"):
+        Value("it", found).lacks("secret")

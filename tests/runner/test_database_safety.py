@@ -132,3 +132,51 @@ def test_a_conftests_db_cannot_stand_in_for_wardens(project):
     project.write("tests/test_theirs.py", "def test_theirs(db): assert db == 'theirs'")
     done = project.pytest("tests", "plans")
     assert (done.returncode, "2 passed" in done.stdout) == (0, True)
+
+
+def test_a_conftest_cannot_steer_plans_to_another_database(project, kept, database_url):
+    """As `load_dotenv()` in an application does."""
+    project.write("application.py", f"import os; URL = os.environ.setdefault('DATABASE_URL', {database_url!r})")
+    project.write("conftest.py", "import application")
+    project.write("plans/conftest.py", f"import os; os.environ['DATABASE_URL'] = {database_url!r}")
+    wipe = """
+        import application
+        def test_wipe(command):
+            for url in (application.URL, os.environ["DATABASE_URL"]):
+                command.run(["psql", url, "-c", "drop table if exists kept"])
+    """
+    project.plan("01-a", wipe, destructive=True)
+    assert outcomes(project.run()) == {"test_wipe": "pass"}
+    assert project.pytest("plans", "--warden-destructive", PYTHONPATH=project.root).returncode == 3
+    assert kept()
+
+
+def test_bare_psql_reaches_the_vetted_database_not_the_default(project, server, kept, database_url):
+    project.write("warden.toml", "scratch = ['template1']")
+    project.plan(
+        "01-a", "def test_wipe(command): command.run('psql -c \"drop table if exists kept\"')", destructive=True
+    )
+    stray = {"PGHOST": server.folder, "PGUSER": "warden", "PGDATABASE": database_url.rpartition("/")[2]}
+    url = f"{server.url.rpartition('/')[0]}/template1"
+    assert project.run("--destructive", DATABASE_URL=url, **stray)["verdict"] == "pass"
+    assert project.run("--destructive", DATABASE_URL=url, PGSERVICE="other")["exit"] == 3
+    assert kept()
+
+
+@pytest.mark.parametrize("route", ["database_url", "pooled_url"])
+def test_the_projects_own_connections_are_read_only_too(project, kept, route, request):
+    url = request.getfixturevalue(route)
+    connect = "psycopg.connect(os.environ['DATABASE_URL'], autocommit=True)"
+    project.plan("01-a", f"import psycopg\ndef test_own(): {connect}.execute('delete from kept')")
+    record = project.run(DATABASE_URL=f"{url}{'&' if '?' in url else '?'}options=-csearch_path%3Dpublic")
+    assert "read-only" in detail(record, "test_own")
+    assert kept()
+
+
+def test_pytest_never_runs_a_plan_unprotected(project, kept, database_url):
+    wipe = """def test_wipe(): os.system('psql "$DATABASE_URL" -c "delete from kept"')"""
+    project.plan("01-wipe", wipe, destructive=True)
+    assert "This is a Warden plan" in project.pytest("-o", "python_files=*.py", DATABASE_URL=database_url).stdout
+    (project.root / "warden.toml").unlink()
+    assert project.pytest("plans/01-wipe.py", DATABASE_URL=database_url).returncode == 4
+    assert kept()

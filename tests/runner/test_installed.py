@@ -24,9 +24,11 @@ def test_unused_it_changes_nothing(tmp_path):
     other.write("pyproject.toml", "[project]\nname = 'other'")
     other.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--destructive')")
     other.write("plans/01-ours.py", "raise SystemExit")
-    other.write("plans/test_other.py", UNRELATED)
-    done = other.pytest("plans", "-q")
-    assert (done.returncode, done.stdout.splitlines()[-1][:8]) == (0, "1 passed")
+    other.write("plans/test_theirs.py", "def test_theirs(): assert True")
+    other.write("tests/test_other.py", UNRELATED)
+    for folder in ("tests", "plans"):
+        done = other.pytest(folder, "-q")
+        assert (done.returncode, done.stdout.splitlines()[-1][:8]) == (0, "1 passed")
     assert not (tmp_path / "runs").exists()
 
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from tests.support import outcomes, strict_json
 from warden.outcomes import Refused
-from warden.runner.catalog import PlanFile
 from warden.runner.order import order, requirements
+from warden.runner.plan_file import PlanFile
 
 
 def ordered(wanted, **needs):

@@ -57,6 +57,20 @@ ENDINGS = """
     def test_tuple(): assert (1 == 2, "message")
     def test_uncalled(code): assert code.file("warden.toml").exists
     def test_unused_query(db): db.query("delete from t")
+    def test_placeholder():
+        "test_placeholder"
+        pass
+    def test_unused_value(command): command.run("echo false").stdout.jq(".")
+    def test_unasserted_exit(command): assert command.run("exit 3", exit_code=None)
+    def test_uncalled_bar(): assert thin().macro_f1.at_least
+    @pytest.mark.xfail(run=False)
+    def test_xfail_not_run(): assert True
+    def test_outer():
+        def test_indented_by_mistake(): assert False
+        assert True
+    class TestWithInit:
+        def __init__(self): pass
+        def test_never_collected(self): assert False
     def test_twice(): assert False
     def test_twice(): assert True
 
@@ -77,7 +91,7 @@ ENDINGS = """
         def test_expected_failure(self): self.assertEqual(1, 2)
 """
 EXPECTED = {
-    "pass": ["pass"],
+    "pass": ["pass", "outer"],
     "fail": [
         *("assert", "warden_fail", "pytest_fail", "xfail", "subtest", "property", "thin_then_failure"),
         *("swallowed_failure", "first_user", "unittest"),
@@ -85,9 +99,19 @@ EXPECTED = {
     "error": [
         *("exception", "returns_false", "exits", "unknown_fixture", "never_awaited", "thread", "compared_measure"),
         *("dropped_comparison", "tuple", "uncalled", "unused_query", "twice", "teardown"),
+        *("unused_value", "unasserted_exit", "uncalled_bar", "indented_by_mistake", "never_collected"),
     ],
     "underpowered": ["underpowered", "xfail_undecided", "thin_measure"],
-    "pending": ["pending", "pytest_skip", "marked_skip", "no_cases[NOTSET]", "no_body", "expected_failure"],
+    "pending": [
+        "pending",
+        "pytest_skip",
+        "marked_skip",
+        "no_cases[NOTSET]",
+        "no_body",
+        "expected_failure",
+        "placeholder",
+        "xfail_not_run",
+    ],
     "unavailable": ["unavailable"],
     "blocked": ["second_user"],
 }
@@ -202,3 +226,27 @@ def test_what_pytest_deselects_is_undecided(project):
     for option in ("--collect-only", "--setup-only"):
         assert project.run("--", option)["exit"] == 4
     assert project.warden("run", "--", "--no-such-option").returncode == 2
+
+
+def test_k_does_not_deselect_what_a_plan_requires(project):
+    project.plan("01-a", "def test_prepare(): open('prepared', 'w').close()")
+    project.plan("02-b", "def test_chosen(code): code.file('prepared')\ndef test_other(): assert 1", requires=["01"])
+    assert list(outcomes(project.run("2", "--", "-k", "chosen")).values()) == ["pass", "pass", "pending"]
+
+
+def test_advisory_marks_hide_no_broken_set_up(project):
+    fixture = "@pytest.fixture(scope='module', autouse=True)\ndef tidy():\n  yield\n  assert False\n"
+    project.plan("01-a", f"{fixture}def test_a(): assert True\n@pytest.mark.advisory\ndef test_b(): assert True")
+    project.plan("02-restore", "def test_restore(): 1 / 0", destructive=True, advisory=True)
+    project.plan("03-c", "def test_c(db): db.lacks_table('old')", requires=["02"])
+    assert project.run("1")["exit"] == 1
+    assert outcomes(project.run("3")) == {"test_restore": "error", "test_c": "blocked"}
+
+
+def test_checks_that_pytest_would_pass_over_are_run_or_named(project):
+    project.write("pytest.ini", "[pytest]\npython_functions = test_unit_*")
+    project.plan("01-a", "def test_unit_one(): assert True\ndef test_real(): assert False")
+    project.plan("cr-19")
+    record = project.run()
+    assert outcomes(record)["test_real"] == "fail"
+    assert "not run: the checks in cr-19.py" in record["printed"]

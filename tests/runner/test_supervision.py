@@ -155,3 +155,18 @@ def test_runs_folder_that_cannot_be_written_is_refused(project):
 def test_python_without_asserts_is_refused(project):
     project.plan("01-a")
     assert project.run(PYTHONOPTIMIZE="1")["exit"] == 3
+
+
+def test_a_time_out_stops_all_that_a_command_started(project):
+    project.plan("01-a", "def test_slow(command): command.run('(sleep 60 & echo $! > pid; wait); true')", timeout=1.5)
+    stopped = "warden.wait_until(lambda: not os.popen('ps -o stat= -p $(cat pid)').read().strip(' Z\\n'), seconds=3)"
+    project.plan("02-b", f"def test_stopped(): {stopped}")
+    assert outcomes(project.run()) == {"test_slow": "error", "test_stopped": "pass"}
+
+
+def test_a_reader_that_leaves_early_does_not_stop_the_run(project):
+    project.plan("01-a")
+    command = [sys.executable, "-m", "warden", "run"]
+    with subprocess.Popen(command, cwd=project.root, env=clean_environment(), stdout=subprocess.PIPE) as run:
+        run.stdout.close()
+    assert (run.returncode, project.latest()["verdict"]) == (0, "pass")

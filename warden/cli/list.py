@@ -10,7 +10,7 @@ from warden.config.project import find_project
 from warden.outcomes import EXIT_FAILED
 from warden.report.sequence import order_lines, sync_order_table
 from warden.runner.agenda import Options, arrange
-from warden.runner.catalog import find_plans, select
+from warden.runner.catalog import find_plans, named_documents, select
 from warden.text import one_line
 
 EXAMPLES = """\b
@@ -31,18 +31,26 @@ def command(
     selectors: tuple[str, ...], tiers: tuple[str, ...], write: Path | None, check: Path | None, as_json: bool
 ) -> int:
     """Show the order in which plans would run, and why. Runs nothing."""
-    project = find_project(Path.cwd())
-    plans = find_plans(project)
-    steps = arrange(project, plans, select(selectors, plans), Options(tiers=tiers), may_write=True)
+    named = named_documents(selectors)
+    project = find_project(Path.cwd(), anywhere=bool(named))
+    plans = find_plans(project, named)
+    steps = arrange(project, plans, select(selectors, plans), Options(tiers=tiers, destructive=True), may_write=True)
     entries = [step.entry for step in steps]
     broken = [f"{step.entry.path}:{flaw.line}: {flaw.error}" for step in steps if (flaw := step.plan.broken)]
+    commands = [
+        {"plan": step.plan.name, "criterion": criterion.number, "command": criterion.command}
+        for step in steps
+        for criterion in (step.plan.contract.criteria if step.plan.contract else ())
+        if criterion.command
+    ]
     for path, only_check in ((write, False), (check, True)):
         if path and not broken:
             sync_order_table(path, entries, only_check=only_check)
     if as_json:
-        print_json({"plans": msgspec.to_builtins(entries), "broken": broken})
+        print_json({"plans": msgspec.to_builtins(entries), "commands": commands, "broken": broken})
     else:
-        print_lines(order_lines(entries))
+        listed = [one_line("  {plan} {criterion}: {command}".format_map(command)) for command in commands]
+        print_lines([*order_lines(entries), *(["", "Contracts will run:", *listed] if listed else [])])
     if broken:
         print_lines(map(one_line, broken), err=True)
     return EXIT_FAILED if broken else 0

@@ -1,5 +1,7 @@
 """`warden run`."""
 
+import os
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +11,7 @@ from warden.cli.output import json_option, print_json, print_lines
 from warden.config.project import find_project
 from warden.outcomes import WrongCall
 from warden.runner.agenda import Options, prepare
-from warden.runner.catalog import find_plans, select
+from warden.runner.catalog import find_plans, named_documents, select
 from warden.runner.supervisor import supervise
 
 EXAMPLES = """\b
@@ -30,11 +32,20 @@ class _WithPytestArguments(click.Command):
 
 @click.command("run", cls=_WithPytestArguments, epilog=EXAMPLES)
 @click.argument("selectors", nargs=-1)
-@click.option("--destructive", is_flag=True, help="Run destructive plans on DATABASE_URL, if `scratch` lists it.")
+@click.option(
+    "--destructive",
+    "--yes",
+    "--force",
+    "destructive",
+    is_flag=True,
+    help="Run destructive plans on DATABASE_URL, if `scratch` lists it.",
+)
 @click.option("--strict", is_flag=True, help="Stop at the first failure.")
 @click.option("--require-verdict", is_flag=True, help="Exit 4 if any check is undecided.")
 @click.option("--release", is_flag=True, help="Run every plan, and require a verdict.")
 @click.option("--tier", "tiers", multiple=True, metavar="TIER", help="Run only this tier's plans. Can be repeated.")
+@click.option("--base", default="", metavar="REF", help="Hold contracts to their FILE SCOPE, for changes since REF.")
+@click.option("--write-evidence", is_flag=True, help="Rewrite the EVIDENCE lines of contracts.")
 @json_option
 @click.pass_context
 def command(
@@ -45,22 +56,40 @@ def command(
     require_verdict: bool,
     release: bool,
     tiers: tuple[str, ...],
+    base: str,
+    write_evidence: bool,
     as_json: bool,
 ) -> int:
     """Run plans and give the verdict.
 
-    A selector is a plan's number, the start of its name, its path, or phase:FOLDER.
+    A selector is a plan's number, the start of its name, phase:FOLDER, or the path of a plan or contract.
 
     Exits 0 if nothing failed, 1 if a check failed or broke, 2 on a wrong call, 3 if the set-up is refused,
     and 4 if there is no verdict.
     """
     if release and (selectors or tiers):
         raise WrongCall("--release runs every plan, so it takes no selector and no --tier.")
-    project = find_project(Path.cwd())
-    plans = find_plans(project)
-    options = Options(destructive=destructive, strict=strict, require_verdict=require_verdict or release, tiers=tiers)
-    agenda = prepare(project, plans, select(selectors, plans), options)
-    run = supervise(agenda, context.meta["pytest_args"], partial(print_lines, err=as_json))
+    named = named_documents(selectors)
+    project = find_project(Path.cwd(), anywhere=bool(named))
+    plans = find_plans(project, named)
+    options = Options(
+        destructive=destructive,
+        strict=strict,
+        release=release,
+        require_verdict=require_verdict,
+        tiers=tiers,
+        base=base,
+        write_evidence=write_evidence,
+    )
+    agenda = prepare(project, plans, plans if release else select(selectors, plans), options)
+    run = supervise(agenda, context.meta["pytest_args"], partial(_show, err=as_json))
     if as_json:
         print_json(run)
     return run.exit
+
+
+def _show(lines: Iterable[str], *, err: bool) -> None:
+    try:
+        print_lines(lines, err=err)
+    except BrokenPipeError:  # the reader has seen enough, as with `| head`; the run and its record go on
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2 if err else 1)

@@ -6,16 +6,22 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from warden.config.project import Project, read_text
-from warden.config.redaction import SHORT_SECRET, keep_secret
+from warden.config.redaction import SHORT_SECRET, is_path, keep_if_secret, keep_secret
 from warden.outcomes import Refused
 
-PROCESS, SECRETS_FILE, TEMPLATE = "environment", "secrets file", "template"
-DEFAULT_TEMPLATE = "env/template.env"
+if TYPE_CHECKING:
+    from warden.config.shell import Sourced
 
-_SECRET_NAME = re.compile(r"(?i)PASSWORD|PASSWD|SECRET|(^|_)TOKEN$|(API|ACCESS|PRIVATE)_?KEY$")
+SHELL_CONFIG, PROCESS, SECRETS_FILE, TEMPLATE = "warden.config.sh", "environment", "secrets file", "template"
+DEFAULT_TEMPLATE = "env/template.env"
+# Where a fork of the bash runner keeps them.
+_BASH_TEMPLATE, _BASH_SECRETS_EXAMPLE = ".warden/env/ci-env.template.sh", ".warden/env/secrets.local.example.sh"
+
 _REFERENCE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{(\w+)(?::-((?:[^{}]|\{\w+\})*))?\})")
 
 
@@ -23,42 +29,99 @@ _REFERENCE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{(\w+)(?::-((?:[^{}]|\{\w+\})*))?
 class Settings:
     values: dict[str, str] = field(repr=False)
     sources: dict[str, str] = field(repr=False)
+    shell: "Sourced | None" = None  # warden.config.sh
 
 
+@cache
 def load_settings(project: Project) -> Settings:
     """Resolve every setting, and have the secret ones masked from now on."""
-    secrets_path = secrets_file(project)
-    declared = project.config.secrets
-    secrets = (
-        {name: value for name, value, _, _ in _assignments(secrets_path) if value} if secrets_path.exists() else {}
-    )
+    secrets_path, declared = secrets_file(project), project.config.secrets
+    secrets = {name: value for name, value in _secrets(secrets_path).items() if value}
     # CI systems set a secret that they don't have to nothing.
     process = {name: value for name, value in os.environ.items() if value or name not in declared}
     values = secrets | process
     sources = dict.fromkeys(secrets, SECRETS_FILE) | dict.fromkeys(process, PROCESS)
-    if missing := [name for name in declared if name not in values]:
-        raise Refused(_how_to_provide(missing, secrets_path, project))
-
-    template = project.root / (project.config.env_template or DEFAULT_TEMPLATE)
-    if project.config.env_template or template.exists():
-        for name, value, line, literal in _assignments(template):
-            if sources.setdefault(name, TEMPLATE) == TEMPLATE:
-                values[name] = value if literal else _expanded(value, values, f"{template}, line {line}")
-
     for name, value in [*values.items(), *secrets.items()]:
-        suspected = len(value) >= SHORT_SECRET and (name in secrets or _SECRET_NAME.search(name))
-        if name not in ("DATABASE_URL", "PGPASSWORD", "WARDEN_SECRETS_FILE") and (name in declared or suspected):
-            keep_secret(value)  # a database's password is masked with its address, which stays readable
-    return Settings(values, sources)
+        # A database's password is masked with its address, which stays readable.
+        private = name in declared or (name in secrets and len(value) >= SHORT_SECRET and not is_path(value))
+        if private and name not in ("DATABASE_URL", "PGPASSWORD"):
+            keep_secret(value)
+    if (project.root / _BASH_SECRETS_EXAMPLE).exists() and not secrets_path.exists():
+        declared = [
+            *declared,
+            *re.findall(r"(?m)^\s*(?:export\s+)?(\w+)=", read_text(project.root / _BASH_SECRETS_EXAMPLE)),
+        ]
+    if missing := [name for name in dict.fromkeys(declared) if not values.get(name)]:
+        raise Refused(_how_to_provide(missing, secrets_path, project))
+    if os.environ.get("WARDEN_SECRETS_FILE") and not secrets_path.exists() and not declared:
+        raise Refused(f"WARDEN_SECRETS_FILE is {secrets_path}, which is not there. Correct it or unset it.")
+
+    for name, value in _template(project, values):
+        if sources.setdefault(name, TEMPLATE) == TEMPLATE:
+            values[name] = value
+    shell = _shell_config(project, values)
+    if shell:  # it is a program, which sees all of the above and has the last word
+        values |= shell.variables
+        sources |= dict.fromkeys(shell.variables, SHELL_CONFIG)
+        keep_if_secret("API_KEY", values.get(values.get("WARDEN_AUTH_TOKEN_ENV", ""), ""))
+    for name, value in values.items():
+        keep_if_secret(name, value)
+    return Settings(values, sources, shell)
 
 
 def secrets_file(project: Project) -> Path:
     if chosen := os.environ.get("WARDEN_SECRETS_FILE"):
         return Path(chosen).expanduser().absolute()
     home = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config")
-    return (
-        project.root / Path(project.config.secrets_file or home / "warden" / project.name / "secrets.env").expanduser()
-    )
+    in_bash = (project.root / _BASH_SECRETS_EXAMPLE).exists()
+    default = home / project.name / "warden-secrets.sh" if in_bash else home / "warden" / project.name / "secrets.env"
+    return project.root / Path(project.config.secrets_file or default).expanduser()
+
+
+def mask_secrets_in(path: Path) -> None:
+    """For a file that plans load themselves. Lines that don't parse are their business."""
+    if os.access(path, os.R_OK) and path.is_file():
+        from dotenv.parser import parse_stream
+
+        for entry in parse_stream(io.StringIO(path.read_text(errors="replace"))):
+            keep_if_secret(entry.key or "", entry.value or "")
+
+
+def _secrets(path: Path) -> dict[str, str]:
+    if not path.exists():
+        return {}
+    if path.suffix == ".sh":
+        return _sourced(path, os.environ).variables
+    return {name: value for name, value, _, _ in _assignments(path)}
+
+
+def _template(project: Project, values: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Each default in turn, so that `values` holds the earlier ones when a later one refers to them."""
+    found = (name for name in (DEFAULT_TEMPLATE, _BASH_TEMPLATE) if (project.root / name).exists())
+    if chosen := project.config.env_template or next(found, ""):
+        path = project.root / chosen
+        if path.suffix == ".sh":
+            yield from _sourced(path, _places(project) | dict(values)).variables.items()
+            return
+        for name, value, line, literal in _assignments(path):
+            yield name, value if literal or name in os.environ else _expanded(value, values, f"{path}, line {line}")
+
+
+def _shell_config(project: Project, values: dict[str, str]) -> "Sourced | None":
+    path = project.root / ".warden" / SHELL_CONFIG
+    return _sourced(path, values | _places(project), is_config=True) if path.exists() else None
+
+
+def _places(project: Project) -> dict[str, str]:
+    ours = Path(__file__).parent.parent / "runner/shell/lib"
+    lib = project.home / "lib" if (project.home / "lib").is_dir() else ours
+    return {"PROJECT_ROOT": str(project.root), "WARDEN_DIR": str(project.home), "WARDEN_LIB": str(lib)}
+
+
+def _sourced(path: Path, environment: Mapping[str, str], *, is_config: bool = False) -> "Sourced":
+    from warden.config.shell import Sourced
+
+    return Sourced(path, environment, is_config=is_config)
 
 
 def _assignments(path: Path) -> Iterator[tuple[str, str, int, bool]]:
@@ -72,7 +135,7 @@ def _assignments(path: Path) -> Iterator[tuple[str, str, int, bool]]:
             # The line isn't shown: it may hold a secret.
             raise Refused(f"{path}, line {line}: this is not NAME=value. Check its quotes, or start it with #.")
         if entry.key and entry.value is not None:
-            yield entry.key, entry.value, line, text.partition("=")[2].lstrip().startswith("'")
+            yield entry.key, os.fsdecode(entry.value.encode()), line, text.partition("=")[2].lstrip().startswith("'")
 
 
 def _expanded(value: str, known: Mapping[str, str], where: str) -> str:
@@ -90,7 +153,8 @@ def _expanded(value: str, known: Mapping[str, str], where: str) -> str:
 
 
 def _how_to_provide(missing: list[str], path: Path, project: Project) -> str:
-    file, example = shlex.quote(str(path)), project.root / project.config.secrets_example
+    file = shlex.quote(str(path))
+    example = project.root / (_BASH_SECRETS_EXAMPLE if path.suffix == ".sh" else project.config.secrets_example)
     source = shlex.quote(str(example)) if example.is_file() else "/dev/null"
     create = [] if path.exists() else [f"mkdir -p {shlex.quote(str(path.parent))}", f"install -m 600 {source} {file}"]
     commands = [*create, f"${{EDITOR:-vi}} {file}    # fill in {' '.join(f'{name}=...' for name in missing)}"]

@@ -1,6 +1,8 @@
 """Finds the project and reads its configuration."""
 
+import re
 import tomllib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -31,7 +33,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     plugins: list[str] = []
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Project:
     root: Path
     config: Config
@@ -47,8 +49,16 @@ class Project:
 
     @property
     def runs(self) -> Path:
-        default = ".warden/runs" if self.plans.is_relative_to(self.root / ".warden") else "runs"
-        return self.root / (self.config.runs or default)
+        return self.root / self.config.runs if self.config.runs else self.home / "runs"
+
+    @property
+    def home(self) -> Path:
+        """What markdown plans know as $WARDEN_DIR."""
+        return self.root / ".warden" if self.is_hidden else self.root
+
+    @property
+    def is_hidden(self) -> bool:
+        return self.plans.is_relative_to((self.root / ".warden").resolve())
 
     @property
     def where_to_configure(self) -> str:
@@ -57,20 +67,24 @@ class Project:
 
 
 def find_configured_project(start: Path) -> Project | None:
-    """The nearest folder, from `start` upward, that has Warden's configuration or a `.warden` folder."""
+    """The nearest folder, from `start` upward, that has Warden's configuration or plans that are plainly Warden's."""
     for folder in (start, *start.parents):
         if project := _project_at(folder):
             return project
     return None
 
 
-def find_project(start: Path) -> Project:
-    """A project needs no configuration: a `plans` folder will do."""
+def find_project(start: Path, *, anywhere: bool = False) -> Project:
+    """A project needs no configuration: a `plans` folder will do. With `anywhere`, so will a repository or `start`."""
     if project := find_configured_project(start):
         return project
     for folder in (start, *start.parents):
-        if any((folder / "plans").rglob("[0-9]*.py")):
+        if _holds_plans((folder / "plans").rglob("[0-9]*")):
             return Project(folder, Config())
+    if anywhere:
+        return Project(
+            next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), start), Config()
+        )
     raise Refused(
         f"No Warden project at or above {start}.\n"
         "Put a numbered plan in plans/ (such as plans/01-first.py), or name its folder in a warden.toml."
@@ -80,23 +94,43 @@ def find_project(start: Path) -> Project:
 def _project_at(folder: Path) -> Project | None:
     own_file, pyproject = folder / "warden.toml", folder / "pyproject.toml"
     # Someone else's pyproject.toml is none of our business, however it is written.
-    python_project = _read_toml(pyproject) if pyproject.is_file() and b"warden" in pyproject.read_bytes() else {}
-    section = python_project.get("tool", {}).get("warden")
+    python_project = (
+        _read_toml(pyproject) if pyproject.is_file() and b"warden" in pyproject.read_bytes().lower() else {}
+    )
+    section = _section(python_project.get("tool"))
     if own_file.is_file():
         if section is not None:
             raise Refused(f"Both {own_file} and [tool.warden] in {pyproject} configure Warden. Keep one.")
-        return Project(folder, _config(_read_toml(own_file), own_file), own_file)
-    if isinstance(section, dict):
-        name = python_project.get("project", {}).get("name", "")
+        table = _read_toml(own_file)
+        headed = _section(table.get("tool", table)) if len(table) == 1 else None
+        return Project(folder, _config(table if headed is None else headed, own_file), own_file)
+    if section is not None:
+        about = python_project.get("project")
+        name = about.get("name", "") if isinstance(about, dict) else ""
         return Project(folder, _config({"name": name} | section, pyproject), pyproject)
-    return Project(folder, Config()) if _hidden_plans(folder) else None
+    ours = (path for path in (folder / "plans").rglob("[0-9]*") if path.suffix in (".py", ".md") and path.is_file())
+    if _hidden_plans(folder) or any(
+        re.search(rb"import .*\bwarden\b|from warden|WARDEN_LIB", path.read_bytes()) for path in ours
+    ):
+        return Project(folder, Config())
+    return None
+
+
+def _section(tables: object) -> dict[str, Any] | None:
+    found = [table for name, table in tables.items() if name.lower() == "warden"] if isinstance(tables, dict) else []
+    return found[0] if found and isinstance(found[0], dict) else None
 
 
 def _hidden_plans(root: Path) -> Path | None:
     hidden = root / ".warden"
     if (hidden / "plans").is_dir():
         return hidden / "plans"
-    return hidden if any(hidden.glob("[0-9]*.py")) else None
+    return hidden if _holds_plans(hidden.glob("[0-9]*")) else None
+
+
+def _holds_plans(paths: Iterable[Path]) -> bool:
+    """Numbered notes in a folder named plans are common, and are not ours."""
+    return any(path.suffix == ".py" or (path.suffix == ".md" and b"WARDEN_LIB" in path.read_bytes()) for path in paths)
 
 
 def read_text(path: Path) -> str:

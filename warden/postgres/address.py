@@ -1,8 +1,9 @@
 """What a connection string names, and its password."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from warden.outcomes import Refused
 
@@ -20,6 +21,23 @@ class Address:
     dbname: str
     user: str
     passwords: tuple[str, ...] = field(repr=False)
+    options: str = ""
+    indirect: bool = False  # a service file or `hostaddr` has a say, so host and port are not certain
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """What leads any of Postgres's tools here."""
+        parts = {"PGHOST": self.host, "PGPORT": self.port, "PGUSER": self.user, "PGDATABASE": self.dbname}
+        parts |= {"PGPASSWORD": self.passwords[-1] if self.passwords else ""}
+        return {"DATABASE_URL": self.url} | {name: value for name, value in parts.items() if value}
+
+    def with_options(self, options: str) -> str:
+        """The connection string, with these server options in place of its own."""
+        if _URL.fullmatch(self.url):
+            return f"{self.url.rstrip('&')}&options={quote(options, safe='')}"
+        from psycopg.conninfo import make_conninfo
+
+        return make_conninfo(self.url, options=options)
 
     def __str__(self) -> str:
         user = f"{self.user}@" if self.user else ""
@@ -31,7 +49,8 @@ class Address:
         return bool(self.dbname) and entry in names
 
 
-def parse_address(url: str, source: str) -> Address:
+def parse_address(url: str, source: str, environment: Mapping[str, str] | None = None) -> Address:
+    """What the string leaves out comes from `environment`'s PGHOST and the like."""
     # SQLAlchemy writes the driver into the scheme, and teams share one DATABASE_URL between tools.
     url = re.sub(r"^(postgres(?:ql)?)\+\w+://", r"\1://", url.strip())
     fields = _url_fields(url) if "://" in url.partition("=")[0] else _keyword_fields(url)
@@ -42,14 +61,18 @@ def parse_address(url: str, source: str) -> Address:
             "Write it as postgresql://USER:PASSWORD@HOST:PORT/NAME, with any @ / ? or % in the password "
             "percent-encoded (%40 %2F %3F %25)."
         )
-    last = dict(fields)
+    variables = {"host": "PGHOST", "port": "PGPORT", "user": "PGUSER", "dbname": "PGDATABASE"}
+    variables |= {"service": "PGSERVICE", "hostaddr": "PGHOSTADDR"}
+    last = {key: (environment or {}).get(name, "") for key, name in variables.items()} | dict(fields)
     return Address(
         url=url,
-        host=last.get("hostaddr") or last.get("host", ""),
-        port=last.get("port", ""),
-        dbname=last.get("dbname", ""),
-        user=last.get("user", ""),
-        passwords=tuple(value for key, value in fields if key.endswith("password")),
+        host=last["hostaddr"] or last["host"],
+        port=last["port"],
+        dbname=last["dbname"],
+        user=last["user"],
+        passwords=tuple(value for key, value in fields if key == "password"),
+        options=last.get("options", ""),
+        indirect=bool(last["service"] or last["hostaddr"]),
     )
 
 
@@ -67,8 +90,7 @@ def _url_fields(url: str) -> list[tuple[str, str]] | None:
         ("port", ",".join(host[3] or "" for host in hosts if host)),
     ]
     given = [(key, value) for key, value in fields if value] + [(key, value) for key, _, value in options]
-    typed_password = [("typed password", match["password"])] if match["password"] else []
-    return [(unquote(key), unquote(value)) for key, value in given] + typed_password
+    return [(unquote(key), unquote(value)) for key, value in given]
 
 
 def _keyword_fields(text: str) -> list[tuple[str, str]] | None:

@@ -43,8 +43,7 @@ class Connections:
         `set transaction read write`, which Postgres refuses once the transaction has run a query.
         """
         with self._borrowed() as connection:
-            limit = int(self.seconds * 1000 + 1000) if self.seconds else 0
-            connection.execute(f"begin read only; set local statement_timeout = {min(limit, 2**31 - 1)}; select 1")
+            connection.execute(f"begin read only; set local statement_timeout = {self._milliseconds}; select 1")
             yield connection
 
     def fetch(self, sql: str, params: Params = None) -> tuple[list[psycopg.Column], list[Row]]:
@@ -64,12 +63,15 @@ class Connections:
                 raise WardenError("The SQL left a transaction open, so it was rolled back. Commit in the same call.")
             return cursor.fetchall() if cursor.description is not None else []
 
-    def holds_others_read_only(self) -> bool:
-        """Whether the PGOPTIONS that a read-only plan's commands inherit take effect. A pooler may drop them."""
+    def holds_read_only(self, url: str) -> bool:
+        """Whether others who connect to `url` with this process's PGOPTIONS are read-only. A pooler may drop those."""
+        if self._down:
+            return True
         try:
-            with psycopg.connect(self.url, connect_timeout=CONNECT_SECONDS, prepare_threshold=None) as connection:
+            with psycopg.connect(url, connect_timeout=CONNECT_SECONDS, prepare_threshold=None) as connection:
                 return connection.execute("show transaction_read_only").fetchone() == ("on",)
-        except psycopg.Error:
+        except psycopg.Error as error:
+            self._explain_refusal(error)
             return True  # they can't connect either
 
     def close(self) -> None:
@@ -104,17 +106,25 @@ class Connections:
             settings: dict[str, Any] = defaults | conninfo_to_dict(self.url) | {"client_encoding": "utf8"}
             connection = psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
         except psycopg.Error as error:
-            cause = str(error).partition("\n")[0].removeprefix("connection failed: ")
-            message = f"Can't connect to {self.name}: {cause}\n{self.mend}".strip()
-            self._down = message if isinstance(error, psycopg.errors.ConnectionTimeout) else ""
-            raise Unavailable(message) from None
+            raise self._explain_refusal(error) from None
         self.server_version = connection.info.parameter_status("server_version") or ""
         if self.may_write_to is not None:
-            [(reached,)] = connection.execute("select current_database()")
+            setup = "select current_database(), set_config('statement_timeout', %s, false)"
+            [(reached, _)] = connection.execute(setup, [str(self._milliseconds)])
             if reached != self.may_write_to:
                 connection.close()
                 raise WardenError(f"{self.name} leads to the database {reached}, which `scratch` does not name.")
         return connection
+
+    def _explain_refusal(self, error: psycopg.Error) -> Unavailable:
+        cause = str(error).partition("\n")[0].removeprefix("connection failed: ")
+        message = f"Can't connect to {self.name}: {cause}\n{self.mend}".strip()
+        self._down = message if isinstance(error, psycopg.errors.ConnectionTimeout) else ""
+        return Unavailable(message)
+
+    @property
+    def _milliseconds(self) -> int:
+        return min(int(self.seconds * 1000 + 1000), 2**31 - 1) if self.seconds else 0
 
     def _explained(self, error: psycopg.Error, *, lost: bool) -> WardenError:
         if lost:

@@ -30,7 +30,7 @@ class Query:
 
     def within(self, outer: str, *params: Any) -> "Query":
         """This query as the subquery `{query}` of `outer`. Any `%s` or `%b` of `outer` must come after it."""
-        inner = re.sub(r";[\s;]*(--[^\n']*\s*)*\Z", "", self.sql)
+        inner = re.sub(r";[\s;]*(--[^\n']*\s*)*\Z", "", self._statement()[0])
         if self.params is None:
             inner = inner.replace("%", "%%")
         bound: Params
@@ -43,15 +43,19 @@ class Query:
         return Query(self.connections, outer.replace("{query}", f"({inner}\n)", 1), bound)
 
     def fetch(self) -> list[Row]:
-        return self.connections.fetch(self.sql, self.params)[1]
+        return self.connections.fetch(*self._statement())[1]
 
     def stream(self, *, binary: bool = False, chunk: int = _CHUNK_ROWS) -> Iterator[Row]:
         """The rows as they arrive, `chunk` at a time, from one snapshot."""
         size = chunk if psycopg.capabilities.has_stream_chunked() else 1
         with self.connections.reading() as connection:
-            rows: Any = connection.cursor().stream(self.sql, self.params, binary=binary, size=size)
+            rows: Any = connection.cursor().stream(*self._statement(), binary=binary, size=size)
             with closing(rows):
                 yield from rows
 
     def __iter__(self) -> Iterator[Row]:
         return self.stream()
+
+    def _statement(self) -> tuple[str, Params]:
+        """Every use of the query starts here."""
+        return self.sql, self.params

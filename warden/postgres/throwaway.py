@@ -29,6 +29,8 @@ class Throwaway:
         if closed or len(bytes(self.folder)) > _LONGEST_SOCKET_FOLDER or "," in str(self.folder):
             self.folder = Path("/tmp", name)
         self.url = f"postgresql://{USER}@{quote(str(self.folder), safe='')}:5432/{DBNAME}"
+        self.variables = {"DATABASE_URL": self.url, "PGHOST": str(self.folder), "PGPORT": "5432"}
+        self.variables |= {"PGUSER": USER, "PGDATABASE": DBNAME}
         self._watched, self._lifeline = os.pipe()
         self._guard: subprocess.Popen[str] | None = None
         self._starting = threading.Lock()

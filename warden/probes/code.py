@@ -37,6 +37,9 @@ class Code:
         """Nothing has this path, or matches this glob."""
         if names := self._matches(pattern) or self._matches(glob.escape(pattern)):
             raise Failed(have_want(pattern, some(names), "no such file"))
+        folder = re.split(r"[*?\[]", pattern)[0].rpartition("/")[0]
+        if "*" in pattern and not (self._root / folder).is_dir():  # a misspelt folder lacks everything
+            raise Failed(have_want(pattern, f"no folder {folder}", "a folder with no such file"))
         return True
 
     def _matches(self, pattern: str) -> list[str]:

@@ -10,14 +10,15 @@ from pathlib import Path
 from typing import IO
 
 from warden.outcomes import Failed, WardenError
-from warden.probes.value import Value, brief
+from warden.probes.processes import stop
+from warden.probes.value import Probe, Value, brief
 from warden.text import have_want
 
 OUTPUT_LIMIT = 256 * 2**20
 
 
-@dataclass(frozen=True, eq=False)
-class Finished:
+@dataclass(eq=False)
+class Finished(Probe):
     exit_code: Value
     stdout: Value
     stderr: Value
@@ -47,31 +48,50 @@ class Command:
         arguments = ["bash", "-euo", "pipefail", "-c", str(command)] if script else list(map(str, command))
         typed = str(command) if script else shlex.join(arguments)
         subject = f"`{brief(typed)}`"
-        # Files rather than pipes, which a server left running in the background would hold open.
-        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-            try:
-                code = subprocess.run(
-                    arguments,
-                    cwd=self._root,
-                    env={**os.environ, **self._settings_for(typed), **(env or {})},
-                    input=input.encode(),
-                    stdout=out,
-                    stderr=err,
-                    timeout=timeout,
-                ).returncode
-            except subprocess.TimeoutExpired:
-                raise WardenError(f"{subject} was stopped after {timeout:g} s.") from None
-            except OSError as error:
-                raise WardenError(f"{subject} could not start: {error.strerror}.") from None
-            stdout, stderr = _text(out, subject), _text(err, subject)
+        environment = {**os.environ, **self._settings_for(typed), **(env or {})}
+        code, stdout, stderr = run_to_end(arguments, typed, environment, cwd=self._root, input=input, seconds=timeout)
         if exit_code is not None and code != exit_code:
             said = {"stdout": brief(stdout.strip()), "stderr": brief(stderr.strip())}
             raise Failed(have_want(f"exit code of {subject}", str(code), str(exit_code), **said))
-        return Finished(
-            Value(f"exit code of {subject}", code),
-            Value(f"output of {subject}", stdout),
-            Value(f"error output of {subject}", stderr),
+        finished = Finished(
+            Value(f"exit code of {subject}", code, asked_for=False),
+            Value(f"output of {subject}", stdout, asked_for=False),
+            Value(f"error output of {subject}", stderr, asked_for=False),
         )
+        return finished if exit_code is None else finished._held()
+
+
+class TimedOutCommand(WardenError):
+    pass
+
+
+def run_to_end(
+    arguments: Sequence[str],
+    typed: str,
+    environment: Mapping[str, str],
+    *,
+    cwd: Path | None = None,
+    input: str = "",
+    seconds: float | None = None,
+    merged: bool = False,
+) -> tuple[int, str, str]:
+    """Its exit code, output and error output. `merged` puts both in the first, in the order of printing."""
+    subject = f"`{brief(typed)}`"
+    # Files rather than pipes, which a server left running in the background would hold open.
+    with tempfile.TemporaryFile("a+b") as out, tempfile.TemporaryFile("a+b") as err:
+        try:
+            process = subprocess.Popen(
+                arguments, cwd=cwd, env=environment, stdin=subprocess.PIPE, stdout=out, stderr=out if merged else err
+            )
+        except (OSError, ValueError) as error:
+            raise WardenError(f"{subject} could not start: {getattr(error, 'strerror', error)}.") from None
+        try:
+            process.communicate(input.encode(), timeout=seconds)
+        except subprocess.TimeoutExpired:
+            raise TimedOutCommand(f"{subject} passed its time limit of {seconds:g} s, and was stopped.") from None
+        finally:
+            stop(process)
+        return process.returncode, _text(out, subject), _text(err, subject)
 
 
 def _text(file: IO[bytes], subject: str) -> str:

@@ -8,14 +8,14 @@ import msgspec
 import urllib3
 
 from warden.outcomes import Failed, Unavailable, WardenError, WrongCall
-from warden.probes.value import Value, brief
+from warden.probes.value import Probe, Value, brief
 from warden.text import have_want
 
 BODY_LIMIT = 256 * 2**20
 
 
-@dataclass(frozen=True, eq=False)
-class Answer:
+@dataclass(eq=False)
+class Answer(Probe):
     status: Value
     body: Value
     headers: Value  # names in lower case
@@ -63,8 +63,13 @@ class Http:
         text = content.decode("utf-8-sig", errors="replace")
         if status not in (None, answer.status, f"{answer.status // 100}xx"):
             raise Failed(have_want(f"status of {subject}", str(answer.status), str(status), body=brief(text.strip())))
-        return Answer(
-            Value(f"status of {subject}", answer.status),
-            Value(f"body of {subject}", text),
-            Value(f"headers of {subject}", {name.lower(): value for name, value in answer.headers.items()}),
+        found = Answer(
+            Value(f"status of {subject}", answer.status, asked_for=False),
+            Value(f"body of {subject}", text, asked_for=False),
+            Value(
+                f"headers of {subject}",
+                {name.lower(): value for name, value in answer.headers.items()},
+                asked_for=False,
+            ),
         )
+        return found if status is None else found._held()

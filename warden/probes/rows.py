@@ -8,6 +8,7 @@ from typing import Any, Self
 from warden.outcomes import Failed, Underpowered, WrongCall
 from warden.postgres.connections import Connections, Params, Row
 from warden.postgres.query import Query
+from warden.probes import ledger
 from warden.probes.value import Probe, Value, brief, comparable, shown
 from warden.text import counted, have_want, some
 
@@ -20,6 +21,14 @@ class Rows(Probe, Query):
     def __init__(self, connections: Connections, sql: str, params: Params = None, subject: str = "") -> None:
         super().__init__(connections, sql, params)
         self._subject = subject or f"`{brief(' '.join(sql.split()))}`" + (f" with {shown(params)}" if params else "")
+
+        if isinstance(params, str | bytes) or not isinstance(params, Sequence | Mapping | None):
+            raise WrongCall(f"Give a query's parameters in a list or a dict, as in [{shown(params)}].")
+        ledger.opened(self, self._subject)
+
+    def _statement(self) -> tuple[str, Params]:
+        ledger.used(self)
+        return super()._statement()
 
     @property
     def value(self) -> Value:
@@ -52,6 +61,8 @@ class Rows(Probe, Query):
 
     def every_row(self, condition: str, params: Sequence[Any] = (), *, allow_empty: bool = False) -> Self:
         """An SQL condition on the query's columns. A row where it is NULL offends too."""
+        if isinstance(params, str | Mapping):
+            raise WrongCall("every_row takes its parameters in a list, for %s in the condition.")
         offends = f"({condition if params else condition.replace('%', '%%')}\n) is not true"
         counts = self.within(f"with q as {{query}} select count(*), count(*) filter (where {offends}) from q", *params)
         [(examined, offending)] = counts.fetch()

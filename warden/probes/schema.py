@@ -136,7 +136,7 @@ class Table(Probe):
         constraints = self._catalog(_CONSTRAINTS)
         for its_name, _, _, valid, definition, *_ in constraints:
             if its_name == name and valid:
-                return Value(f"constraint {name} of {self._name}", definition)._held()
+                return Value(f"constraint {name} of {self._name}", definition, asked_for=False)._held()
         raise self._lacks(constraints, f"a validated constraint named {name}")
 
     def _column(self, name: str) -> tuple[Any, ...]:

@@ -11,6 +11,7 @@ from typing import Any, NoReturn, Self
 
 from warden.config.redaction import showable
 from warden.outcomes import Failed, WardenError, WrongCall
+from warden.probes import ledger
 from warden.text import have_want
 
 _SHOWN_CHARACTERS = 400
@@ -38,9 +39,17 @@ class Probe:
 
 
 class Value(Probe):
-    def __init__(self, subject: str, found: Any) -> None:
+    def __init__(self, subject: str, found: Any, *, asked_for: bool = True) -> None:
+        """One that a check `asked_for` must be used, or the check is in error."""
         self.subject = subject
-        self.found = found
+        self._found = found
+        if asked_for:
+            ledger.opened(self, subject)
+
+    @property
+    def found(self) -> Any:
+        ledger.used(self)
+        return self._found
 
     def __repr__(self) -> str:
         return f"<{self.subject}: {shown(self.found)}>"
@@ -64,6 +73,14 @@ class Value(Probe):
 
     def lacks(self, part: Any) -> Self:
         """NULL, and whatever else can't contain anything, does not satisfy this."""
+        nested = isinstance(part, str) and self._holds(part) is False and not isinstance(self.found, str)
+        if nested and json.dumps(part, ensure_ascii=False)[1:-1] in json.dumps(
+            self.found, default=str, ensure_ascii=False
+        ):
+            raise WardenError(
+                f"{self.subject} has {shown(part)} inside it, though not as an item or key. Say which you mean: "
+                "compare its text (::text, or .jq('tojson')), or test the items with .jq('index(...)' or 'has(...)')."
+            )
         return self._require(self._holds(part) is False, f"something that lacks {shown(part)}")
 
     def matches(self, pattern: str) -> Self:

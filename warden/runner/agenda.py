@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from warden.config.environment import Settings, load_settings
 from warden.config.project import Project
@@ -10,8 +11,9 @@ from warden.config.redaction import keep_password_secret
 from warden.outcomes import Refused, WrongCall
 from warden.postgres.address import Address, parse_address
 from warden.record.model import DatabaseEntry, PlanEntry
-from warden.runner.catalog import PlanFile, matching
+from warden.runner.catalog import matching, unnumbered_checks
 from warden.runner.order import order, requirements
+from warden.runner.plan_file import PlanFile
 from warden.text import some
 
 
@@ -19,8 +21,11 @@ from warden.text import some
 class Options:
     destructive: bool = False
     strict: bool = False
+    release: bool = False
     require_verdict: bool = False
     tiers: Sequence[str] = ()
+    base: str = ""  # the git ref that contracts judge changes from
+    write_evidence: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,8 @@ class Agenda:
     address: Address | None  # None for the throwaway server
     steps: list[Step]
     not_selected: list[PlanFile]
+    notes: list[str]  # for the run's first lines
+    changes: dict[PlanFile, tuple[Path, list[str]]]  # under --base: each contract's repository, and what changed in it
 
     @property
     def database(self) -> DatabaseEntry:
@@ -56,6 +63,11 @@ def prepare(project: Project, plans: list[PlanFile], wanted: list[PlanFile], opt
     address = _address(settings)
     steps = arrange(project, plans, wanted, options, may_write=options.destructive or address is None)
     writers = [step.plan for step in steps if step.plan.declared.destructive and not step.entry.left_out]
+    if address and writers and address.indirect:
+        raise Refused(
+            "With a service or hostaddr, Warden can't tell which database a destructive plan would write to. "
+            "Unset PGSERVICE and PGHOSTADDR, and name the host and database in DATABASE_URL."
+        )
     if address and writers and not any(map(address.is_named_by, project.config.scratch)):
         raise Refused(
             f"{some(list(dict.fromkeys(writers)))} would write to {address} (DATABASE_URL, from the "
@@ -64,7 +76,17 @@ def prepare(project: Project, plans: list[PlanFile], wanted: list[PlanFile], opt
             f"in {project.where_to_configure}. Otherwise drop --destructive, or unset DATABASE_URL to use a throwaway."
         )
     selected = {step.plan for step in steps}
-    return Agenda(project, options, settings, address, steps, [plan for plan in plans if plan not in selected])
+    not_selected = [plan for plan in plans if plan not in selected]
+    running = list(dict.fromkeys(step.plan for step in steps if not step.entry.left_out))
+    changes = _changes(running, options)
+    notes = [f"project: {project.root}"] if project.root != Path.cwd() else []
+    if unnumbered := unnumbered_checks(project):
+        notes.append(f"not run: the checks in {some(unnumbered)}. A plan's file name starts with a number")
+    if any(not plan.is_python for plan in running) or settings.shell:
+        from warden.runner.shell.preflight import preflight
+
+        notes += preflight(project, settings, running, not_selected, strict=options.strict)
+    return Agenda(project, options, settings, address, steps, not_selected, notes, changes)
 
 
 def arrange(
@@ -79,11 +101,15 @@ def arrange(
     def left_out(plan: PlanFile) -> str:
         if plan not in chosen:
             return f"Its tier ({plan.declared.tier or 'none'}) was not chosen."
+        if plan.needs_consent and not options.destructive:
+            return "warden.config.sh has DESTRUCTIVE=1, so it runs only with --destructive."
         if plan.declared.destructive and not may_write:
             return "It writes to the database, so it runs only with --destructive."
         return ""
 
-    placed = order([plan for plan in wanted if plan in chosen], lambda plan: plan.declared.destructive and may_write)
+    placed = order(
+        [plan for plan in wanted if plan in chosen], lambda plan: plan.declared.destructive and not left_out(plan)
+    )
     steps: list[Step] = []
     for plan, why in [*placed, *((plan, "") for plan in wanted if plan not in chosen)]:
         in_project = plan.path.is_relative_to(project.root)
@@ -96,10 +122,23 @@ def arrange(
             requires=[required.name for required in plan.requires],
             why=why,
             left_out=left_out(plan),
-            must_decide=options.require_verdict or plan in must_decide,
+            must_decide=options.require_verdict or options.release or plan in must_decide,
         )
         steps.append(Step(len(steps), plan, entry, plan.declared.timeout or project.config.timeout))
     return steps
+
+
+def _changes(plans: list[PlanFile], options: Options) -> dict[PlanFile, tuple[Path, list[str]]]:
+    """Taken now, before any plan can add files of its own."""
+    contracts = [plan for plan in plans if plan.contract]
+    if (options.base or options.write_evidence) and not contracts:
+        raise WrongCall("--base and --write-evidence are for contracts, and none is selected.")
+    if not options.base:
+        return {}
+    from warden.runner.contract.history import Repository
+
+    repositories = {plan: Repository(plan.path.parent) for plan in contracts}
+    return {plan: (found.root, found.changed_since(options.base)) for plan, found in repositories.items()}
 
 
 def _check_tiers(chosen: Sequence[str], plans: list[PlanFile]) -> None:
@@ -117,7 +156,7 @@ def _must_decide(project: Project, plans: list[PlanFile]) -> set[PlanFile]:
 
 def _address(settings: Settings) -> Address | None:
     url = settings.values.get("DATABASE_URL", "").strip()
-    address = parse_address(url, f"from the {settings.sources['DATABASE_URL']}") if url else None
+    address = parse_address(url, f"from the {settings.sources['DATABASE_URL']}", settings.values) if url else None
     public_names = {address.user, address.dbname} if address else {settings.values.get("PGUSER", "postgres")}
     for password in (*(address.passwords if address else ()), settings.values.get("PGPASSWORD", "")):
         keep_password_secret(password, public_names - {""})

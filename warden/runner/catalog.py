@@ -1,49 +1,32 @@
 """Finds a project's plans, and the ones that a selector names."""
 
-import ast
 import os
 import re
-import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from graphlib import CycleError, TopologicalSorter
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
+import msgspec
+
+from warden.config.environment import SHELL_CONFIG, load_settings
 from warden.config.project import Project
-from warden.outcomes import Refused, WardenError, WrongCall
-from warden.runner.declaration import BadDeclaration, Plan, read_declaration
-from warden.runner.flaws import Flaw, find_flaws
+from warden.outcomes import Refused, WrongCall
+from warden.runner.plan_file import PlanFile, read_plan
 from warden.text import some
 
 
-@dataclass(eq=False)
-class PlanFile:
-    path: Path
-    phase: str = ""  # its folder within the plans folder
-    title: str = ""
-    declared: Plan = field(default_factory=Plan)
-    requires: list["PlanFile"] = field(default_factory=list)
-    broken: Flaw | None = None  # why it can't run at all
-    flaws: dict[str, Flaw] = field(default_factory=dict)
-
-    @property
-    def name(self) -> str:
-        return self.path.stem
-
-    @property
-    def full_name(self) -> str:
-        return str(PurePosixPath(self.phase, self.name))
-
-    def __repr__(self) -> str:
-        return self.full_name
-
-
-def find_plans(project: Project) -> list[PlanFile]:
-    """Every plan, in number order, with its requirements resolved."""
-    plans = sorted((_read(path, project.plans) for path in _plan_paths(project)), key=_number_order)
+def find_plans(project: Project, named: Sequence[Path] = ()) -> list[PlanFile]:
+    """Every plan in its default order, with its requirements resolved, then those `named` that live elsewhere."""
+    plans = list(_in_folder(project)) if project.plans.exists() or not named else []
+    # The bash runner sorts as text, and the plans that teams have rely on that order.
+    as_text = project.is_hidden and not all(plan.is_python for plan in plans)
+    plans.sort(key=(lambda plan: str(plan.path)) if as_text else _number_order)
+    plans += [read_plan(path) for path in dict.fromkeys(map(Path.resolve, named)) if not at_path(path, plans)]
     if not plans:
         raise Refused(f"There is no plan in {project.plans}. A plan is a file with a name like 01-first.py.")
+    if (project.root / ".warden" / SHELL_CONFIG).exists():
+        plans = _as_configured(plans, project)
     for plan in plans:
         plan.requires = [_required(name, plan, plans) for name in plan.declared.requires]
     try:
@@ -55,14 +38,20 @@ def find_plans(project: Project) -> list[PlanFile]:
 
 
 def select(selectors: Sequence[str], plans: list[PlanFile]) -> list[PlanFile]:
-    """In argument order, each plan once. With no selector, all."""
-    chosen = []
+    """In argument order. With no selector, all but the unlisted. Only a markdown plan can be named twice."""
+    chosen: list[PlanFile] = []
     for selector in selectors:
-        found = matching(selector, plans) or at_path(Path(selector), plans) if selector else []
+        by_name = selector and not named_documents([selector]) and matching(selector, plans)
+        found = by_name or (at_path(Path(selector), plans) if selector else [])
         if not found:
             raise WrongCall(f"No plan matches {selector!r}. The plans are: {some(plans, shown=30)}.")
-        chosen += found
-    return list(dict.fromkeys(chosen)) or plans
+        chosen += [plan for plan in found if plan.script or plan not in chosen]
+    return chosen or [plan for plan in plans if not plan.unlisted]
+
+
+def named_documents(selectors: Sequence[str]) -> list[Path]:
+    """Markdown files given by their path, which needn't be in the plans folder."""
+    return [Path(selector) for selector in selectors if selector.lower().endswith(".md") and os.path.isfile(selector)]
 
 
 def matching(selector: str, plans: list[PlanFile]) -> list[PlanFile]:
@@ -81,11 +70,19 @@ def matching(selector: str, plans: list[PlanFile]) -> list[PlanFile]:
 def at_path(path: Path, plans: list[PlanFile]) -> list[PlanFile]:
     """The plan in this file, or those in this folder."""
     places = (Path(os.path.abspath(path)), Path(os.path.realpath(path)))
-    return [plan for plan in plans if any(map(plan.path.is_relative_to, places))]
+    found = [plan for plan in plans if any(map(plan.path.is_relative_to, places))]
+    return [plan for plan in found if not plan.unlisted] or found
+
+
+def unnumbered_checks(project: Project) -> list[str]:
+    """Files among the plans that look meant to be plans, and aren't."""
+    paths = (path for path in project.plans.rglob("[!0-9_.]*.py") if path.name != "conftest.py" and path.is_file())
+    found = (path for path in paths if re.search(rb"(?m)^\s*(async )?def test_", path.read_bytes()))
+    return sorted(str(path.relative_to(project.plans)) for path in found)
 
 
 def _named(name: str, plans: list[PlanFile]) -> list[PlanFile]:
-    return [plan for plan in plans if name.removesuffix(".py") in (plan.name, plan.full_name)]
+    return [plan for plan in plans if name in (plan.name, plan.full_name, plan.path.name)]
 
 
 def _required(name: str, by: PlanFile, plans: list[PlanFile]) -> PlanFile:
@@ -98,15 +95,39 @@ def _required(name: str, by: PlanFile, plans: list[PlanFile]) -> PlanFile:
     return found[0]
 
 
-def _plan_paths(project: Project) -> list[Path]:
+def _in_folder(project: Project) -> Iterator[PlanFile]:
     def refuse(error: OSError) -> None:
         raise Refused(f"Can't read the plans in {error.filename}: {error.strerror}.")
 
-    paths = []
+    any_markdown = project.is_hidden and project.plans.name == "plans"
     for folder, subfolders, files in os.walk(project.plans, onerror=refuse, followlinks=True):
         subfolders[:] = [name for name in subfolders if name[0] != "." and Path(folder, name) != project.runs]
-        paths += [Path(folder, name) for name in files if re.fullmatch(r"[0-9].*\.py", name)]
-    return paths
+        phase = "/".join(Path(folder).relative_to(project.plans).parts)
+        for path in (Path(folder, name) for name in files if name[0] != "."):
+            numbered = path.name[0] in "0123456789"
+            if path.suffix.lower() == ".md" or (numbered and path.suffix == ".py"):
+                plan = read_plan(path, phase)
+                # Elsewhere, a README's examples must not run.
+                if numbered or any_markdown or plan.contract or b"WARDEN_LIB" in path.read_bytes():
+                    yield plan
+
+
+def _as_configured(plans: list[PlanFile], project: Project) -> list[PlanFile]:
+    """Under warden.config.sh's DESTRUCTIVE and WARDEN_PHASES."""
+    config = load_settings(project).shell
+    assert config
+    if config.lists.get("DESTRUCTIVE", ["0"])[0].lower() not in ("0", "", "false", "no"):
+        for plan in (plan for plan in plans if plan.unguarded and plan.script):
+            plan.declared = msgspec.structs.replace(plan.declared, destructive=True)
+            plan.unguarded, plan.needs_consent = False, True
+    phases = ["", *(phase.strip("/") for phase in config.lists.get("WARDEN_PHASES", []))]
+    if absent := [phase for phase in phases if not (project.plans / phase).is_dir()]:
+        raise Refused(f"WARDEN_PHASES in {SHELL_CONFIG} lists {absent[0]!r}, which is no folder in {project.plans}.")
+    if len(phases) == 1:
+        return plans
+    for plan in plans:
+        plan.unlisted = plan.phase not in phases
+    return sorted(plans, key=lambda plan: len(phases) if plan.unlisted else phases.index(plan.phase))
 
 
 def _number_order(plan: PlanFile) -> list[list[int | str]]:
@@ -115,20 +136,3 @@ def _number_order(plan: PlanFile) -> list[list[int | str]]:
         [*(int(piece) if place % 2 else piece for place, piece in enumerate(re.split(r"([0-9]+)", part))), -1, part]
         for part in plan.full_name.split("/")
     ]
-
-
-def _read(path: Path, folder: Path) -> PlanFile:
-    plan = PlanFile(path, phase="/".join(path.parent.relative_to(folder).parts))
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            module = ast.parse(path.read_bytes())
-        plan.title = (ast.get_docstring(module) or "").strip().partition("\n")[0]
-        plan.declared = read_declaration(module)
-        plan.flaws = find_flaws(module.body)
-    except SyntaxError as error:
-        plan.broken = Flaw(WardenError(f"SyntaxError: {error.msg}"), error.lineno or 1)
-    except BadDeclaration as error:
-        plan.broken = Flaw(WardenError(str(error)), error.line)
-    except (OSError, ValueError, RecursionError, MemoryError) as error:
-        plan.broken = Flaw(WardenError(f"Can't read the plan: {error}"), 1)
-    return plan

@@ -8,12 +8,14 @@ import threading
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NoReturn
 
 from warden.postgres.throwaway import Throwaway
 from warden.runner import events
 from warden.runner.agenda import Agenda
 from warden.runner.channel import Channel
+from warden.runner.environ import environ_for
 
 # Plans must not depend on how the project's other tests are run. Arguments after `--` can turn these back on.
 _PYTEST_OPTIONS = (
@@ -64,7 +66,7 @@ def _run_pytest(
 ) -> int:
     import pytest
 
-    from warden.runner.collection import PlanModule
+    from warden.runner.collection import PlanNode
     from warden.runner.session import PlanSession
 
     project, printed, process, sending = agenda.project, sys.stdout, os.getpid(), threading.Lock()
@@ -100,14 +102,18 @@ def _run_pytest(
             print(excrepr, file=printed)
 
         def pytest_collection_finish(self, session: pytest.Session) -> None:
-            if strays := [item for item in session.items if not item.getparent(PlanModule)]:
+            if strays := [item for item in session.items if not item.getparent(PlanNode)]:
                 raise pytest.UsageError(f"{strays[0].path} is not a plan.")
 
     os.chdir(project.root)
     sys.path.insert(0, str(project.root))
     os.environ.pop("PYTEST_ADDOPTS", None)
     plugins = [f"-p{name}" for name in project.config.plugins]
-    arguments = [f"--rootdir={project.root}", *_PYTEST_OPTIONS, *plugins, str(project.plans), *pytest_args]
+    if not any(agenda.steps[step].plan.is_python for step in steps):
+        plugins = ["--noconftest", f"--config-file={os.devnull}"]  # nothing of the project's Python is needed
+    start = project.plans if project.plans.is_dir() else Path(__file__).with_name("shell") / "lib"  # holds no test
+    arguments = [f"--rootdir={project.root}", *_PYTEST_OPTIONS, *plugins, str(start), *pytest_args]
     supervised = Supervised()
-    status = pytest.main(arguments, [PlanSession(agenda, steps, throwaway, send), supervised])
+    with environ_for("reads", agenda, throwaway):  # conftests load before any plan, and are held like one
+        status = pytest.main(arguments, [PlanSession(agenda, steps, throwaway, send), supervised])
     return int(pytest.ExitCode.INTERRUPTED if supervised.interrupted else status)

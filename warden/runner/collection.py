@@ -3,6 +3,7 @@
 import inspect
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -17,38 +18,63 @@ from warden.runner.fixtures import register_fixtures
 from warden.runner.surroundings import Surroundings
 
 
-class WholePlan(pytest.Item):
-    """Stands for a plan whose checks are unknown: it was left out, or it doesn't import."""
+class PlanItem(pytest.Item):
+    """A check that is not a Python function."""
 
-    def __init__(self, *, ending: BaseException, line: int = 1, **options: Any) -> None:
+    def __init__(self, *, title: str = "", line: int | None = None, **options: Any) -> None:
+        super().__init__(**options)
+        self.title = title
+        self.line = line
+        self.detail = ""  # what it says if it passes
+        self.reported: list[Check] = []  # checks that it has sent itself, and that stand for it if it passes
+
+    @property
+    def plan_node(self) -> "PlanNode":
+        assert isinstance(self.parent, PlanNode)
+        return self.parent
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, (self.line or 1) - 1, self.title or self.path.stem
+
+
+class WholePlan(PlanItem):
+    """Stands for what can't run: a plan that was left out or can't be read or imported, or a check out of reach."""
+
+    def __init__(self, *, ending: BaseException, **options: Any) -> None:
         super().__init__(**options)
         self._ending = ending
-        self._line = line
 
     def runtest(self) -> None:
         raise self._ending
 
-    def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, self._line - 1, self.path.stem
 
+class PlanNode(pytest.File):
+    """One step of the run, in any format."""
 
-class PlanModule(pytest.Module):
     def __init__(self, *, surroundings: Surroundings, send: Send, **options: Any) -> None:
         super().__init__(**options)
         self.surroundings = surroundings
         self.step: Step = surroundings.step
+        self.send = send
         self.checks: dict[str, Check] = {}  # by node id: all that it has, whether or not pytest then selects them
-        self._send = send
         self._children: list[pytest.Item | pytest.Collector] | None = None
+
+    def own_children(self) -> Iterable[pytest.Item | pytest.Collector]:
+        raise NotImplementedError
 
     def collect(self) -> Iterable[pytest.Item | pytest.Collector]:
         if self._children is None:
-            self._children = self._own_children()
+            plan, left_out = self.step.plan, self.step.entry.left_out
+            ending, line = plan.broken or (Pending(left_out), 1)
+            if plan.broken or left_out:
+                self._children = [WholePlan.from_parent(self, name="plan", ending=ending, line=line)]
+            else:
+                self._children = list(self.own_children())
             self.checks = {item.nodeid: self.describe(item) for item in _items(self._children)}
         return self._children
 
     def describe(self, item: pytest.Item) -> Check:
-        """The check, as it stands if it is never run. Its name is its docstring's first line."""
+        """The check, as it stands if it is never run. A function's name is its docstring's first line."""
         plan = self.step.plan
         name, line = plan.title or plan.name, None
         if isinstance(item, pytest.Function):
@@ -57,42 +83,45 @@ class PlanModule(pytest.Module):
             name = f"{sentence} {case}".strip() if sentence else item.name
             code = getattr(inspect.unwrap(item.function), "__code__", None)
             line = code.co_firstlineno if code and code.co_filename == str(self.path) else None
-        elif isinstance(item, WholePlan):
-            line = item.reportinfo()[1] + 1
+        elif isinstance(item, PlanItem):
+            name, line = item.title or name, item.line
         advisory = plan.declared.advisory or item.get_closest_marker("advisory") is not None
         detail = "pytest's options did not select it."
         return Check(name=name, outcome="skip", reason="pending", detail=detail, advisory=advisory, line=line)
 
-    def _own_children(self) -> list[pytest.Item | pytest.Collector]:
-        plan = self.step.plan
-        ending, line = plan.broken or (Pending(self.step.entry.left_out), 1)
-        if plan.broken or self.step.entry.left_out:
-            return [WholePlan.from_parent(self, name="plan", ending=ending, line=line)]
-        self._send(Importing(self.step.index))
+
+class PlanModule(PlanNode, pytest.Module):
+    def own_children(self) -> list[pytest.Item | pytest.Collector]:
+        self.send(Importing(self.step.index))
         try:
             children = self._imported_children()
-            if not list(_items(children)):
+            collected = {getattr(item, "originalname", item.name) for item in _items(children)}
+            if not collected:
                 raise WardenError("This plan has no check. A check is a function whose name starts with test_.")
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            return [WholePlan.from_parent(self, name="plan", ending=error)]
-        return children
+            return [WholePlan.from_parent(self, name="plan", ending=error, line=1)]
+        missed = WardenError("pytest never runs this. Define it at the top level, or in a Test class with no __init__.")
+        return children + [
+            WholePlan.from_parent(self, name=name, title=name, ending=missed, line=line)
+            for name, line in self.step.plan.defined.items()
+            if name not in collected
+        ]
 
     def _imported_children(self) -> list[pytest.Item | pytest.Collector]:
         project = self.surroundings.agenda.project
         for folder in map(str, (project.plans, project.plans.parent, project.root)):
             if folder not in sys.path:
                 sys.path.insert(0, folder)
-        register_fixtures(self, self.surroundings, self._send)
-        rewritten = self.config.getini("python_files")
-        with self.surroundings.entered(), pytest.MonkeyPatch.context() as patch:
+        register_fixtures(self, self.surroundings, self.send)
+        with self.surroundings.entered(), pytest.MonkeyPatch.context() as patch, ExitStack() as restore:
             patch.setattr(self.config.option, "importmode", "importlib")  # two folders may each have a 01-setup.py
-            rewritten.append("[0-9]*.py")  # so that a failed `assert` shows its values
-            try:
-                children = list(super().collect())
-            finally:
-                rewritten.pop()
+            # Whatever the project's other tests are named. The first is so that a failed `assert` shows its values.
+            for key, name in (("python_files", "[0-9]*.py"), ("python_functions", "test"), ("python_classes", "Test")):
+                self.config.getini(key).append(name)
+                restore.callback(self.config.getini(key).pop)
+            children = list(pytest.Module.collect(self))
         declared = [value for value in vars(self.obj).values() if isinstance(value, Plan)]
         if any(_comparable(plan) != _comparable(self.step.plan.declared) for plan in declared):
             raise WardenError("warden.Plan is read without running the plan. Write it at this file's top level.")

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 
@@ -56,7 +57,11 @@ def _evaluated(call: ast.Call) -> Plan:
         except (ValueError, TypeError):
             problem = f"warden.Plan is read without running the plan, so write `{ast.unparse(keyword)}` as a literal."
             raise BadDeclaration(problem, keyword.lineno) from None
+    return checked_plan(settings, call.lineno)
+
+
+def checked_plan(settings: dict[str, Any], line: int) -> Plan:
     try:
         return checked_settings(settings, Plan)
     except ValueError as error:
-        raise BadDeclaration(f"warden.Plan: {error}", call.lineno) from None
+        raise BadDeclaration(f"In the plan's declaration, {error}", line) from None

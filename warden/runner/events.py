@@ -30,7 +30,30 @@ class Measured(NamedTuple):
 
 class Finished(NamedTuple):
     node: str
+    check: Check | None  # None if the item has reported checks of its own instead
+
+
+class Asserted(NamedTuple):
+    """One result of a markdown plan, whose checks are not known beforehand."""
+
     check: Check
+    logged: bool = False  # already, by a project's edited library
+
+
+class Observed(NamedTuple):
+    observation: Observation
+    logged: bool = False
+
+
+class Secret(NamedTuple):
+    """A variable that a plan has loaded, to be masked from now on."""
+
+    name: str
+    value: str
+
+
+class WhichRun(NamedTuple):
+    """The answer is the run's id."""
 
 
 class Metrics(NamedTuple):
@@ -46,8 +69,21 @@ class Ended(NamedTuple):
     status: int  # pytest's own exit code
 
 
-Event = Importing | Collected | Beginning | Measured | Finished | Observation | Metrics | Versions | Ended
-ANSWERED = (Beginning, Measured)
+Event = (
+    Importing
+    | Collected
+    | Beginning
+    | Measured
+    | Finished
+    | Asserted
+    | Observed
+    | Secret
+    | WhichRun
+    | Metrics
+    | Versions
+    | Ended
+)
+ANSWERED = (Beginning, Measured, WhichRun)
 
 
 class Send(Protocol):

@@ -11,7 +11,7 @@ import pytest
 
 from warden.outcomes import WardenError, WrongCall
 from warden.record.model import Observation
-from warden.runner.events import Metrics, Send
+from warden.runner.events import Metrics, Observed, Send
 from warden.runner.surroundings import Surroundings
 
 
@@ -69,7 +69,8 @@ def register_fixtures(node: pytest.Collector, surroundings: Surroundings, send: 
 
     def observe(name: str, value: object, note: str = "") -> None:
         """Record a figure. It never affects a verdict."""
-        send(Observation(plan=step.plan.name, name=str(name), value=_as_json(value), note=str(note), step=step.index))
+        seen = Observation(plan=step.plan.name, name=str(name), value=_as_json(value), note=str(note), step=step.index)
+        send(Observed(seen))
 
     def write_metrics(name: str, values: object) -> None:
         """Write `runs/<name>-metrics-<run>.json`."""

@@ -30,8 +30,22 @@ def find_flaws(body: list[ast.stmt], prefix: str = "") -> dict[str, Flaw]:
     return flaws
 
 
+def defined_checks(body: list[ast.stmt]) -> Iterator[_Function]:
+    """Every function that is named like a check, however deep, and is not a fixture or called by another."""
+    for node in body:
+        if isinstance(node, _Function) and node.name.startswith("test_"):
+            if not any("fixture" in ast.unparse(decorator) for decorator in node.decorator_list):
+                yield node
+            nested = list(defined_checks(node.body))
+            names = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)} if nested else set()
+            yield from (inner for inner in nested if inner.name not in names)
+        elif isinstance(node, ast.ClassDef | ast.If | ast.Try | ast.With | ast.For):
+            yield from defined_checks([*node.body, *getattr(node, "orelse", [])])
+
+
 def _function_flaws(name: str, function: _Function) -> dict[str, Flaw]:
-    if all(isinstance(line, ast.Expr) and isinstance(line.value, ast.Constant) for line in function.body):
+    lines = [line for line in function.body if not isinstance(line, ast.Pass)]
+    if lines and all(isinstance(line, ast.Expr) and isinstance(line.value, ast.Constant) for line in lines):
         return {name: Flaw(Pending("This check has no body yet."), function.lineno)}
     for statement in _statements(function.body):
         if problem := _problem(statement):
@@ -55,9 +69,7 @@ def _problem(statement: ast.stmt) -> str | None:
             return "a tuple is always true. Write `assert condition, message` with no brackets around the two"
         case ast.Expr(ast.Compare()):
             return "the comparison's result is dropped. Put `assert` before it"
-        case ast.Expr(ast.Call(func=ast.Attribute(ast.Name("db"), "query"))):
-            return "a query runs only for an assertion, such as .is_empty(). To write, use db.execute"
-        case ast.Expr(ast.Attribute(attr=name) as chain) if _starts_at_probe(chain):
+        case ast.Expr(ast.Attribute(attr=name)) | ast.Assert(test=ast.Attribute(attr="at_least" | "at_most" as name)):
             return f"it stops at .{name}. End it with a call to an assertion"
         case ast.Assert(test=ast.Attribute(attr="exists" | "is_empty" as name) as chain) if _starts_at_probe(chain):
             return f".{name} is never called. Add ()"

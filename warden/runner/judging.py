@@ -1,5 +1,6 @@
 """From what a check raised and measured to its outcome."""
 
+import re
 import sys
 import traceback
 from pathlib import Path
@@ -8,8 +9,8 @@ import pytest
 
 from warden.outcomes import WORST_FIRST, Outcome, SkipReason, WardenError
 from warden.record.model import Check
+from warden.runner.output import is_library
 
-_WARDEN = Path(__file__).parent.parent
 _SHOWN_FRAMES = 6
 
 
@@ -28,7 +29,7 @@ def worsen(check: Check, outcome: Outcome, detail: str, reason: SkipReason | Non
 def judge(check: Check, error: BaseException, plan: Path, root: Path) -> None:
     outcome, reason, detail = _classify(error)
     frames = _own_frames(error)
-    if isinstance(error, pytest.fail.Exception) and not frames:
+    if isinstance(error, pytest.fail.Exception) and outcome == "fail" and not frames:
         outcome = "error"  # this is how pytest itself reports a check that it can't run
     if lines := [frame.lineno for frame in frames if frame.filename == str(plan)]:
         check.line = lines[-1]
@@ -36,7 +37,8 @@ def judge(check: Check, error: BaseException, plan: Path, root: Path) -> None:
         for frame in frames[-_SHOWN_FRAMES:]:
             detail += f"\n  {frame.filename.removeprefix(f'{root}/')}:{frame.lineno}: {frame.line}"
     notes = getattr(error, "__notes__", [])  # where Hypothesis puts its counterexample
-    worsen(check, outcome, "\n".join([detail, *notes]), reason)
+    # pytest shows the object behind `os.environ.get(...)`, and nobody knows which of those values are secret.
+    worsen(check, outcome, re.sub(r"environ\(\{.*\}\)", "os.environ", "\n".join([detail, *notes])), reason)
 
 
 def _rank(outcome: Outcome, reason: SkipReason | None) -> float:
@@ -81,8 +83,4 @@ def _own_frames(error: BaseException) -> list[traceback.FrameSummary]:
     """The project's frames, less those of pytest, Warden and other libraries."""
     if isinstance(error, pytest.Collector.CollectError) and error.__cause__:
         error = error.__cause__
-    libraries = (f"{_WARDEN}/", f"{Path(traceback.__file__).parent}/", "<")
-    frames = traceback.extract_tb(error.__traceback__)
-    return [
-        frame for frame in frames if not frame.filename.startswith(libraries) and "-packages/" not in frame.filename
-    ]
+    return [frame for frame in traceback.extract_tb(error.__traceback__) if not is_library(frame.filename)]

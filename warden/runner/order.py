@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from warden.outcomes import Refused
-from warden.runner.catalog import PlanFile
+from warden.runner.plan_file import PlanFile
 from warden.text import some
 
 
@@ -45,7 +45,8 @@ def order(wanted: Sequence[PlanFile], writes: Callable[[PlanFile], bool]) -> lis
             else:
                 why = f"{'again, as it is ' if plan in history else ''}required by {goal}"
             placed.append(Placed(plan, why))
-            waiting = [other for other in waiting if other is not plan]
+            if plan in waiting:
+                waiting.remove(plan)
     return placed
 
 

@@ -1,9 +1,27 @@
 """What a plan prints: kept within a limit, and redacted before it is stored."""
 
+import os
+import re
+import sys
+from pathlib import Path
+
 from warden.config.redaction import longest_secret, redact
 from warden.text import visible
 
 KEPT_BYTES = 2**20  # of the start, and as much again of the end
+
+
+def is_library(file_name: str) -> bool:
+    """Whether a stack frame is Python's, a package's or Warden's, rather than the project's."""
+    folders = (f"{Path(__file__).parent.parent}/", f"{Path(os.__file__).parent}/", f"{sys.prefix}/bin/", "<")
+    return file_name.startswith(folders) or file_name.endswith(".pyx") or "-packages/" in file_name
+
+
+def last_words(output: str) -> str:
+    """The end of what a crashed process printed, less the frames of libraries in Python's own crash report."""
+    frames = {line: re.match(r'  File "(.*)", line', line) for line in output.splitlines()[-300:]}
+    kept = [line for line, frame in frames.items() if not (frame and is_library(frame[1]))]
+    return "\n".join([line for line in kept if line and not line.startswith("Extension modules:")][-15:])
 
 
 class Output:

@@ -1,5 +1,8 @@
 """The pytest entry point. It does nothing unless pytest is pointed at the plans of a Warden project."""
 
+import os
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import pytest
@@ -14,23 +17,32 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if config.pluginmanager.has_plugin("warden-session"):
+    if config.pluginmanager.has_plugin("warden-session") or config.option.help:
         return
     paths = [(config.invocation_params.dir / str(argument).partition("::")[0]).resolve() for argument in config.args]
-    if not config.option.help and any(map(_near_configuration, paths)):
+    if any(map(_may_hold_plans, paths)):
         from warden.runner.bare import start
 
         start(config, paths)
 
 
-def _near_configuration(path: Path) -> bool:
-    """A cheap first look, so that other projects never load the rest of Warden."""
-    for folder in (path, *path.parents):
-        try:
-            if (folder / "warden.toml").exists() or (folder / ".warden").exists():
-                return True
-            if b"tool.warden" in (folder / "pyproject.toml").read_bytes():
-                return True
-        except OSError:
-            continue
-    return False
+@pytest.hookimpl(tryfirst=True)
+def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> pytest.Module | None:
+    """A plan that pytest reaches some other way, as by `python_files = *.py`, would run with no protection."""
+    if module_path.name[0].isdecimal() and re.search(rb"\bwarden\.Plan\(|from warden import", module_path.read_bytes()):
+        return _Unprotected.from_parent(parent, path=module_path)
+    return None
+
+
+class _Unprotected(pytest.Module):
+    def collect(self) -> Iterable[pytest.Item]:
+        raise self.CollectError("This is a Warden plan. Run it with `warden run`, or give pytest the plans folder.")
+
+
+def _may_hold_plans(path: Path) -> bool:
+    """A cheap first look, so that a project's other tests never load the rest of Warden, nor read its config."""
+    if "plans" in path.parts or ".warden" in path.parts or not os.path.isdir(path):
+        return os.path.isdir(path) or path.name[:1].isdecimal() or path.suffix == ".md"
+    is_root = any((path / name).exists() for name in ("pyproject.toml", "warden.toml"))
+    patterns = ["[0-9]*"] if is_root else ["[0-9]*", "*/[0-9]*"]
+    return any(found.suffix in (".py", ".md") for pattern in patterns for found in path.glob(pattern))

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from warden.config.redaction import showable, showable_values
+from warden.config.redaction import keep_if_secret, showable, showable_values
 from warden.outcomes import Outcome, SkipReason
 from warden.record.conclusion import conclude
-from warden.record.model import Check, Observation, Run
+from warden.record.model import Check, Run
 from warden.record.provenance import gather_provenance
 from warden.record.store import RunFolder, now
 from warden.report import terminal
@@ -47,8 +47,9 @@ class Recorder:
         self._chosen: dict[tuple[int, str], None] = {}
         self._settled: dict[int, Check] = {}  # plans that took pytest down before they began
         self._failed: dict[int, Check] = {}
+        self._spoiled: dict[int, Check] = {}  # advisory plans that failed to write what others need
         self._save()  # from here on, `latest` is never an earlier run's green
-        show(terminal.opening_lines(self.run))
+        show([*terminal.opening_lines(self.run), *showable_values(agenda.notes)])
 
     def handle(self, event: events.Event) -> Any:
         match event:
@@ -66,11 +67,19 @@ class Recorder:
                 return len(self.run.evidence) - 1
             case events.Finished():
                 self._waiting[self.step].pop(event.node, None)
-                self._add(event.check)
-            case Observation():
-                self.run.observations.append(observation := _showable(event))
-                self.folder.log_observation(observation)
+                if event.check:
+                    self._add(event.check)
+            case events.Asserted():
+                self._add(event.check, logged=event.logged)
+            case events.Observed():
+                self.run.observations.append(observation := _showable(event.observation))
+                if not event.logged:
+                    self.folder.log_observation(observation)
                 self._show(terminal.observation_lines(observation))
+            case events.Secret():
+                keep_if_secret(*event)
+            case events.WhichRun():
+                return self.run.run
             case events.Versions() if self.run.provenance:
                 self.run.provenance.versions |= event.versions
             case events.Metrics():
@@ -119,9 +128,9 @@ class Recorder:
 
     def _blocker(self, index: int) -> str:
         required = requirements(self._agenda.steps[index].plan)
-        for earlier, check in self._failed.items():
-            if self._agenda.options.strict:
-                return f"--strict stops at the first failure, which was in {check.plan}."
+        if self._agenda.options.strict and self._failed:
+            return f"--strict stops at the first failure, which was in {next(iter(self._failed.values())).plan}."
+        for earlier, check in (self._failed | self._spoiled).items():
             if self._agenda.steps[earlier].plan in required:
                 return f"It requires {check.plan}, which failed: {check.name}"
         return ""
@@ -153,7 +162,7 @@ class Recorder:
         name, advisory = plan.title or plan.name, plan.declared.advisory
         return Check(name=name, outcome=outcome, reason=reason, detail=detail, advisory=advisory)
 
-    def _add(self, check: Check) -> None:
+    def _add(self, check: Check, *, logged: bool = False) -> None:
         plan = self.run.plans[self.step]
         check.plan, check.step = plan.name, self.step
         check.name = showable(check.name, NAME_CHARACTERS)
@@ -162,7 +171,14 @@ class Recorder:
         self.run.checks.append(check)
         if check.failed:
             self._failed.setdefault(self.step, check)
-        self.folder.log_check(check)
+        elif (
+            check.outcome in ("fail", "error")
+            and plan.destructive
+            and self._agenda.steps[self.step].plan.declared.advisory
+        ):
+            self._spoiled.setdefault(self.step, check)
+        if not logged:
+            self.folder.log_check(check)
         self._show(terminal.check_lines(check, plan.path))
 
     def _save(self) -> None:

@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,14 @@ import pytest
 from warden.config.redaction import redact, showable
 from warden.outcomes import Blocked, WardenError
 from warden.postgres.throwaway import Throwaway
+from warden.probes.ledger import unasserted
 from warden.record.model import Check
 from warden.record.store import detail_with_label, status_of
 from warden.runner import events
-from warden.runner.agenda import Agenda
-from warden.runner.collection import PlanModule, WholePlan
+from warden.runner.agenda import Agenda, Step
+from warden.runner.collection import PlanItem, PlanModule, PlanNode, WholePlan
 from warden.runner.judging import TimedOut, judge, worsen
+from warden.runner.order import requirements
 from warden.runner.recorder import DETAIL_CHARACTERS
 from warden.runner.surroundings import Surroundings
 from warden.verdict import Evidence, Verdict, listening
@@ -29,7 +32,7 @@ _PYTEST_OUTCOMES: dict[str, Any] = {"pass": "passed", "fail": "failed", "skip": 
 
 
 class _RunningPlan:
-    def __init__(self, node: PlanModule, blocked: str) -> None:
+    def __init__(self, node: PlanNode, blocked: str) -> None:
         self.node = node
         self.stopped: WardenError | None = Blocked(blocked) if blocked else None
         self.prepared = False
@@ -49,10 +52,11 @@ class PlanSession:
         self._places = {place for step in self._steps for place in (step.plan.path, *step.plan.path.parents)}
         self._throwaway = throwaway
         self._send = send
-        self._nodes: dict[int, PlanModule] = {}
+        self._nodes: dict[int, PlanNode] = {}
         self._plan: _RunningPlan | None = None
         self._check: Check | None = None
         self._called = False
+        self._unasserted: list[str] = []
 
     def pytest_configure(self, config: pytest.Config) -> None:
         config.addinivalue_line("markers", "advisory: a Warden check that is shown and never moves the verdict")
@@ -73,28 +77,30 @@ class PlanSession:
         others = yield
         if not file_path.is_relative_to(self._agenda.project.plans):
             return others
-        steps = [step for step in self._steps if step.plan.path == file_path]
-        for step in steps:
-            if step.index not in self._nodes:
-                surroundings = Surroundings(self._agenda, step, self._throwaway)
-                self._nodes[step.index] = PlanModule.from_parent(
-                    parent, path=file_path, surroundings=surroundings, send=self._send
-                )
-        return [self._nodes[step.index] for step in steps]
+        return [self._node(step, parent) for step in self._steps if step.plan.path == file_path]
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Wrapper:
-        """Last, so that no other plugin's order stands."""
+    def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> Wrapper:
+        for step in self._steps:
+            if not step.plan.path.is_relative_to(self._agenda.project.plans):  # a contract, named by its path
+                items += session.genitems(self._node(step, session))
+        collected = list(items)
         yield
-        items.sort(key=lambda item: node.step.index if (node := item.getparent(PlanModule)) else -1)
+        # -k chooses among the checks that were asked for. What their plans require still runs whole.
+        kept = {node.step.plan for item in items if (node := item.getparent(PlanNode))}
+        required = {other for plan in kept for other in requirements(plan)}
+        whole = {item for item in collected if (parent := item.getparent(PlanNode)) and parent.step.plan in required}
+        items[:] = [item for item in collected if item in whole] + [item for item in items if item not in whole]
+        # Sorted last, so that no other plugin's order stands
+        items.sort(key=lambda item: plan.step.index if (plan := item.getparent(PlanNode)) else -1)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        chosen = [(node.step.index, item.nodeid) for item in session.items if (node := item.getparent(PlanModule))]
+        chosen = [(node.step.index, item.nodeid) for item in session.items if (node := item.getparent(PlanNode))]
         self._send(events.Collected({index: node.checks for index, node in self._nodes.items() if node.checks}, chosen))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> Wrapper:
-        node = item.getparent(PlanModule)
+        node = item.getparent(PlanNode)
         if node is None:
             return (yield)
         plan = self._plan = self._plan or _RunningPlan(node, self._send(events.Beginning(node.step.index)))
@@ -107,10 +113,11 @@ class PlanSession:
             worsen(check, "skip", "pytest did not call it.", "pending")
         check.seconds = round(time.monotonic() - started, 4)
         self._check = None
-        self._send(events.Finished(item.nodeid, check))
+        spoken_for = isinstance(item, PlanItem) and item.reported and check.outcome == "pass"
+        self._send(events.Finished(item.nodeid, None if spoken_for else check))
         if check.failed and self._agenda.options.strict:
             plan.stopped = Blocked("--strict stops at the first failure.")
-        if nextitem is None or nextitem.getparent(PlanModule) is not node:
+        if nextitem is None or nextitem.getparent(PlanNode) is not node:
             self._leave_plan()
         return result
 
@@ -142,7 +149,7 @@ class PlanSession:
         if self._plan is None:
             return (yield)
         self._called = True
-        with warnings.catch_warnings(), listening(self._measured):
+        with warnings.catch_warnings(), listening(self._measured), unasserted() as self._unasserted:
             warnings.simplefilter("error", pytest.PytestReturnNotNoneWarning)
             warnings.simplefilter("error", pytest.PytestUnhandledThreadExceptionWarning)
             with self._time_limit(item):
@@ -158,18 +165,41 @@ class PlanSession:
         before = check.outcome
         if call.excinfo:
             self._raised(plan, check, call.excinfo.value)
+            if call.when == "teardown":  # it may be the whole plan's fixture, which one check's mark doesn't cover
+                check.advisory = plan.node.step.plan.declared.advisory
         elif call.when == "call" and check.outcome == "pass" and isinstance(item, pytest.Function):
             name = getattr(item.function, "__qualname__", "")
             if flaw := plan.node.step.plan.flaws.get(name) or plan.node.step.plan.flaws.get(name.partition(".")[0]):
                 judge(check, flaw.error, item.path, self._agenda.project.root)
                 check.line = flaw.line
+            elif self._unasserted:
+                worsen(
+                    check,
+                    "error",
+                    f"Nothing was asserted of {self._unasserted[0]}. End it with a call to an assertion.",
+                )
+        elif call.when == "call" and isinstance(item, PlanItem):
+            worsen(check, "pass", item.detail)
         if call.excinfo or call.when == "call" or check.outcome != before:
-            _mirror(check, report, item)
+            _mirror(_with_reported(check, item), report, item)
         report.sections = [(title, redact(text)) for title, text in report.sections]
         return report
 
     def pytest_sessionfinish(self) -> None:
         self._leave_plan()
+
+    def _node(self, step: Step, parent: pytest.Collector) -> PlanNode:
+        if step.index not in self._nodes:
+            kind: type[PlanNode] = PlanModule
+            if step.plan.contract:
+                kind = import_module("warden.runner.contract.nodes").ContractFile
+            elif not step.plan.is_python:
+                kind = import_module("warden.runner.shell.nodes").ShellFile
+            surroundings = Surroundings(self._agenda, step, self._throwaway)
+            self._nodes[step.index] = kind.from_parent(
+                parent, path=step.plan.path, surroundings=surroundings, send=self._send
+            )
+        return self._nodes[step.index]
 
     def _raised(self, plan: _RunningPlan, check: Check, error: BaseException) -> None:
         if earlier := next((first for raised, first in plan.reported if raised is error and first is not check), None):
@@ -221,6 +251,15 @@ class PlanSession:
             self._plan.exit.close()
             self._send(events.Versions(self._plan.node.surroundings.versions()))
         self._plan = None
+
+
+def _with_reported(check: Check, item: pytest.Item) -> Check:
+    """To pytest, a markdown plan is one test, with the worst outcome of its assertions."""
+    whole = msgspec.structs.replace(check)
+    for part in item.reported if isinstance(item, PlanItem) else ():
+        if part.outcome != "pass":
+            worsen(whole, part.outcome, f"line {part.line}: {part.name}: {part.detail}", part.reason)
+    return whole
 
 
 def _mirror(check: Check, report: pytest.TestReport, item: pytest.Item) -> None:

@@ -17,12 +17,11 @@ from warden.runner import events
 from warden.runner.agenda import Agenda
 from warden.runner.channel import Channel
 from warden.runner.child import run_child
-from warden.runner.output import Output
+from warden.runner.output import Output, last_words
 from warden.runner.recorder import Recorder
 
 GRACE_SECONDS = 3  # for fixtures to clean up, after a time-out or Ctrl-C
 _POLL_SECONDS = 0.1
-_LIBRARY_FRAME = re.compile(r'  File "(<|.*(-packages/|/bin/|/warden/(runner|cli)/))|Extension modules:|$')
 _PYTEST_FINISHED, _PYTEST_USAGE_ERROR = (0, 1, 5), 4
 
 
@@ -61,8 +60,7 @@ class _Supervisor:
             if self._ended and self._ended.status == _PYTEST_USAGE_ERROR and self._pytest_args:
                 self._recorder.finish("pytest refused its arguments")
                 raise WrongCall(f"pytest refused the arguments after --:\n{said}")
-            last_lines = "\n".join([line for line in said.splitlines() if not _LIBRARY_FRAME.match(line)][-15:])
-            if not self._recorder.crashed(f"{crash}\n{last_lines}".strip()):
+            if not self._recorder.crashed(f"{crash}\n{last_words(said)}".strip()):
                 return
 
     def interrupt(self, number: int, _: object) -> None:

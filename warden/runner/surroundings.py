@@ -1,23 +1,27 @@
 """What one plan runs in: its folder, its environment and its database."""
 
 import os
+import re
 import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager, suppress
+from contextlib import chdir, closing, contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from warden.outcomes import Unavailable, WardenError
-from warden.postgres.throwaway import DBNAME, USER, Throwaway
+from warden.postgres.throwaway import DBNAME, Throwaway
 from warden.runner.agenda import Agenda, Step
+from warden.runner.environ import Access, environ_for
 
 if TYPE_CHECKING:
     from warden.postgres.connections import Connections
 
-_READ_ONLY = "-c default_transaction_read_only=on"
+_USES_DATABASE = re.compile(r"DATABASE_URL|WARDEN_ENV_FILE|psql|\bpg_|\bdb\.sh|needs-postgres")
+_DRIVERS = ("psycopg", "psycopg2", "sqlalchemy")
 # Whatever connects to this fails, with these words in its error.
-_WITHHELD = "postgresql:///withheld?host=/warden-cannot-hold-this-command-read-only"
+_NOWHERE = "/warden-cannot-hold-this-connection-read-only"
+_WITHHELD = {"DATABASE_URL": f"postgresql:///withheld?host={_NOWHERE}", "PGHOST": _NOWHERE}
 
 
 class Surroundings:
@@ -26,20 +30,23 @@ class Surroundings:
         self.step = step
         self._throwaway = throwaway
         self._writes = step.plan.declared.destructive
-        self._url = agenda.address.url if agenda.address else throwaway.url
+        self._unguarded = step.plan.unguarded
+        self._url = self._shared_url = agenda.address.url if agenda.address else throwaway.url
 
     @contextmanager
     def entered(self) -> Iterator[None]:
         """Each plan starts afresh, whatever an earlier one did to the environment or the working folder."""
-        before = dict(os.environ)
-        _set_environment(self._environment())
-        try:
-            with chdir(self.agenda.project.root):
+        access: Access = "writes" if self._writes else "unguarded" if self._unguarded else "reads"
+        if self._writes and self.agenda.address is None:
+            with suppress(Unavailable):  # the first query will say why
+                self._throwaway.start()  # now, since the project's own code may be the first to connect
+        with environ_for(access, self.agenda, self._throwaway), chdir(self.agenda.project.root):
+            self._shared_url = os.environ.get("DATABASE_URL", self._url)
+            try:
                 yield
-        finally:
-            if "connections" in vars(self):
-                self.connections.close()
-            _set_environment(before)
+            finally:
+                if "connections" in vars(self):
+                    self.connections.close()
 
     @cached_property
     def connections(self) -> "Connections":
@@ -51,17 +58,33 @@ class Surroundings:
             self._throwaway.start()
         elif not self._others_are_held:
             raise WardenError(
-                f"{self.agenda.address} ignores PGOPTIONS (a pooler may drop it, or `options` in the URL replace it), "
-                "so this plan's own connections could write. Use db.query, or a role that is read-only by default."
+                f"{self.agenda.address} ignores PGOPTIONS, as a pooler may, so this plan's own connections could "
+                "write. Use db.query, or a role that is read-only by default."
             )
-        return self._url
+        return self._shared_url
 
     def settings_for_command(self, command: str) -> dict[str, str]:
         if self.agenda.address:
-            return {} if self._others_are_held else {"DATABASE_URL": _WITHHELD}
-        if "DATABASE_URL" in command or "psql" in command:
+            return {} if self._others_are_held else _WITHHELD
+        if not _USES_DATABASE.search(f"{command} {self.step.plan.declared.tier}"):
+            return {}
+        with suppress(Unavailable):  # the command may not need it after all
             self._throwaway.start()
-        return {}
+        return {"DATABASE_URL": self._url}
+
+    def answers(self, url: str) -> bool:
+        """Whether the database that a script is using is up. No URL means that it uses none."""
+        if not url or _NOWHERE in url:
+            return True
+        if url == self._throwaway.url:
+            return self._throwaway.folder.exists() or not _USES_DATABASE.search("\n".join(self.step.plan.script))
+        from warden.postgres.connections import Connections
+
+        try:
+            with closing(Connections(url, options=self._own_options)) as connections:
+                return bool(connections.fetch("select 1"))
+        except WardenError:
+            return not url.startswith("postgres")
 
     def versions(self) -> dict[str, str]:
         """Of what the plan used."""
@@ -72,9 +95,8 @@ class Surroundings:
 
     def prepare_database(self) -> None:
         """Extensions are created where Warden may write. Elsewhere they must be there."""
-        if self._writes and self.agenda.address is None:
-            with suppress(Unavailable):  # the first query will say why
-                self._throwaway.start()  # now, since the project's own code may be the first to connect
+        if self.agenda.address and any(map(sys.modules.get, _DRIVERS)) and not self._others_are_held:
+            os.environ.update(_WITHHELD)  # the project's own code is loaded, and reads os.environ
         may_create = self._writes or self.agenda.address is None
         sql = "select installed_version, quote_ident(name) from pg_available_extensions where name = %s"
         for name in self.step.plan.declared.extensions:
@@ -99,7 +121,7 @@ class Surroundings:
 
     @cached_property
     def _others_are_held(self) -> bool:
-        return self._writes or self.connections.holds_others_read_only()
+        return self._writes or self._unguarded or self.connections.holds_read_only(self._shared_url)
 
     def _connect(self, *, may_write: bool) -> "Connections":
         from warden.postgres.connections import Connections
@@ -112,8 +134,8 @@ class Surroundings:
                 f"pg_isready -h {shlex.quote(address.host)} -p {address.port or 5432}" if address.host else "pg_isready"
             )
             connections.name = str(address)
-            connections.mend = f"Start it ({start})" if start else f"Start it (check with: {probe})"
-            connections.mend += ", correct DATABASE_URL, or use a throwaway server: DATABASE_URL= warden run"
+            connections.mend = f"If it is down, start it ({start if start else f'check with: {probe}'})"
+            connections.mend += ". Or correct DATABASE_URL, or use a throwaway server: DATABASE_URL= warden run"
         else:
             connections.name, connections.start = "the throwaway Postgres", self._throwaway.start
         if may_write:
@@ -123,27 +145,3 @@ class Surroundings:
     @property
     def _own_options(self) -> str:
         return self.agenda.settings.values.get("PGOPTIONS", "") if self.agenda.address else ""
-
-    def _environment(self) -> dict[str, str]:
-        values = self.agenda.settings.values | dict(os.environ)
-        values |= {name: self.agenda.settings.values[name] for name in self.agenda.project.config.secrets}
-        if self.agenda.address is None:
-            # A bare `psql` in a destructive plan must reach the throwaway, never what PGHOST or its default names.
-            values = {name: value for name, value in values.items() if not _is_libpq_setting(name)}
-            values |= {"PGHOST": str(self._throwaway.folder), "PGPORT": "5432", "PGUSER": USER, "PGDATABASE": DBNAME}
-            values["DATABASE_URL"] = self._url
-        else:
-            values.setdefault("DATABASE_URL", self._url)
-        if not self._writes:
-            values["PGOPTIONS"] = f"{self._own_options} {_READ_ONLY}".strip()
-        return values
-
-
-def _is_libpq_setting(name: str) -> bool:
-    return name.startswith("PG") and "_" not in name
-
-
-def _set_environment(values: dict[str, str]) -> None:
-    for name in os.environ.keys() - values.keys():
-        del os.environ[name]
-    os.environ.update({name: value for name, value in values.items() if os.environ.get(name) != value})

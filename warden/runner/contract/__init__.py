@@ -1,0 +1,1 @@
+"""Contracts: acceptance criteria in one markdown file."""

@@ -1,0 +1,30 @@
+"""The file through which a markdown plan reports. lib/_record.sh writes the same form."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from warden.record.model import Check
+
+VARIABLE = "WARDEN_RESULTS"
+
+
+class Entry(NamedTuple):
+    line: int  # of the plan, or 0
+    kind: str
+    fields: list[str]
+
+    @classmethod
+    def read(cls, data: bytes) -> "Entry":
+        line, kind, *fields = [*data.decode(errors="replace").replace("\x1e", "\n").split("\x1f"), *[""] * 6]
+        return cls(int(line), kind, fields) if line.isdecimal() else cls(0, "", fields)
+
+
+def land(checks: Sequence[Check], evidence: Sequence[object] = ()) -> None:
+    """If a markdown plan called this command, its checks become the plan's."""
+    if (path := os.environ.get(VARIABLE)) and checks and os.path.exists(path):
+        line = os.environ.get("WARDEN_LINE", "0")
+        with open(path, "ab", buffering=0) as file:
+            file.write(b"%s\x1fchecks\x1f%s\n" % (line.encode(), msgspec.json.encode([checks, evidence])))

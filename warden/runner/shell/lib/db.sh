@@ -1,0 +1,46 @@
+# shellcheck shell=bash
+# psql on $DATABASE_URL. Arguments go into the SQL as they are, so they must be the plan's own text.
+
+# shellcheck source=_record.sh
+source "$WARDEN_LIB/_record.sh"
+
+_warden_psql() {
+  _warden_check_database
+  PGCONNECT_TIMEOUT=${PGCONNECT_TIMEOUT:-10} psql --dbname "${DATABASE_URL:?is not set}" \
+    --no-psqlrc --no-password --quiet --no-align --tuples-only --set ON_ERROR_STOP=1 --command "$1"
+}
+
+# warden_psql_exec SQL
+warden_psql_exec() {
+  _warden_psql "$1" >/dev/null
+}
+
+# warden_psql_one SQL prints the result, trimmed. After an error it prints nothing, which bash would read as 0, so
+# Warden is told not to trust the next pass.
+warden_psql_one() {
+  local found status=0
+  found=$(_warden_psql "$1") || status=$?
+  if ((status)); then
+    _warden_record unanswered "$1"
+    return "$status"
+  fi
+  found=${found#"${found%%[![:space:]]*}"}
+  printf '%s' "${found%"${found##*[![:space:]]}"}"
+}
+
+# warden_psql_count TABLE [WHERE]
+warden_psql_count() {
+  warden_psql_one "select count(*) from $1${2:+ where $2}" && echo
+}
+
+# warden_psql_row_exists NAME TABLE WHERE
+warden_psql_row_exists() {
+  local count
+  if ! count=$(warden_psql_count "$2" "$3"); then
+    warden_fail "$1" "$2 could not be counted for ($3); the log has psql's error"
+  elif [[ $count == 1 ]]; then
+    warden_pass "$1" "$2 row exists ($3)"
+  else
+    warden_fail "$1" "$2 count=$count for ($3), expected 1"
+  fi
+}
