@@ -1,6 +1,7 @@
 """What every command prints with."""
 
 import os
+import re
 from collections.abc import Iterable
 
 import click
@@ -16,6 +17,8 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 def print_lines(lines: Iterable[str], *, err: bool = False) -> None:
     """Print lines whose user text is already `visible`. Colour is dropped in a pipe and under NO_COLOR."""
     text = "\n".join(lines)
+    if os.environ.get("GITHUB_ACTIONS") == "true":  # its runner obeys these marks in whatever a step prints
+        text = re.sub(r"(?m)^([^\S\n]*:)(?=:)|(##)(?=\[)", r"\1\2 ", text)
     with out_of_the_way():
         click.echo(text, err=err, color=False if os.environ.get("NO_COLOR") else None)
 

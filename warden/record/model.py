@@ -76,6 +76,18 @@ class Provenance(msgspec.Struct, kw_only=True):
     commit: str | None = None  # None outside a git repository
     dirty: bool | None = None
     versions: dict[str, str] = {}  # Postgres's is there if a plan connected
+    root: str = ""  # the project's folder, where relative paths start
+    written: dict[str, bool] = {}  # for each file of predictions, whether it was written during the run
+
+
+class Earlier(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """A measure, as an earlier run had it."""
+
+    run: str
+    value: float
+    bar: float | None = None
+    outcome: Outcome | None = None
+    other_gold: bool = False  # than this run's
 
 
 class Run(msgspec.Struct, kw_only=True):
@@ -96,6 +108,7 @@ class Run(msgspec.Struct, kw_only=True):
     observations: list[Observation] = []
     metrics: dict[str, Any] = {}
     evidence: list[dict[str, Any]] = []  # summaries of what the measures were taken from
+    trends: dict[str, list[Earlier]] = {}  # oldest first, by the measure's place in this record: "checks/3/0"
 
     def checks_by_step(self) -> list[tuple[PlanEntry, list[Check]]]:
         steps: list[tuple[PlanEntry, list[Check]]] = [(plan, []) for plan in self.plans]

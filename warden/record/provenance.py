@@ -4,11 +4,14 @@ import os
 import shlex
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from warden import __version__
 from warden.config.redaction import showable
-from warden.record.model import Provenance
+from warden.record.model import Provenance, Run
 
 _GIT_SECONDS = 10
 
@@ -22,7 +25,26 @@ def gather_provenance(root: Path, runs: Path | None = None) -> Provenance:
         commit=commit,
         dirty=dirty,
         versions={"warden": __version__, "python": sys.version.split()[0]},
+        root=showable(str(root), 4096),
     )
+
+
+def sources(summary: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Where a piece of evidence, of any kind, got its gold, its predictions and its baseline."""
+    old = summary.get("baseline")
+    found = {role: summary.get(role) for role in ("gold", "predictions")}
+    found["baseline"] = old.get("source") if isinstance(old, dict) else None
+    return {role: source for role, source in found.items() if isinstance(source, dict)}
+
+
+def note_written_files(run: Run, since: float) -> None:
+    """Tell the predictions that this run made from those that it found. A file that is gone is left out."""
+    for summary in run.evidence:
+        for role, source in sources(summary).items():
+            if run.provenance and role != "gold" and source.get("kind") == "file":
+                with suppress(OSError, ValueError):
+                    changed = Path(run.provenance.root, os.path.expanduser(source["name"])).stat().st_mtime
+                    run.provenance.written[source["name"]] = since <= changed <= time.time()
 
 
 def _git_state(root: Path, runs: Path | None) -> tuple[str | None, bool | None]:

@@ -22,6 +22,16 @@ def pretty_json(document: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
 
 
+def write_whole(path: Path, content: bytes) -> None:
+    """Whole or not at all."""
+    partial = path.with_name(f".partial-{os.getpid()}")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 def status_of(check: Check) -> str:
     """Pass, fail or skip, for the formats that know only those. An advisory failure fails nothing, so it is a skip."""
     return "skip" if check.advisory and check.outcome != "pass" else _STATUSES[check.outcome]
@@ -43,6 +53,7 @@ class RunFolder:
         seconds, milliseconds = divmod(time.time_ns() // 10**6, 1000)
         self.run_id = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(seconds))}-{milliseconds:03}{os.urandom(3).hex()}"
         self.path = runs / self.run_id
+        self.started = time.time()
         try:
             self.path.mkdir(parents=True)
             for log in ("asserts.jsonl", "observations.jsonl"):
@@ -68,12 +79,9 @@ class RunFolder:
         self._append("observations.jsonl", observation.plan, observation.name, value=text, note=observation.note)
 
     def write(self, path: Path, content: bytes) -> None:
-        """Whole or not at all."""
-        partial = self.path / ".partial"
         with _explaining(path):
             path.parent.mkdir(exist_ok=True)
-            partial.write_bytes(content)
-            partial.replace(path)
+            write_whole(path, content)
 
     def _append(self, log: str, plan: str, name: str, **fields: str) -> None:
         """In one write, so that runs side by side don't mix their lines."""

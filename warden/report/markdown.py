@@ -38,6 +38,11 @@ def escaped(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>&|~#$@]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
 
 
+def indented(text: str) -> str:
+    """An indented block can't be closed from inside, as a fence can."""
+    return "\n".join(f"    {line}" for line in visible(text).splitlines())
+
+
 def _entry(plan: PlanEntry, checks: list[Check]) -> str:
     counts = Counter(map(status_of, checks))
     word = "FAIL" if counts["fail"] else "PASS" if counts["pass"] else "SKIP"
@@ -49,7 +54,7 @@ def _details(checks: list[Check]) -> Iterator[str]:
     for check in sorted(checks, key=lambda check: not check.failed)[:_SHOWN_CHECKS]:
         advisory = " (advisory)" if check.advisory else ""
         yield f"**{check.label}**{advisory} {escaped(check.plan)}: {escaped(check.name)}"
-        if check.detail:  # an indented block can't be closed from inside, as a fence can
-            yield "\n".join(f"    {line}" for line in visible(check.detail).splitlines())
+        if check.detail:
+            yield indented(check.detail)
     if len(checks) > _SHOWN_CHECKS:
         yield f"{len(checks) - _SHOWN_CHECKS:,} more are in the run's record."

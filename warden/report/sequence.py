@@ -1,5 +1,6 @@
 """The order of plans: for a terminal, and as a generated table in a Markdown file."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,10 @@ _START, _END = "<!-- warden list: start -->", "<!-- warden list: end -->"
 
 def order_lines(plans: Sequence[PlanEntry]) -> list[str]:
     return columns(_rows(plans), "><<<<<")
+
+
+def has_order_table(path: Path) -> bool:
+    return os.access(path, os.R_OK) and path.is_file() and _START.encode() in path.read_bytes()
 
 
 def sync_order_table(path: Path, plans: Sequence[PlanEntry], *, only_check: bool) -> None:

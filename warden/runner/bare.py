@@ -1,6 +1,6 @@
 """Plans under bare pytest: the same agenda, protection and record as `warden run`, in pytest's own process."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from warden.config.project import find_configured_project
 from warden.config.redaction import redact
 from warden.outcomes import EXIT_FAILED, WardenError
 from warden.postgres.throwaway import Throwaway
+from warden.record.model import Run
 from warden.runner import events
 from warden.runner.agenda import Agenda, Options, prepare
 from warden.runner.catalog import at_path, find_plans
@@ -30,6 +31,11 @@ def start(config: pytest.Config, paths: list[Path]) -> None:
     throwaway, bare = Throwaway(), _Bare(agenda)
     config.add_cleanup(throwaway.close)
     config.pluginmanager.register(bare)
+    if getattr(config.option, "htmlpath", None):
+        from warden.runner.pytest_html import PytestHtml
+
+        config.pluginmanager.register(page := PytestHtml(lambda: bare.run))
+        bare.watchers.append(page.see)
     config.pluginmanager.register(PlanSession(agenda, range(len(agenda.steps)), throwaway, bare.send))
 
 
@@ -54,8 +60,12 @@ class _Bare:
         self._recorder: Recorder | None = None
         self._early: list[events.Event] = []  # from collection, which alone leaves no record
         self._lines: list[str] = []
+        self.watchers: list[Callable[[events.Event], None]] = []
+        self.run: Run | None = None  # once it has finished
 
     def send(self, event: events.Event) -> Any:
+        for watcher in self.watchers:
+            watcher(event)
         return self._recorder.handle(event) if self._recorder else self._early.append(event)
 
     @pytest.hookimpl(wrapper=True)
@@ -79,8 +89,8 @@ class _Bare:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._recorder:
             finished = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
-            run = self._recorder.finish("" if session.exitstatus in finished else "pytest was interrupted")
-            session.exitstatus = EXIT_FAILED if session.testsfailed else run.exit
+            self.run = self._recorder.finish("" if session.exitstatus in finished else "pytest was interrupted")
+            session.exitstatus = EXIT_FAILED if session.testsfailed else self.run.exit
 
     @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_sessionfinish")
     def pytest_sessionfinish_last(self, session: pytest.Session) -> Generator[None, Any, Any]:

@@ -1,0 +1,44 @@
+"""`warden diff`."""
+
+import click
+
+from warden.cli.output import json_option, print_json, print_lines
+from warden.cli.runs import complete_run
+from warden.outcomes import WrongCall
+from warden.progress import progress
+from warden.record.comparison import compare
+from warden.record.stored import find_record, read_run, run_ids, runs_folder
+from warden.report.changes import comparison_lines
+from warden.text import counted
+
+EXAMPLES = """\b
+Examples:
+  warden diff                                  the last two runs
+  warden diff 20270102T0930                    that run, and the latest
+  warden diff main/run.json runs/latest
+"""
+
+
+@click.command("diff", epilog=EXAMPLES, short_help="Show what changed between two runs.")
+@click.argument("old", required=False, shell_complete=complete_run)
+@click.argument("new", default="latest", shell_complete=complete_run)
+@json_option
+def command(old: str | None, new: str, as_json: bool) -> int:
+    """Show the outcomes that changed, the checks that vanished and the metrics that moved, and any bar or gold that
+    is not the same in both runs.
+
+    A run is its id or either end of it, `latest`, or the path of its folder or its run.json. Exits 0 whatever changed.
+    """
+    if old is None:
+        runs = runs_folder()
+        stored = run_ids(runs)
+        if len(stored) < 2:
+            raise WrongCall(f"A diff takes two runs, and {runs} holds {counted(len(stored), 'run')}. Call: warden run")
+        old, new = (str(runs / name) for name in stored[-2:])
+    with progress("comparing the runs"):
+        comparison = compare(read_run(find_record(old)), read_run(find_record(new)))
+    if as_json:
+        print_json(comparison)
+    else:
+        print_lines(comparison_lines(comparison))
+    return 0

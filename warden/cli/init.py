@@ -1,0 +1,110 @@
+"""`warden init`."""
+
+import json
+import os
+from pathlib import Path
+from string import Template
+
+import click
+
+from warden.cli.output import json_option, print_json, print_lines
+from warden.config.project import Config, Project, find_configured_project
+from warden.outcomes import Refused, WrongCall
+from warden.text import columns
+
+EXAMPLES = """\b
+Examples:
+  warden init
+  warden init --gold gold.csv --predictions predictions.csv
+  warden init --ci github
+"""
+_TEMPLATES = Path(__file__).parent.parent / "templates"
+_RECIPES = {"github": ".github/workflows/warden.yml", "gitlab": ".gitlab-ci.yml"}
+_SAMPLE = ("sample/gold.csv", "sample/predictions.csv")
+_INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command("init", epilog=EXAMPLES, short_help="Start a project in this folder.")
+@click.option("--gold", type=_INPUT, help="Your file of gold labels, for the first plan.")
+@click.option("--predictions", type=_INPUT, help="Your file of predictions, for the first plan.")
+@click.option("--ci", type=click.Choice(list(_RECIPES)), help="Add a recipe for this CI system.")
+@json_option
+def command(gold: Path | None, predictions: Path | None, ci: str | None, as_json: bool) -> int:
+    """Start a project in this folder, with a first plan that runs at once. Overwrites nothing.
+
+    Without --gold and --predictions, that plan scores a synthetic sample.
+    """
+    if (gold is None) != (predictions is None):
+        raise WrongCall("--gold and --predictions go together. Give both, or neither for a synthetic sample.")
+    root = Path.cwd()
+    files: dict[Path, str] = {}
+    project = find_configured_project(root)
+    if project is None or project.root != root:
+        project = Project(root, Config())
+        files[root / "warden.toml"] = _template("warden.toml")
+    if gold and predictions:
+        files[_unused_plan(project)] = _plan("The classifier is good enough to release.", gold, predictions)
+    elif not any(project.plans.rglob("[0-9]*")):
+        criterion = "The sample classifier routes synthetic tickets well. Replace this with a criterion of your own."
+        paths = [project.plans / name for name in _SAMPLE]
+        files[project.plans / "01-sample.py"] = _plan(criterion, *(Path(os.path.relpath(path)) for path in paths))
+        files |= dict(zip(paths, _sample(), strict=True))
+    if not project.runs.exists():  # records name gold rows, so they stay out of git
+        files[project.runs / ".gitignore"] = "*\n"
+    if ci:
+        files[root / _RECIPES[ci]] = _template(f"{ci}.yml")
+
+    made = {os.path.relpath(path): _create(path, text) for path, text in files.items()}
+    if as_json:
+        print_json({"created": [name for name in made if made[name]], "kept": [n for n in made if not made[n]]})
+        return 0
+    rows = [["created", name] if new else ["kept", f"{name} (it was there already)"] for name, new in made.items()]
+    lines = columns(rows, "<<") or ["This is a Warden project already, so nothing was added."]
+    if ci and made[_RECIPES[ci]]:
+        lines += ["", f"In {_RECIPES[ci]}, fill in what is marked EDIT."]
+    print_lines([*lines, "", "Next:", "  warden run", "  warden report --open"])
+    return 0
+
+
+def _template(name: str) -> str:
+    return (_TEMPLATES / name).read_text("utf-8")
+
+
+def _plan(criterion: str, gold: Path, predictions: Path) -> str:
+    literals = {"gold": _literal(gold), "predictions": _literal(predictions)}
+    return Template(_template("plan.py.txt")).substitute(literals, criterion=criterion)
+
+
+def _literal(path: Path) -> str:
+    return json.dumps(str(path), ensure_ascii=False) if str(path).isprintable() else ascii(str(path))
+
+
+def _unused_plan(project: Project) -> Path:
+    """The same name each time, so that a second call adds nothing, under a number that no other plan has."""
+    if earlier := sorted(project.plans.glob("[0-9]*-classifier.py")):
+        return earlier[0]
+    number = 1
+    while any(project.plans.rglob(f"{number:02}[!0-9]*")) or any(project.plans.rglob(f"{number}[!0-9]*")):
+        number += 1
+    return project.plans / f"{number:02}-classifier.py"
+
+
+def _sample() -> tuple[str, str]:
+    """600 synthetic tickets. One in 19 goes to the next queue along."""
+    queues = ["billing", "delivery", "account", "returns"]
+    gold = (f"ticket-{row:03},{queues[row % 4]}\n" for row in range(600))
+    predictions = (f"ticket-{row:03},{queues[(row + (row % 19 == 0)) % 4]}\n" for row in range(600))
+    return "id,gold\n" + "".join(gold), "id,predicted\n" + "".join(predictions)
+
+
+def _create(path: Path, text: str) -> bool:
+    """False if something is there already."""
+    if os.path.lexists(path):
+        return False
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise Refused(f"Can't create {path}: {error.strerror} ({error.filename}). Mend that, and call again.") from None
+    return True

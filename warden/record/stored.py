@@ -1,0 +1,83 @@
+"""Finds and opens stored runs."""
+
+import os
+import re
+from pathlib import Path
+
+import msgspec
+
+from warden.config.project import find_project
+from warden.outcomes import Refused, WardenError, WrongCall
+from warden.record.model import FORMAT, Run
+from warden.text import some
+
+MOST_BYTES = 2**30
+RUN_ID = re.compile(r"\d{8}T\d{6}-\w+")
+
+
+class BadRecord(WardenError):
+    """A file that should be a run's record can't be opened as one."""
+
+
+class _Head(msgspec.Struct):
+    format: int
+
+
+def run_ids(runs: Path) -> list[str]:
+    """Oldest first. No record is opened."""
+    try:
+        return sorted(filter(RUN_ID.fullmatch, os.listdir(runs)))
+    except OSError:
+        return []
+
+
+def runs_folder() -> Path:
+    try:
+        return find_project(Path.cwd()).runs
+    except Refused as error:
+        raise Refused(f"{error}\nOr name a run by the path of its run.json.") from None
+
+
+def find_record(name: str) -> Path:
+    """From a record's path or folder, `latest`, or a run's id or either end of it."""
+    if os.path.isfile(name):
+        return Path(name)
+    if os.path.isfile(record := Path(name, "run.json")):
+        return record
+    if os.sep in name or name.endswith(".json"):
+        raise WrongCall(f"There is no run's record at {name}.")
+    runs = runs_folder()
+    stored = run_ids(runs)
+    if not stored:
+        raise WrongCall(f"No run is stored in {runs}. To make one: warden run")
+    found = stored[-1:] if name == "latest" else [run for run in stored if run.startswith(name) or run.endswith(name)]
+    if len(found) != 1:
+        problem = f"could be any of {some(found[::-1])}" if found else f"is no run. The newest are {some(stored[::-1])}"
+        raise WrongCall(f"{name!r} {problem}.")
+    return runs / found[0] / "run.json"
+
+
+def read_run(path: Path) -> Run:
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise BadRecord(f"{path} is over 1 GiB, which is more than Warden opens as a run's record.")
+        content = path.read_bytes()
+        if (version := msgspec.json.decode(content, type=_Head).format) > FORMAT:
+            raise BadRecord(f"{path} is in format {version}, and this Warden reads up to {FORMAT}. Upgrade Warden.")
+        run = msgspec.json.decode(content, type=Run)
+    except OSError as error:
+        raise BadRecord(f"Can't read {path}: {error.strerror}.") from None
+    except msgspec.ValidationError as error:
+        raise BadRecord(f"{path} is not a run's record as Warden writes them: {error}. Name a run.json.") from None
+    except (ValueError, RecursionError) as error:
+        raise BadRecord(f"{path} is torn or is not JSON ({error}). Copy it again, or repeat the run.") from None
+    _check_places(run, path)
+    return run
+
+
+def _check_places(run: Run, path: Path) -> None:
+    steps = [*(check.step for check in run.checks), *(observation.step for observation in run.observations)]
+    evidence = [place for check in run.checks for place in check.evidence]
+    for places, key, parts in ((steps, "plans", run.plans), (evidence, "evidence", run.evidence)):
+        if not all(0 <= place < len(parts) for place in places):
+            raise BadRecord(f"{path} points to `{key}` that it lacks, so it was edited. Copy it again.")

@@ -1,0 +1,119 @@
+"""Small drawings, as SVG. Places are percentages, so that a drawing stretches and its text doesn't."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from warden.record.model import Earlier
+from warden.report.page.markup import Markup, tag
+from warden.report.wording import bar_text, number, plain, span
+from warden.verdict import Verdict
+
+
+class Scale(NamedTuple):
+    low: float
+    high: float
+
+    @classmethod
+    def around(cls, values: Sequence[float]) -> "Scale":
+        """Round ends a little beyond the values. It passes 0 or 1 only if a value does."""
+        least, most = min(values), max(values)
+        margin = max((most - least) * 0.2, abs(most) * 0.01, abs(least) * 0.01, 1e-12) if least or most else 1
+        step = 10 ** math.floor(math.log10(most - least + 2 * margin) - 0.3)
+        step *= 5 if (most - least) / step > 8 else 1
+        low, high = math.floor((least - margin) / step) * step, math.ceil((most + margin) / step) * step
+        return cls(max(low, 0) if least >= 0 else low, min(high, 1) if most <= 1 else high)
+
+    def share(self, value: float) -> float:
+        return min(max((value - self.low) / (self.high - self.low), 0), 1)
+
+    def at(self, value: float) -> str:
+        return f"{self.share(value) * 100:.1f}%"
+
+
+UNIT = Scale(0, 1)
+
+
+def gauge(verdict: Verdict) -> Markup:
+    """A measure's interval against its bar. The side that misses the bar is dashed."""
+    value, low, high = verdict.value, verdict.low, verdict.high
+    scale = Scale.around([each for each in (value, low, high, verdict.bar) if each is not None])
+    bar, share = scale.at(verdict.bar), scale.share(verdict.bar)
+    misses, meets = ("0", "100%") if verdict.comparison == ">=" else ("100%", "0")
+    side = "start" if share < 0.15 else "end" if share > 0.85 else "middle"
+    interval = span(low, high, verdict.bar)
+    return tag(
+        "svg.gauge",
+        tag("line.misses", x1=misses, x2=bar, y1=29, y2=29),
+        tag("line.meets", x1=bar, x2=meets, y1=29, y2=29),
+        _estimate(scale, value, low, high, y=29, radius=5.5),
+        tag("line.bar", x1=bar, x2=bar, y1=16, y2=41),
+        tag("text.bar", f"bar {bar_text(verdict)}", x=bar, y=11, text_anchor=side),
+        tag("text", plain(round(scale.low, 12)), x=0, y=53),
+        tag("text", plain(round(scale.high, 12)), x="100%", y=53, text_anchor="end"),
+        role="img",
+        aria_label=f"{number(value, verdict.bar)}{interval and f' ({interval})'} against {bar_text(verdict)}",
+    )
+
+
+def whisker(scale: Scale, value: float | None, low: float | None, high: float | None, mark: float | None) -> Markup:
+    """A value and its interval, for a table's row. `mark` is a bar, or zero."""
+    track = tag("line.track", x2="100%", y1=8, y2=8)
+    return tag("svg.meter", track, _estimate(scale, value, low, high, y=8, radius=4), _mark(scale, mark))
+
+
+def meter(scale: Scale, value: float, mark: float | None = None) -> Markup:
+    """A length, for a table's row. `mark` is what it should reach."""
+    track, fill = tag("rect.track", width="100%"), tag("rect.fill", width=scale.at(value))
+    return tag("svg.meter", track, fill, _mark(scale, mark))
+
+
+def sparkline(points: Sequence[Earlier], bar: float | None = None) -> Markup:
+    """Oldest first, ending with this run. A point on other gold is hollow, and the line breaks there."""
+    values = [point.value for point in points] + ([] if bar is None else [bar])
+    least, most = min(values), max(values)
+
+    def height(value: float) -> float:
+        return round(27 - 22 * (value - least) / (most - least), 1) if most > least else 16
+
+    places = [(round(4 + 112 * at / (len(points) - 1), 1), height(point.value)) for at, point in enumerate(points)]
+    breaks = [True, *(one.other_gold != other.other_gold for one, other in pairwise(points))]
+    dots = [
+        tag(
+            "circle",
+            tag("title", f"{point.run}: {number(point.value, point.bar)} {point.outcome or ''}"),
+            cx=x,
+            cy=y,
+            r=3.5 if point is points[-1] else 2,
+            kind="now" if point is points[-1] else "hollow" if point.other_gold else None,
+        )
+        for point, (x, y) in zip(points, places, strict=True)
+    ]
+    path = "".join(f"{'M' if broken else 'L'}{x} {y}" for broken, (x, y) in zip(breaks, places, strict=True))
+    return tag(
+        "svg.spark",
+        bar is not None and tag("line", x2=120, y1=height(bar), y2=height(bar)),
+        tag("path", d=path),
+        dots,
+        viewBox="0 0 120 32",
+        role="img",
+        aria_label=f"From {number(points[0].value)} to {number(points[-1].value)} over {len(points)} runs",
+    )
+
+
+def _estimate(
+    scale: Scale, value: float | None, low: float | None, high: float | None, *, y: int, radius: float
+) -> list[Markup]:
+    """A bound that is missing leaves that side open, to the end of the scale."""
+    parts = []
+    if low is not None or high is not None:
+        start, end = scale.at(scale.low if low is None else low), scale.at(scale.high if high is None else high)
+        parts.append(tag("line.interval", x1=start, x2=end, y1=y, y2=y))
+    if value is not None:
+        parts.append(tag("circle", cx=scale.at(value), cy=y, r=radius))
+    return parts
+
+
+def _mark(scale: Scale, mark: float | None) -> Markup | None:
+    return None if mark is None else tag("line.bar", x1=scale.at(mark), x2=scale.at(mark), y2=16)

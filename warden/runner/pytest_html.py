@@ -1,0 +1,85 @@
+"""Adds Warden's verdicts and figures to the page that pytest-html writes.
+
+pytest-html escapes neither test ids nor the values of its Environment table, so those are escaped here.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import pytest
+
+from warden.config.redaction import redact, showable_values
+from warden.record.model import Check, Run
+from warden.report.page.checks import badge
+from warden.report.page.embedded import check_figures, run_summary
+from warden.report.page.markup import joined, tag
+from warden.report.wording import LABELS
+from warden.runner import events
+
+
+class PytestHtml:
+    """Register it only where pytest-html is loaded, since pytest refuses hooks that no plugin declares."""
+
+    def __init__(self, finished: Callable[[], Run | None]) -> None:
+        self._finished = finished
+        self._names: dict[str, str] = {}
+        self._slot: dict[str, Any] = {}  # the last item's extra, which pytest-html reads only when it writes the page
+        self._checks: list[Check] = []  # that item's: a markdown plan is one item with many
+        self._filled: list[tuple[dict[str, Any], list[Check]]] = []
+
+    def see(self, event: events.Event) -> None:
+        if isinstance(event, events.Collected):
+            self._names |= {node: check.name for checks in event.checks.values() for node, check in checks.items()}
+        elif isinstance(event, events.Asserted | events.Finished) and event.check:
+            self._checks.append(event.check)
+
+    def pytest_runtest_logstart(self) -> None:
+        self._slot = {"name": "", "format_type": "html", "content": "", "mime_type": None, "extension": None}
+        self._checks = []
+        self._filled.append((self._slot, self._checks))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == "teardown" and report.nodeid in self._names:
+            vars(report)["extras"] = [*getattr(report, "extras", []), self._slot]
+
+    def pytest_html_report_title(self, report: Any) -> None:
+        report.set_data("environment", _escaped(showable_values(report.data["environment"])))
+
+    def pytest_html_results_table_header(self, cells: list[str]) -> None:
+        cells.insert(1, tag("th.sortable", "Verdict", data_column_type="verdict"))
+
+    def pytest_html_results_table_row(self, report: pytest.TestReport, cells: list[str]) -> None:
+        node = redact(report.nodeid)
+        name = redact(self._names.get(report.nodeid, ""))
+        for place, cell in enumerate(cells):
+            if cell.startswith('<td class="col-testId">'):
+                cells[place] = tag("td.col-testId", node, name not in node and [tag("br"), tag("b", name)])
+        word = _word(report)
+        cells.insert(1, tag("td.col-verdict", word and tag("span.warden", badge(word.removeprefix("advisory "), word))))
+
+    def pytest_html_results_table_html(self, report: pytest.TestReport, data: list[str]) -> None:
+        if data and _word(report) and (report.longrepr or not report.sections):
+            del data[0]  # the detail, or the words for no log: the figures have the one and need not the other
+
+    def pytest_html_results_summary(self, prefix: list[str]) -> None:
+        if run := self._finished():
+            prefix.append(run_summary(run))
+            slots = [slot for slot, _ in self._filled]
+            for slot, figures in zip(slots, check_figures(run, [checks for _, checks in self._filled]), strict=True):
+                slot["content"] = figures
+
+
+def _word(report: pytest.TestReport) -> str:
+    """A skip's text starts with what pytest can't say of it: "underpowered: ...", "advisory fail: ..."."""
+    outcome = str(getattr(report, "warden_outcome", ""))
+    if outcome and isinstance(report.longrepr, tuple):
+        word = report.longrepr[2].partition(":")[0]
+        return word if word.removeprefix("advisory ") in LABELS else outcome
+    return outcome
+
+
+def _escaped(value: object) -> object:
+    if isinstance(value, dict):
+        return {joined(str(key)): _escaped(each) for key, each in value.items()}
+    return [_escaped(each) for each in value] if isinstance(value, list) else joined(str(value))
