@@ -5,12 +5,14 @@ It exits 1 if a cell's level, a width or the timing misses its target.
 
 import argparse
 import sys
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 
 from benchmarks.calibration import advice, cells, rivals
 from benchmarks.calibration.worlds import COLUMNS, Shape
+from warden.stats.f1 import macro_f1
+from warden.stats.tally import evenly_spread
 
 SIZES = (30, 100, 200, 1000, 5000)
 DRAWS, MORE_DRAWS = 1000, 10_000
@@ -164,7 +166,21 @@ def needed(seed):
                 size, power = advice.power(subject, gap, 400, seed)
                 yield subject.name, f"{-gap:+}", f"{size:,}", f"{power:.0%}"
 
-    table("Power of the rows needed", ["Cell", "Bar less value", "Rows advised", "Decided"], rows())
+    def many_labels():
+        for shape, gap in product((Shape(25, 0), Shape(40, 1)), (0.02, 0.06, -0.03)):
+            subject = cells.classifier("macro_f1", shape, seed)
+            size, power = advice.power(subject, gap, 400, seed)
+            yield subject.name, f"{-gap:+}", f"{size:,}", f"{power:.0%}"
+
+    def before_labelling():
+        for labels, error in product((4, 12, 50, 100), (0.1, 0.05)):
+            subject = cells.classifier("macro_f1", Shape(labels, error=error), seed)
+            size = macro_f1(evenly_spread(subject.truth, labels)).rows_needed(0.85, cells.CONFIDENCE)
+            power = np.mean(subject.bounds(size, 400, seed)[0] >= 0.85)
+            yield f"{subject.name}, before labelling", f"{0.85 - subject.truth:+.2f}", f"{size:,}", f"{power:.0%}"
+
+    head = ["Cell", "Bar less value", "Rows advised", "Decided"]
+    table("Power of the rows needed", head, chain(rows(), many_labels(), before_labelling()))
 
 
 def looks(seed):

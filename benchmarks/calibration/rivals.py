@@ -41,7 +41,7 @@ def side_by_side(shape, rows, draws, resamples, seed):
 
 
 def timing(seed, rows=100_000):
-    """CPU seconds from two arrays of labels to macro-F1 and its bounds: Warden's, then the script's."""
+    """CPU seconds from rows in memory to macro-F1 and its bounds: Warden's, then the script's."""
     world, rng = worlds.world(worlds.Shape(10, skew=1), seed), np.random.default_rng(seed)
     drawn = world.clusters.draw(rows, rng)[0]
     gold, said = world.gold[drawn].argmax(1), world.old[drawn].argmax(1)

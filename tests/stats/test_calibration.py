@@ -5,6 +5,8 @@ import pytest
 
 from benchmarks.calibration import advice, cells, rivals
 from benchmarks.calibration.worlds import Shape
+from warden.stats.f1 import macro_f1
+from warden.stats.tally import evenly_spread
 
 SEED, DRAWS = 7, 500
 
@@ -45,3 +47,10 @@ def test_the_interval_is_little_wider_than_the_bootstraps():
 @pytest.mark.parametrize(("measure", "gap"), [("macro_f1", 0.04), ("macro_f1", -0.04), ("min_recall", 0.1)])
 def test_the_rows_advised_have_about_80_percent_power(measure, gap):
     assert 0.7 < advice.power(cells.classifier(measure, Shape(5, 1), SEED), gap, 300, SEED)[1] < 0.9
+
+
+@pytest.mark.parametrize("labels", [3, 10, 50])
+def test_a_size_chosen_before_labelling_has_about_80_percent_power(labels):
+    subject = cells.classifier("macro_f1", Shape(labels, error=0.1), SEED)
+    rows = macro_f1(evenly_spread(subject.truth, labels)).rows_needed(0.85, cells.CONFIDENCE)
+    assert 0.7 < np.mean(subject.bounds(rows, DRAWS, SEED)[0] >= 0.85) < 0.9

@@ -64,12 +64,13 @@ def macro_f1(sample: Sample) -> Estimate:
         return Undefined(why, sample.rows)
     span = labels_at_stake(sample.patterns)
 
-    def spread(tally: Tally) -> Spread:
-        macro = macro_parts(tally, span, sample.declared)
-        found = jackknifed(tally, macro.value, macro.effects, macro.fall, macro.rise)
+    def spread(view: Tally, scale: float) -> Spread:
+        tally, fresh = view.times(scale), scale != 1
+        macro = macro_parts(tally, span, sample.declared, fresh)
+        found = jackknifed(tally, macro.value - fresh * macro.bias, macro.effects, macro.fall, macro.rise)
         return found._replace(below=macro.below, above=macro.above + macro.bias)
 
-    return Smooth(lambda scale: [spread(view.times(scale)) for view in sample.views], sample.rows, 0, 1)
+    return Smooth(lambda scale: [spread(view, scale) for view in sample.views], sample.rows, 0, 1)
 
 
 def labels_at_stake(rows: Tally) -> int:
@@ -87,7 +88,8 @@ class MacroParts(NamedTuple):
     above: float
 
 
-def macro_parts(tally: Tally, span: int, declared: Flags | None) -> MacroParts:
+def macro_parts(tally: Tally, span: int, declared: Flags | None, fresh: bool = False) -> MacroParts:
+    """If `fresh`, the tally is what a sample not yet drawn has on average."""
     hits, trials = f1_ratio(tally.totals)
     seen = trials > 0
     labels = max(int(np.count_nonzero(seen)), 1)
@@ -102,7 +104,10 @@ def macro_parts(tally: Tally, span: int, declared: Flags | None) -> MacroParts:
     # The adverse unit strikes the labels that it moves most, with as many rows as a unit tends to give them.
     touched = tally.amounts.sum(axis=0)
     lump = divide(tally.by_label(touched**2), tally.totals.sum(axis=0), 1)
-    falls = f1 * np.minimum(divide(lump, trials), 1)
+    # In a fresh sample the thinnest labels fall short of their average, the more so the more of them there are.
+    thinnest = np.count_nonzero(trials[seen] <= 1.5 * trials[seen].min())
+    shortfall = np.sqrt(2 * np.log(thinnest) * trials * lump) if fresh else 0
+    falls = f1 * divide(lump, np.maximum(trials - shortfall, lump))
     rises = (1 - f1) * seen * 2 * lump / (trials + 2 * lump)
     # Or it is as large as the largest, with the usual mix of labels, and wholly wrong or wholly right.
     largest = float(tally.by_unit(own_trials).max())
@@ -113,7 +118,8 @@ def macro_parts(tally: Tally, span: int, declared: Flags | None) -> MacroParts:
     unbiased = _unbiased_f1(hits / 2 / lump, (trials - hits) / lump)
     bias = float(np.maximum(unbiased - f1, 0)[seen].sum()) / labels
     unseen = 0 if declared is None else int(np.count_nonzero(declared & ~seen))
-    unknown = unseen / (unseen + labels)
+    undrawn = float(np.exp((hits / 2 - trials) / lump)[seen].sum()) if fresh else 0
+    unknown = (unseen + undrawn) / (unseen + labels)
     return MacroParts(value, effects, fall, rise, bias, value * unknown, (1 - value) * unknown)
 
 

@@ -88,7 +88,7 @@ def f1_difference(pair: Sample, label: int) -> Estimate:
     views = [view.only(label) for view in pair.views]
     if why := _why_no_ratio(views[-1], f1_ratio):
         return Undefined(why, pair.rows)
-    return Smooth(lambda scale: [_macro_spread(view.times(scale), 2, None) for view in views], pair.rows, -1, 1)
+    return Smooth(lambda scale: [_macro_spread(view, scale, 2, None) for view in views], pair.rows, -1, 1)
 
 
 def macro_f1_difference(pair: Sample) -> Estimate:
@@ -98,12 +98,13 @@ def macro_f1_difference(pair: Sample) -> Estimate:
         return Undefined(why, pair.rows)
     span = max(labels_at_stake(old), labels_at_stake(new))
     return Smooth(
-        lambda scale: [_macro_spread(view.times(scale), span, pair.declared) for view in pair.views], pair.rows, -1, 1
+        lambda scale: [_macro_spread(view, scale, span, pair.declared) for view in pair.views], pair.rows, -1, 1
     )
 
 
-def _macro_spread(tally: Tally, span: int, declared: Flags | None) -> Spread:
-    old, new = (macro_parts(side, span, declared) for side in _sides(tally))
+def _macro_spread(view: Tally, scale: float, span: int, declared: Flags | None) -> Spread:
+    tally = view.times(scale)
+    old, new = (macro_parts(side, span, declared, fresh=scale != 1) for side in _sides(tally))
     spread = jackknifed(
         tally, new.value - old.value, new.effects - old.effects, new.fall + old.rise, new.rise + old.fall
     )
