@@ -9,6 +9,7 @@ import textwrap
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 REPOSITORY = Path(__file__).parent.parent
@@ -69,6 +70,18 @@ class Project:
         command = [sys.executable, "-P", "-m", "pytest", "--disable-plugin-autoload", "-p", "warden", *args]
         environment = clean_environment(**self.settings | settings)
         return subprocess.run(command, cwd=self.root, env=environment, capture_output=True, text=True, timeout=120)
+
+    def start(self, *args, **settings):
+        """`warden run`, left running in a process group of its own, as a shell would start it."""
+        command = [sys.executable, "-P", "-m", "warden", "run", *args]
+        environment = clean_environment(**self.settings | settings)
+        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.Popen(command, cwd=self.root, env=environment, start_new_session=True, **output)
+
+    def processes(self):
+        """Those at work in this project."""
+        found = psutil.process_iter(["cwd", "status"])
+        return [each for each in found if each.info["cwd"] == str(self.root) and each.info["status"] != "zombie"]
 
     def latest(self):
         return strict_json((self.root / "runs/latest/run.json").read_text())

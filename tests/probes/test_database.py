@@ -6,6 +6,7 @@ import pytest
 from tests.support import detail, outcomes
 from warden.outcomes import Failed, Unavailable, Underpowered, WardenError
 from warden.postgres.programs import find_program
+from warden.postgres.restore import restore
 from warden.probes.database import Database
 
 SCHEMA = """
@@ -28,7 +29,7 @@ PETS = '"Pets %"'
 @pytest.fixture
 def db(database, database_url, tmp_path):
     database.execute(SCHEMA)
-    return Database(database, tmp_path, lambda: database_url)
+    return Database(database, lambda: database_url, lambda dump: restore(database_url, tmp_path / dump))
 
 
 def test_what_holds(db):

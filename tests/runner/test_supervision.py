@@ -3,7 +3,6 @@
 import signal
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -108,13 +107,14 @@ def test_a_signal_keeps_results_and_leaves_no_server(project, number):
     command = [sys.executable, "-m", "warden", "run"]
     with subprocess.Popen(command, cwd=project.root, env=clean_environment(), stdout=subprocess.DEVNULL) as run:
         eventually((project.root / "started").exists)
-        eventually((project.root / "runs/asserts.jsonl").read_text)
+        eventually(lambda: project.latest()["checks"])
         run.send_signal(number)
     folder, *processes = (project.root / "started").read_text().split()
     eventually(lambda: not Path(folder).exists() and all(is_gone(int(pid)) for pid in processes))
     record = project.latest()
     assert (record["verdict"], record["exit"], bool(record["cut_short"])) == ("incomplete", 4, True)
     assert strict_json((project.root / "runs/asserts.jsonl").read_text().splitlines()[0])["status"] == "pass"
+    assert outcomes(record)["test_done"] == "pass"
     if number != signal.SIGKILL:
         assert run.returncode == 4
         assert list(outcomes(record).values()) == ["pass", "blocked", "blocked"]
@@ -129,15 +129,6 @@ def test_output_goes_to_each_plans_log_within_a_limit(project):
     loud, quiet = ((project.root / "runs/latest" / plan["log"]).read_text() for plan in record["plans"])
     assert (loud[:6], loud[-5:], quiet) == ("first\n", "last\n", "second\n")
     assert len(loud) < 2.2 * 2**20
-
-
-def test_runs_at_once_keep_their_own_records(project):
-    project.plan("01-a")
-    with ThreadPoolExecutor(4) as pool:
-        ids = {record["run"] for record in pool.map(lambda _: project.run(), range(4))}
-    logged = (project.root / "runs/asserts.jsonl").read_text().splitlines()
-    assert {strict_json(line)["run"] for line in logged} == ids
-    assert len(ids) == 4
 
 
 def test_one_plan_does_not_change_the_next_ones_surroundings(project):

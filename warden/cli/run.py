@@ -1,6 +1,7 @@
 """`warden run`."""
 
 import os
+import re
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ from warden.config.project import find_project
 from warden.outcomes import WrongCall
 from warden.runner.agenda import Options, prepare
 from warden.runner.catalog import find_plans, named_documents, select
-from warden.runner.supervisor import supervise
+from warden.runner.launch import launch
 
 EXAMPLES = """\b
 Examples:
@@ -26,8 +27,16 @@ Examples:
 class _WithPytestArguments(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         end = args.index("--") if "--" in args else len(args)
-        ctx.meta["pytest_args"] = args[end + 1 :]
-        return super().parse_args(ctx, args[:end])
+        ours, theirs, rest = args[:end], [], iter(args[end + 1 :])
+        for argument in rest:  # xdist's options mean the same after the --, except that Warden does the dividing
+            name, equals, _ = argument.partition("=")
+            whole = [argument, *([next(rest, "")] if name in ("-n", "--tx", "--dist") and not equals else [])]
+            if name == "--tx" or re.fullmatch(r"-n(\d*|auto)", name):
+                ours += whole
+            elif name not in ("--dist", "-d"):
+                theirs += whole
+        ctx.meta["pytest_args"] = theirs
+        return super().parse_args(ctx, ours)
 
 
 @click.command("run", cls=_WithPytestArguments, epilog=EXAMPLES)
@@ -46,6 +55,12 @@ class _WithPytestArguments(click.Command):
 @click.option("--tier", "tiers", multiple=True, metavar="TIER", help="Run only this tier's plans. Can be repeated.")
 @click.option("--base", default="", metavar="REF", help="Hold contracts to their FILE SCOPE, for changes since REF.")
 @click.option("--write-evidence", is_flag=True, help="Rewrite the EVIDENCE lines of contracts.")
+@click.option(
+    "-n", "workers", default="0", metavar="N", help="Run chains of plans on N workers; `auto` for one a core."
+)
+@click.option(
+    "--tx", "remote", multiple=True, metavar="SPEC", help="Add a pytest-xdist worker, as ssh=HOST//chdir=ROOT."
+)
 @json_option
 @click.pass_context
 def command(
@@ -58,6 +73,8 @@ def command(
     tiers: tuple[str, ...],
     base: str,
     write_evidence: bool,
+    workers: str,
+    remote: tuple[str, ...],
     as_json: bool,
 ) -> int:
     """Run plans and give the verdict.
@@ -81,11 +98,19 @@ def command(
         base=base,
         write_evidence=write_evidence,
     )
-    agenda = prepare(project, plans, plans if release else select(selectors, plans), options)
-    run = supervise(agenda, context.meta["pytest_args"], partial(_show, err=as_json))
+    wanted = plans if release else select(selectors, plans)
+    agenda = prepare(project, plans, wanted, options)
+    show = partial(_show, err=as_json)
+    run = launch(agenda, wanted, context.meta["pytest_args"], show, workers=_workers(workers), remote=remote)
     if as_json:
         print_json(run)
     return run.exit
+
+
+def _workers(given: str) -> int:
+    if given != "auto" and not (given.isdecimal() and len(given) < 4):
+        raise WrongCall(f"-n takes a number of workers, or auto, not {given!r}.")
+    return os.cpu_count() or 1 if given == "auto" else int(given)
 
 
 def _show(lines: Iterable[str], *, err: bool) -> None:

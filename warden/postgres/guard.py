@@ -1,7 +1,7 @@
 """A script that owns the throwaway server: `guard.py FOLDER POSTGRES`.
 
-It prints "ready", or what went wrong. When its standard input closes, as it does however Warden ends, it stops the
-server and removes the folder. It imports nothing of Warden's, so that it starts fast.
+It prints "ready", "taken" or what went wrong. When its standard input closes, as it does however Warden ends,
+it stops the server and removes the folder. It imports nothing of Warden's, so that it starts fast.
 """
 
 import os
@@ -76,7 +76,11 @@ def serve(folder: str, postgres: str) -> None:
 def main(folder: str, postgres: str) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     os.umask(0o022)
-    os.mkdir(folder, 0o700)
+    try:
+        os.mkdir(folder, 0o700)
+    except OSError as error:
+        print("taken" if isinstance(error, FileExistsError) else error)
+        return
     try:
         serve(folder, within_reach(postgres, folder))
     except OSError as error:

@@ -14,9 +14,9 @@ from warden.text import have_want
 class Database:
     """Values go in `params`, for `%s` or `%(name)s` in the SQL, and are bound by the server."""
 
-    def __init__(self, connections: Connections, root: Path, url: Callable[[], str]) -> None:
+    def __init__(self, connections: Connections, url: Callable[[], str], restore: Callable[[Path], None]) -> None:
         self._connections = connections
-        self._root = root
+        self._restore = restore
         self._url = url
 
     def __repr__(self) -> str:
@@ -46,11 +46,10 @@ class Database:
 
     def restore(self, dump: str | Path) -> None:
         """Load SQL, gzipped SQL or a pg_dump archive in one transaction, in a destructive plan."""
-        from warden.postgres.restore import restore
-
         if self._connections.may_write_to is None:
             raise WardenError("db.restore writes. Declare it: plan = warden.Plan(destructive=True).")
-        restore(self.url, self._root / dump)
+        self.value("select 1")  # a database that is down is unavailable, not psql's error
+        self._restore(Path(dump))
 
     def table(self, name: str) -> Table:
         """Fails at once unless the table or view is there."""

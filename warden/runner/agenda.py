@@ -1,9 +1,12 @@
 """What a run will do, settled before any plan is imported. Whatever is unsafe is refused here."""
 
+import hashlib
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from warden.config.environment import Settings, load_settings
 from warden.config.project import Project
@@ -56,7 +59,10 @@ class Agenda:
         return DatabaseEntry(name="throwaway Postgres, started on first use", source=f"DATABASE_URL is {unset}")
 
 
-def prepare(project: Project, plans: list[PlanFile], wanted: list[PlanFile], options: Options) -> Agenda:
+def prepare(
+    project: Project, plans: list[PlanFile], wanted: list[PlanFile], options: Options, *, announce: bool = True
+) -> Agenda:
+    """Without `announce`, it is a worker's copy of an agenda whose pre-flight commands have run already."""
     if sys.flags.optimize:
         raise Refused("Python is running with -O or PYTHONOPTIMIZE, which removes every `assert`. Turn that off.")
     settings = load_settings(project)
@@ -85,7 +91,7 @@ def prepare(project: Project, plans: list[PlanFile], wanted: list[PlanFile], opt
     if any(not plan.is_python for plan in running) or settings.shell:
         from warden.runner.shell.preflight import preflight
 
-        notes += preflight(project, settings, running, not_selected, strict=options.strict)
+        notes += preflight(project, settings, running if announce else [], not_selected, strict=options.strict)
     return Agenda(project, options, settings, address, steps, not_selected, notes, changes)
 
 
@@ -126,6 +132,15 @@ def arrange(
         )
         steps.append(Step(len(steps), plan, entry, plan.declared.timeout or project.config.timeout))
     return steps
+
+
+def fingerprint(steps: list[Step]) -> str:
+    """The same wherever the same plans would run in the same order."""
+    digest = hashlib.sha256()
+    for step in steps:
+        digest.update(msgspec.json.encode([step.entry.path, step.entry.left_out, step.entry.must_decide]))
+        digest.update(step.plan.path.read_bytes().replace(b"\r\n", b"\n") if not step.plan.broken else b"")
+    return digest.hexdigest()
 
 
 def _changes(plans: list[PlanFile], options: Options) -> dict[PlanFile, tuple[Path, list[str]]]:

@@ -34,7 +34,7 @@ def run_child(
     output: int,
     lifeline: int,
 ) -> NoReturn:
-    """Call this in a fresh fork. Everything that it or its commands print goes to `output`."""
+    """Call this in a fresh fork, with signals blocked. Everything that it or its commands print goes to `output`."""
     try:
         os.setsid()  # so that one signal reaches all that the plans start
         throwaway.leave_to_parent()
@@ -46,10 +46,13 @@ def run_child(
         os.dup2(output, 2)
         sys.stdout = sys.stderr = open(1, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
         threading.Thread(target=_die_with_parent, args=[lifeline], daemon=True).start()
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])
         status = _run_pytest(agenda, steps, pytest_args, throwaway, channel)
         atexit._run_exitfuncs()
         sys.stdout.flush()
         channel.send(events.Ended(status))
+    except KeyboardInterrupt:
+        pass
     except BaseException:
         traceback.print_exc()
     finally:

@@ -65,24 +65,22 @@ class Versions(NamedTuple):
     versions: dict[str, str]
 
 
+class Printed(NamedTuple):
+    step: int | None  # None before the first plan
+    text: str
+
+
+class Idle(NamedTuple):
+    """Nothing has happened for a moment."""
+
+
 class Ended(NamedTuple):
     status: int  # pytest's own exit code
 
 
-Event = (
-    Importing
-    | Collected
-    | Beginning
-    | Measured
-    | Finished
-    | Asserted
-    | Observed
-    | Secret
-    | WhichRun
-    | Metrics
-    | Versions
-    | Ended
-)
+# What a record is written from; and all that an accountant hears.
+Fact = Beginning | Asserted | Observed | Measured | Metrics | Versions | Printed | WhichRun | Idle
+Event = Fact | Importing | Collected | Finished | Secret | Ended
 ANSWERED = (Beginning, Measured, WhichRun)
 
 

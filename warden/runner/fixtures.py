@@ -55,7 +55,7 @@ def register_fixtures(node: pytest.Collector, surroundings: Surroundings, send: 
     def db() -> object:
         from warden.probes.database import Database
 
-        return Database(surroundings.connections, root, surroundings.url)
+        return Database(surroundings.connections, surroundings.url, lambda dump: surroundings.restore(root / dump))
 
     def command() -> object:
         from warden.probes.command import Command

@@ -19,11 +19,11 @@ from warden.probes.ledger import unasserted
 from warden.record.model import Check
 from warden.record.store import detail_with_label, status_of
 from warden.runner import events
+from warden.runner.accountant import DETAIL_CHARACTERS
 from warden.runner.agenda import Agenda, Step
 from warden.runner.collection import PlanItem, PlanModule, PlanNode, WholePlan
 from warden.runner.judging import TimedOut, judge, worsen
 from warden.runner.order import requirements
-from warden.runner.recorder import DETAIL_CHARACTERS
 from warden.runner.surroundings import Surroundings
 from warden.verdict import Evidence, Verdict, listening
 
@@ -61,7 +61,7 @@ class PlanSession:
     def pytest_configure(self, config: pytest.Config) -> None:
         config.addinivalue_line("markers", "advisory: a Warden check that is shown and never moves the verdict")
         if getattr(config.option, "dist", "no") != "no" or getattr(config.option, "numprocesses", None):
-            raise pytest.UsageError("Plans share one database and run in order, so they can't run under xdist.")
+            raise pytest.UsageError("pytest's own -n would break the order of plans. Use `warden run -n`, or -n0.")
         # Values in full, as half a secret can't be redacted. Details are cut afterwards.
         config.getini("verbosity_assertions")
         config._inicache["verbosity_assertions"] = "2"

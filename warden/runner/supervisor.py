@@ -1,48 +1,59 @@
 """Runs pytest in a child process, so that no crash, hang or `os._exit(0)` can lose a result or fake one."""
 
 import os
-import re
 import select
 import signal
 import socket
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 
 from warden.outcomes import WrongCall
 from warden.postgres.throwaway import Throwaway
-from warden.record.model import Run
 from warden.runner import events
+from warden.runner.accountant import Accountant
 from warden.runner.agenda import Agenda
 from warden.runner.channel import Channel
 from warden.runner.child import run_child
 from warden.runner.output import Output, last_words
-from warden.runner.recorder import Recorder
 
+STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 GRACE_SECONDS = 3  # for fixtures to clean up, after a time-out or Ctrl-C
 _POLL_SECONDS = 0.1
 _PYTEST_FINISHED, _PYTEST_USAGE_ERROR = (0, 1, 5), 4
 
 
-def supervise(agenda: Agenda, pytest_args: Sequence[str], show: Callable[[Iterable[str]], None]) -> Run:
-    with ExitStack() as stack:
-        recorder = Recorder(agenda, show)
-        supervisor = _Supervisor(agenda, pytest_args, recorder, stack.enter_context(closing(Throwaway())))
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-                stack.callback(signal.signal, number, signal.signal(number, supervisor.interrupt))
+def supervise(agenda: Agenda, pytest_args: Sequence[str], accountant: Accountant, throwaway: Throwaway) -> str:
+    """Run the accountant's steps. Returns what interrupted them, if anything did."""
+    supervisor = _Supervisor(agenda, pytest_args, accountant, throwaway)
+    with interruption(supervisor.interrupt):
         supervisor.run()
-        return recorder.finish(supervisor.interrupted)
+    return supervisor.interrupted
+
+
+@contextmanager
+def interruption(interrupt: Callable[[str], None]) -> Iterator[None]:
+    def handle(number: int, _: object) -> None:
+        interrupt("Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name)
+
+    with ExitStack() as handlers:
+        for number in STOPPING_SIGNALS:
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                handlers.callback(signal.signal, number, signal.signal(number, handle))
+        yield
 
 
 class _Supervisor:
-    def __init__(self, agenda: Agenda, pytest_args: Sequence[str], recorder: Recorder, throwaway: Throwaway) -> None:
+    def __init__(
+        self, agenda: Agenda, pytest_args: Sequence[str], accountant: Accountant, throwaway: Throwaway
+    ) -> None:
         self._agenda = agenda
         self._pytest_args = pytest_args
-        self._recorder = recorder
+        self._accountant = accountant
         self._throwaway = throwaway
         self.interrupted = ""
+        self._told = False
         self._child = 0
         self._deadline = self._limit = 0.0
         self._output = Output()
@@ -51,22 +62,21 @@ class _Supervisor:
 
     def run(self) -> None:
         """After a crash, the plans that have not begun go on in a new child."""
-        while (steps := self._recorder.remaining) and not self.interrupted:
+        while (steps := self._accountant.remaining) and not self.interrupted:
             crash = self._run_child(steps)
             said = self._output.text().strip()
             self._store_output()
             if self.interrupted or (self._ended and self._ended.status in _PYTEST_FINISHED):
                 return
             if self._ended and self._ended.status == _PYTEST_USAGE_ERROR and self._pytest_args:
-                self._recorder.finish("pytest refused its arguments")
                 raise WrongCall(f"pytest refused the arguments after --:\n{said}")
-            if not self._recorder.crashed(f"{crash}\n{last_words(said)}".strip()):
+            if not self._accountant.crashed(f"{crash}\n{last_words(said)}".strip()):
                 return
 
-    def interrupt(self, number: int, _: object) -> None:
+    def interrupt(self, why: str) -> None:
         self._deadline = time.monotonic() + (0 if self.interrupted else GRACE_SECONDS)
-        self.interrupted = "Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name
-        self._signal_child(signal.SIGINT)
+        self.interrupted = why
+        self._told = self._signal_child(signal.SIGINT)
 
     def _run_child(self, steps: list[int]) -> str:
         """Returns how it ended, in case that was a crash."""
@@ -75,12 +85,14 @@ class _Supervisor:
         self._ended = self._log_step = None
         self._allow(self._agenda.project.config.timeout)
         sys.stdout.flush()
+        signal.pthread_sigmask(signal.SIG_BLOCK, STOPPING_SIGNALS)  # until each side is ready for them
         if (child := os.fork()) == 0:
             ours.close()
             os.close(printed)
             os.close(lifeline)
             run_child(self._agenda, steps, self._pytest_args, self._throwaway, Channel(theirs), output, watched)
         self._child = child
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOPPING_SIGNALS)
         theirs.close()
         os.close(output)
         os.close(watched)
@@ -116,14 +128,17 @@ class _Supervisor:
             ready, _, _ = select.select(sources, [], [], _POLL_SECONDS if status is None else 0)
             if printed in ready and not self._drain(printed):
                 sources.remove(printed)
+            if self.interrupted and not self._told:  # it had no process group of its own yet
+                self._told = self._signal_child(signal.SIGINT)
             if sources[0] in ready:
                 if not channel.read():
                     break
-                for event in channel.messages():
-                    self._handle(event, channel, printed)
+                while channel.arrived:
+                    self._handle(channel.arrived.popleft(), channel, printed)
             elif status is not None:
                 break
             else:  # a process that it forked may be holding the channel open
+                self._accountant.handle(events.Idle())
                 child, exit_status = os.waitpid(self._child, os.WNOHANG)
                 status = exit_status if child else None
         return status
@@ -137,7 +152,7 @@ class _Supervisor:
             self._drain(printed)
             self._store_output()
             self._log_step = event.step
-        answer = self._recorder.handle(event)
+        answer = self._accountant.handle(event)
         if isinstance(event, events.ANSWERED):
             with suppress(ConnectionError):
                 channel.send(answer)
@@ -157,15 +172,12 @@ class _Supervisor:
 
     def _store_output(self) -> None:
         text, self._output = self._output.text(), Output()
-        if not text:
-            return
-        folder, log = self._recorder.folder, "logs/imports.log"
-        if self._log_step is not None:
-            plan = self._recorder.run.plans[self._log_step]
-            log = plan.log = f"logs/{self._log_step + 1}-{re.sub(r'[^A-Za-z0-9_.-]', '_', plan.name)[:200]}.log"
-        folder.write(folder.path / log, text.encode())
+        if text:
+            self._accountant.handle(events.Printed(self._log_step, text))
 
-    def _signal_child(self, number: int) -> None:
+    def _signal_child(self, number: int) -> bool:
         if self._child:
-            with suppress(ProcessLookupError, PermissionError):  # it is gone
+            with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._child, number)
+                return True
+        return False

@@ -7,10 +7,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import chdir, closing, contextmanager, suppress
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from warden.outcomes import Unavailable, WardenError
-from warden.postgres.throwaway import DBNAME, Throwaway
+from warden.postgres.throwaway import Throwaway
 from warden.runner.agenda import Agenda, Step
 from warden.runner.environ import Access, environ_for
 
@@ -62,6 +63,15 @@ class Surroundings:
                 "write. Use db.query, or a role that is read-only by default."
             )
         return self._shared_url
+
+    def restore(self, dump: Path) -> None:
+        from warden.postgres.clones import restore_or_clone
+        from warden.postgres.restore import restore
+
+        if self.agenda.address is None and sum(step.plan.declared.destructive for step in self.agenda.steps) > 1:
+            restore_or_clone(self._throwaway, self.connections, dump, lambda: restore(self._url, dump))
+        else:
+            restore(self._url, dump)
 
     def settings_for_command(self, command: str) -> dict[str, str]:
         if self.agenda.address:
@@ -139,7 +149,7 @@ class Surroundings:
         else:
             connections.name, connections.start = "the throwaway Postgres", self._throwaway.start
         if may_write:
-            connections.may_write_to = address.dbname if address else DBNAME
+            connections.may_write_to = address.dbname if address else self._throwaway.dbname
         return connections
 
     @property

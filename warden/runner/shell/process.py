@@ -10,9 +10,9 @@ from pathlib import Path
 from select import select
 
 from warden.outcomes import WardenError
+from warden.probes.command import OUTPUT_LIMIT
 from warden.probes.processes import stop
 
-LOG_LIMIT = 2**30
 _LONGEST_LINE = 2**24
 _POLL_SECONDS = 0.02
 
@@ -29,7 +29,7 @@ class _Tail:
         size = os.fstat(self.descriptor).st_size
         if size < self.offset:
             self.offset, self.shrank = 0, True
-        data = os.pread(self.descriptor, min(size - self.offset, LOG_LIMIT if last else _LONGEST_LINE), self.offset)
+        data = os.pread(self.descriptor, min(size - self.offset, OUTPUT_LIMIT if last else _LONGEST_LINE), self.offset)
         if not last and len(data) < _LONGEST_LINE:
             data = data[: data.rfind(b"\n") + 1]
         self.offset += len(data)
@@ -71,8 +71,10 @@ def run_script(
             else:
                 with suppress(subprocess.TimeoutExpired):
                     bash.wait(_POLL_SECONDS)
-            if log.offset > LOG_LIMIT:
-                raise WardenError("The plan printed more than 1 GiB, and was stopped. Send that output to a file.")
+            if log.offset > OUTPUT_LIMIT:
+                raise WardenError(
+                    f"The plan printed over {OUTPUT_LIMIT // 2**20} MiB, and was stopped. Send that to a file."
+                )
     finally:
         stop(bash)
         follow(last=True)

@@ -1,0 +1,125 @@
+"""None of these may give a pass, a hang, a stray process, a torn record or a traceback."""
+
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import psutil
+import psycopg
+import pytest
+
+from tests.support import detail, eventually, outcomes, strict_json
+from warden.postgres.connections import Connections
+from warden.postgres.throwaway import Throwaway
+
+
+@pytest.fixture
+def own_server():
+    """One that a test may break."""
+    with closing(Throwaway()) as server:
+        server.start()
+        with closing(Connections(server.url, may_write_to=server.dbname)) as server.admin:
+            yield server
+
+
+def test_postgres_is_killed_in_mid_query(project, own_server):
+    project.plan(
+        "01-a",
+        "def test_slow(db): db.query('select 1 from pg_sleep(60)').is_empty()\ndef test_next(db): db.value('select 1')",
+    )
+    sleeping = "select pid from pg_stat_activity where wait_event = 'PgSleep'"
+    with project.start(DATABASE_URL=own_server.url) as run:
+        eventually(lambda: own_server.admin.execute(sleeping))
+        postmaster = psutil.Process(int((own_server.folder / "data/postmaster.pid").read_text().split()[0]))
+        postmaster.send_signal(signal.SIGQUIT)
+        assert "Traceback" not in run.stdout.read()
+    assert (run.returncode, set(outcomes(project.latest()).values())) == (4, {"unavailable"})
+
+
+def test_a_lock_that_someone_else_holds(project, database, database_url):
+    database.execute("create table t ()")
+    project.plan("01-a", "def test_waits(db): db.table('t').rows.is_empty()", timeout=2)
+    with psycopg.connect(database_url) as other:
+        other.execute("lock table t")
+        record = project.run(DATABASE_URL=database_url)
+    assert (outcomes(record), "time limit" in detail(record, "test_waits")) == ({"test_waits": "error"}, True)
+
+
+def test_a_wrong_password_and_a_role_that_can_only_read(project, own_server):
+    own_server.admin.execute(
+        "create table t (); create role reader login password 'heron-right'; grant select on t to reader"
+    )
+    (own_server.folder / "data/pg_hba.conf").write_text("local all warden trust\nlocal all all scram-sha-256\n")
+    own_server.admin.execute("select pg_reload_conf()")
+    project.plan("01-read", "def test_read(db): db.table('t').rows.is_empty()")
+    project.plan("02-write", "def test_write(db): db.execute('drop table t')", destructive=True)
+    project.write("warden.toml", "scratch = ['postgres']")
+
+    def as_reader(password):
+        return project.run("--destructive", DATABASE_URL=own_server.url.replace("warden@", f"reader:{password}@"))
+
+    record = as_reader("heron-wrong")
+    assert (set(outcomes(record).values()), record["exit"]) == ({"unavailable"}, 4)
+    assert "password authentication failed" in record["printed"]
+    assert "heron" not in str(record)
+    assert outcomes(as_reader("heron-right")) == {"test_read": "pass", "test_write": "error"}
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_at_any_stage(project, number):
+    """The delays sweep from start-up, through starting the server, to the reports."""
+    project.plan("01-a", "def test_db(db): db.value('select 1')\ndef test_never(): warden.unavailable('')")
+    for delay in (0.05, 0.12, 0.2, 0.35, 0.6, 0.9):
+        with project.start(TMPDIR=project.root) as run:
+            time.sleep(delay)
+            os.killpg(run.pid, number)
+            printed = run.stdout.read()
+        assert run.returncode != 0
+        assert "warden/runner" not in printed  # Python's own start-up is beyond our reach
+        eventually(lambda: not project.processes())
+    for path in project.root.glob("runs/*/run.json"):
+        assert strict_json(path.read_text())["exit"] == 4
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_disk(project):
+    project.plan("01-a")
+    (project.root / "runs").mkdir()
+    (project.root / "runs/asserts.jsonl").symlink_to("/dev/full")
+    record = project.run()
+    assert (record["exit"], "No space left" in record["error"]) == (1, True)
+    assert project.latest()["verdict"] == "incomplete"
+    assert not project.processes()
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root may write anywhere")
+def test_a_read_only_runs_folder(project):
+    project.plan("01-a")
+    (project.root / "runs").mkdir(0o500)
+    assert project.run()["exit"] == 3
+
+
+def test_eight_runs_at_once_two_of_them_destructive(project, database, database_url):
+    database.execute("create table t as select 1 as n")
+    rebuild = "db.execute('drop table t'); time.sleep(0.5); db.execute('create table t as select 1 as n')"
+    project.plan("01-write", f"def test_write(db): {rebuild}", destructive=True)
+    project.plan("02-read", "def test_read(db):\n  for _ in range(5): db.table('t').rows.equals([1]); time.sleep(0.05)")
+    project.write("warden.toml", f"scratch = ['{database_url.rpartition('/')[2]}']")
+    with ThreadPoolExecutor(8) as pool:
+        records = list(pool.map(lambda plan: project.run(plan, "--destructive", DATABASE_URL=database_url), "12221222"))
+    assert [record["verdict"] for record in records] == ["pass"] * 8
+    logged = [strict_json(line)["run"] for line in (project.root / "runs/asserts.jsonl").read_text().splitlines()]
+    assert sorted(logged) == sorted({record["run"] for record in records})
+
+
+@pytest.mark.parametrize("plan", ["01-python", "02-shell"])
+def test_a_plan_that_prints_a_gigabyte(project, plan):
+    project.plan("01-python", "def test_loud():\n  for _ in range(1100): print('x' * 2**20)\n  assert False")
+    project.write("plans/02-shell.md", "```bash\nyes $(printf %0999d 0) | head -c 1200000000\n```")
+    with project.start(plan) as run:
+        run.stdout.read()
+        _, status, usage = os.wait4(run.pid, 0)
+    assert (os.waitstatus_to_exitcode(status), usage.ru_maxrss < 2**20) == (1, True)
+    assert sum(path.stat().st_size for path in project.root.glob("runs/2*/**/*")) < 3 * 2**20

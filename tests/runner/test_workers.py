@@ -1,0 +1,139 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+from execnet.script import socketserver
+
+from tests.support import clean_environment, detail, eventually, free_port, outcomes
+
+SCORE = """
+    def test_score(observe, write_metrics):
+        print("scoring {0}")
+        observe("rows", {0}); write_metrics("m{0}", [{0}])
+        warden.score(dict.fromkeys(range({0}), "x"), dict.fromkeys(range({0}), "x"), min_n=3).accuracy.at_least(1)
+"""
+MEET = """
+    def test_meet():
+        open("{0}", "w").close()
+        warden.wait_until(lambda: os.path.exists("{1}"), every=0.01)
+"""
+
+
+def comparable(project, record):
+    logs = [
+        (project.root / "runs" / record["run"] / plan["log"]).read_text() for plan in record["plans"] if plan["log"]
+    ]
+    checks = [check | {"seconds": 0} for check in record["checks"]]
+    shown = record["printed"].replace(record["run"], "")
+    keys = ("verdict", "exit", "cut_short", "plans", "observations", "metrics", "evidence")
+    return checks, logs, shown, [record[key] for key in keys]
+
+
+@pytest.fixture
+def mixed(project):
+    project.plan("01-slow", "def test_slow(): time.sleep(0.5)")
+    project.plan("02-score", SCORE.format(2))
+    project.plan("03-fails", "def test_fails(): assert os.environ['API_TOKEN'] == ''")
+    project.plan("04-crash", "def test_crash(): os._exit(0)\ndef test_after(): assert True")
+    project.plan("05-score", SCORE.format(5), requires=["01"])
+    project.plan("06-blocked", "def test_blocked(): assert True", requires=["03"])
+    project.write("plans/07-shell.md", '```bash\nsource "$WARDEN_LIB/assert.sh"; warden_pass "shell"\n```')
+    project.settings["API_TOKEN"] = "heron-token"
+    return project
+
+
+def test_the_record_equals_a_serial_runs(mixed):
+    assert comparable(mixed, mixed.run("-n", "3")) == comparable(mixed, mixed.run())
+    assert not mixed.processes()
+
+
+def test_workers_on_other_machines(mixed, tmp_path_factory):
+    """An execnet server on loopback, with a checkout of its own, stands for the other machine."""
+    elsewhere, port = tmp_path_factory.mktemp("remote") / "checkout", free_port()
+    shutil.copytree(mixed.root, elsewhere)
+    before = set(elsewhere.iterdir())
+    command = [sys.executable, "-u", socketserver.__file__, f"127.0.0.1:{port}"]
+    spec = f"socket=127.0.0.1:{port}//chdir={elsewhere}"
+
+    def remotely(*args):
+        with subprocess.Popen(command, env=clean_environment(**mixed.settings), stdout=subprocess.PIPE) as server:
+            try:
+                eventually(psutil.Process(server.pid).net_connections)
+                return mixed.run(*args)
+            finally:
+                server.kill()
+
+    assert comparable(mixed, remotely("--tx", spec)) == comparable(mixed, mixed.run())
+    assert set(elsewhere.iterdir()) == before
+    (elsewhere / "plans/03-fails.py").write_text("def test_fails(): assert True")
+    record = remotely("3", "--", "--dist", "load", f"--tx={spec}")
+    assert (record["exit"], "differ from the ones here" in record["checks"][0]["detail"]) == (1, True)
+    record = mixed.run("1", "--tx", spec)
+    assert (record["exit"], "No worker could run it" in record["checks"][0]["detail"]) == (1, True)
+
+
+def test_each_chain_has_its_own_database_and_a_dump_is_restored_once(project):
+    project.write("corpus.sql", "\\! echo once >> restores\ncreate table t as select 1 as n;")
+    for name, other in ("ab", "ba"):
+        write = "def test_write(db): db.restore('corpus.sql'); db.execute('insert into t values (2)')"
+        project.plan(
+            f"1{name}", f"{write}\n{MEET.format(name, other).strip().replace('    def', 'def')}", destructive=True
+        )
+        project.plan(f"2{name}", "def test_read(db): db.table('t').rows.equals([1, 2])", requires=[f"1{name}"])
+    assert project.run("-n", "2")["verdict"] == "pass"
+    assert (project.root / "restores").read_text() == "once\n"
+
+
+def test_on_a_users_database_destructive_plans_overlap_with_nothing(project, database_url):
+    timed = "def test_it(observe):\n  observe('start', time.time()); time.sleep(0.2); observe('end', time.time())"
+    project.plan("1", MEET.format("a", "b"))
+    project.plan("2", MEET.format("b", "a"))
+    for name in "34567":
+        project.plan(name, timed, destructive=name in "46")
+    project.write("warden.toml", f"scratch = ['{database_url.rpartition('/')[2]}']")
+    record = project.run("-n", "3", "--destructive", DATABASE_URL=database_url)
+    times = [each["value"] for each in record["observations"]]
+    assert (record["verdict"], len(times), times) == ("pass", 10, sorted(times))
+
+
+def test_a_worker_that_dies_is_an_error_and_the_others_go_on(project):
+    project.plan("1", "def test_before(): assert True\ndef test_kill(): os.kill(os.getppid(), 9); time.sleep(30)")
+    project.plan("2", "def test_tied(): assert True", requires=["1"])
+    project.plan("3", "def test_other(): assert True")
+    record = project.run("-n", "2")
+    assert (outcomes(record)["1"], outcomes(record)["2"], outcomes(record)["test_other"]) == (
+        "error",
+        "blocked",
+        "pass",
+    )
+    assert "could not go on" in detail(record, "1")
+    eventually(lambda: not project.processes())
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_stops_every_worker(project, number):
+    for name in "123":
+        waits = f"def test_waits(db): db.value('select 1'); open('{name}', 'w'); time.sleep(60)"
+        project.plan(name, f"def test_done{name}(): assert True\n{waits}")
+    with project.start("-n", "2") as run:
+        eventually(lambda: (project.root / "1").exists() and (project.root / "2").exists())
+        eventually(lambda: project.latest()["checks"])
+        (os.kill if number == signal.SIGKILL else os.killpg)(run.pid, number)
+        assert "Traceback" not in run.stdout.read()
+    eventually(lambda: not project.processes())
+    record = project.latest()
+    assert (record["exit"], bool(record["cut_short"]), outcomes(record)["test_done1"]) == (4, True, "pass")
+    if number != signal.SIGKILL:
+        assert [check["reason"] for check in record["checks"]] == [None, "blocked", None, "blocked", "blocked"]
+
+
+def test_strict_starts_no_more_chains(project):
+    project.plan("1", "def test_fails(): assert False")
+    project.plan("2", "def test_slow(): warden.wait_until(lambda: 'fail' in open('runs/asserts.jsonl').read())")
+    project.plan("3", "def test_late(): assert True")
+    assert list(outcomes(project.run("-n", "2", "--strict")).values()) == ["fail", "pass", "blocked"]
+    assert project.warden("run", "-n", "2", "--", "--no-such-option").returncode == 2

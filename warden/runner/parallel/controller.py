@@ -1,0 +1,217 @@
+"""Starts pytest-xdist's workers, hands them chains, and writes one record of what they report."""
+
+import io
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import pytest
+
+from warden.config.redaction import showable
+from warden.outcomes import Outcome, WrongCall
+from warden.record.model import Run
+from warden.runner import events
+from warden.runner.accountant import DETAIL_CHARACTERS, whole_plan
+from warden.runner.agenda import Agenda, fingerprint
+from warden.runner.chains import Chain, chains_for_workers
+from warden.runner.channel import Frames, framed
+from warden.runner.parallel.messages import INTERRUPT, Briefing, GaveUp, Ready
+from warden.runner.parallel.replay import Replay
+from warden.runner.plan_file import PlanFile
+from warden.runner.supervisor import GRACE_SECONDS, STOPPING_SIGNALS, interruption
+from warden.runner.writer import RunWriter
+
+_XDIST_OPTIONS = (
+    *("--disable-plugin-autoload", "-pxdist.plugin", "-pwarden.runner.parallel.bridge", "-pno:cacheprovider"),
+    *("--noconftest", f"--config-file={os.devnull}", "--assert=plain", "--capture=no", "-pno:faulthandler", "-qq"),
+    *("--dist=each", "--max-worker-restart=0"),
+)
+_POLL_SECONDS = 0.1
+
+
+@dataclass(eq=False)
+class _Worker:
+    name: str
+    channel: Any  # execnet's
+    frames: Frames = field(default_factory=Frames)
+    chain: Chain | None = None
+    step: int | None = None  # of its chain, once one has begun
+
+    def send(self, data: bytes | str) -> None:
+        with suppress(OSError):  # it is gone, and its channel's end will say so
+            self.channel.send(data)
+
+
+def run_on_workers(
+    agenda: Agenda, wanted: list[PlanFile], specs: Sequence[str], pytest_args: Sequence[str], writer: RunWriter
+) -> Run:
+    """`specs` are xdist's --tx values."""
+    root = agenda.project.root
+    paths = [str(plan.path.relative_to(root) if plan.path.is_relative_to(root) else plan.path) for plan in wanted]
+    run = writer.run
+    server = os.urandom(6).hex()
+    briefing = Briefing(
+        paths, agenda.options, pytest_args, fingerprint(agenda.steps), agenda.database.name, run.run, server
+    )
+    controller = _Controller(agenda, briefing, writer)
+    xdist = threading.Thread(target=controller.run_xdist, args=[specs], daemon=True)
+    with interruption(controller.interrupt):
+        xdist.start()
+        controller.dispatch()
+        xdist.join(GRACE_SECONDS)
+        writer.finish(controller.cut_short)
+    if controller.wrong_call:
+        raise WrongCall(controller.wrong_call)
+    return run
+
+
+class _Controller:
+    def __init__(self, agenda: Agenda, briefing: Briefing, writer: RunWriter) -> None:
+        self._agenda = agenda
+        self._briefing = briefing
+        self._writer = writer
+        self._replay = Replay(writer)
+        self._chains = deque(chains_for_workers(agenda))
+        self._inbox: SimpleQueue[tuple[_Worker | None, Any]] = SimpleQueue()
+        self._workers: list[_Worker] = []
+        self._idle: list[_Worker] = []
+        self._stopped = ""  # why no more chains start
+        self._said = io.StringIO()
+        self._trouble = ""
+        self.cut_short = self.wrong_call = ""
+
+    def run_xdist(self, specs: Sequence[str]) -> None:
+        # Workers inherit this, so Ctrl-C reaches them only from here, in good order.
+        signal.pthread_sigmask(signal.SIG_BLOCK, STOPPING_SIGNALS)
+        os.environ.pop("PYTEST_ADDOPTS", None)
+        try:
+            pytest.main([*_XDIST_OPTIONS, *(f"--tx={spec}" for spec in specs)], [self])
+        except Exception as error:
+            self._trouble = str(error)
+        finally:
+            self._inbox.put((None, None))
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_configure(self, config: pytest.Config) -> None:
+        config.get_terminal_writer()._file = self._said
+
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self._trouble = excinfo.exconly()
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self, config: pytest.Config) -> None:
+        """Or xdist would copy pytest itself into each remote checkout."""
+        config.pluginmanager.getplugin("dsession").nodemanager.roots.clear()
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        worker = _Worker(node.gateway.id, node.gateway.newchannel())
+        node.workerinput |= {"warden": worker.channel, "mainargv": ["warden"]}
+        worker.channel.setcallback(lambda data: self._inbox.put((worker, data)), endmarker=None)
+        self._inbox.put((worker, b""))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodeready(self, node: Any) -> None:
+        node.workerinput["warden"].send(framed(self._briefing))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, error: object) -> None:
+        self._trouble = self._trouble or str(error or "").strip().rpartition("\n")[2]
+
+    def interrupt(self, why: str) -> None:
+        self._inbox.put((None, why))
+
+    def dispatch(self) -> None:
+        """Until xdist has finished."""
+        while True:
+            try:
+                worker, data = self._inbox.get(timeout=_POLL_SECONDS)
+            except Empty:
+                self._writer.write(events.Idle())
+                continue
+            if worker:
+                self._received(worker, data)
+            elif data:
+                self._stopped = self.cut_short = data
+                for busy in self._workers:
+                    busy.send(INTERRUPT if busy.chain else b"")
+            self._hand_out()
+            if not worker and (data is None or not any(busy.chain for busy in self._workers)):
+                break
+        for worker in list(self._workers):
+            self._lost(worker, "xdist stopped.")
+        if self._chains and not self._stopped:
+            self._end_chain(self._chains.popleft(), None, f"No worker could run it. {self._trouble}".strip())
+        while self._chains:
+            self._end_chain(self._chains.popleft(), None, "")
+
+    def _received(self, worker: _Worker, data: bytes | None) -> None:
+        if data is None:
+            self._lost(worker, "It died, or its connection was lost.")
+            return
+        if not data:
+            self._workers.append(worker)
+        for message in worker.frames.take(data):
+            match message:
+                case Ready():
+                    if worker.step is not None:
+                        self._replay.complete(worker.step)
+                    self.cut_short = self.cut_short or message.cut_short
+                    worker.chain = worker.step = None
+                    self._idle.append(worker)
+                case GaveUp():
+                    self.wrong_call = message.why if message.wrong_call else self.wrong_call
+                    # Any chain will do to carry the error: a worker that is set up wrongly must not go unseen.
+                    worker.chain = worker.chain or (self._chains.popleft() if self._chains else None)
+                    self._lost(worker, message.why)
+                case _:
+                    self._fact(worker, message)
+
+    def _fact(self, worker: _Worker, fact: events.Fact) -> None:
+        if isinstance(fact, events.Beginning):
+            if worker.step is not None:
+                self._replay.complete(worker.step)
+            worker.step = fact.step
+        if isinstance(fact, events.Asserted) and fact.check.failed and self._agenda.options.strict:
+            self._stopped = self._stopped or "--strict"
+        if worker.step is None:
+            self._writer.write(fact)
+        else:
+            self._replay.add(worker, worker.step, fact)
+
+    def _hand_out(self) -> None:
+        while self._idle and self._chains and not self._stopped:
+            running = [worker.chain for worker in self._workers if worker.chain]
+            if running and any(chain.alone for chain in (self._chains[0], *running)):
+                return
+            worker = self._idle.pop(0)
+            worker.chain = self._chains.popleft()
+            worker.send(framed(worker.chain.steps))
+        # All stay to the end, since one of them keeps the throwaway server.
+        if not any(worker.chain for worker in self._workers):
+            while self._idle:
+                self._idle.pop().send(framed(None))
+
+    def _lost(self, worker: _Worker, why: str) -> None:
+        self._workers = [other for other in self._workers if other is not worker]
+        self._idle = [other for other in self._idle if other is not worker]
+        if worker.chain:
+            self._end_chain(worker.chain, worker.step, f"Worker {worker.name} could not go on. {why}")
+            worker.chain = None
+
+    def _end_chain(self, chain: Chain, begun: int | None, error: str) -> None:
+        """Account for the steps that never finished. The first takes the error, if there is one."""
+        for index in (index for index in chain.steps if begun is None or index >= begun):
+            outcome: Outcome = "error" if error else "skip"
+            detail = showable(error, DETAIL_CHARACTERS) or "The run ended before this could finish."
+            check = whole_plan(self._agenda.steps[index], outcome, None if error else "blocked", detail)
+            check.advisory, error = check.advisory and not error, ""
+            for fact in [events.Beginning(index)] * (index != begun) + [events.Asserted(check)]:
+                self._replay.add(None, index, fact)
+            self._replay.complete(index)

@@ -1,0 +1,31 @@
+"""What the controller and its workers say to each other, beside the facts of the run."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from warden.runner.agenda import Options
+
+INTERRUPT = "interrupt"  # for the bridge itself, which turns it into a signal
+
+
+class Briefing(NamedTuple):
+    """Enough for a worker to arrive at the same agenda from its own checkout."""
+
+    wanted: list[str]  # paths from the project's root
+    options: Options
+    pytest_args: Sequence[str]
+    fingerprint: str
+    database: str
+    run_id: str
+    server_name: str  # workers on one machine share the throwaway server of this name
+
+
+class Ready(NamedTuple):
+    """For a chain. The answer is its steps, or None when there is no more work."""
+
+    cut_short: str = ""  # of the last one
+
+
+class GaveUp(NamedTuple):
+    why: str
+    wrong_call: bool = False

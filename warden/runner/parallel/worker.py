@@ -1,0 +1,71 @@
+"""A process that runs the chains it is given, just as a serial run would, and sends their facts to the controller."""
+
+import signal
+import socket
+from contextlib import closing, suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import pytest  # noqa: F401  (once here, rather than in the child of every chain)
+
+from warden.config.project import find_project
+from warden.config.redaction import redact
+from warden.outcomes import Refused, WardenError, WrongCall
+from warden.postgres.throwaway import Throwaway
+from warden.runner import events
+from warden.runner.accountant import Accountant
+from warden.runner.agenda import Agenda, fingerprint, prepare
+from warden.runner.catalog import find_plans
+from warden.runner.channel import Channel
+from warden.runner.parallel.messages import Briefing, GaveUp, Ready
+from warden.runner.supervisor import STOPPING_SIGNALS, supervise
+
+
+def work(controller: Channel) -> None:
+    briefing: Briefing = controller.receive()
+    agenda = _agenda(briefing)
+    places = count()  # the controller finds each summary its real place in the record
+
+    def write(fact: events.Fact) -> Any:
+        if not isinstance(fact, events.WhichRun | events.Idle):
+            controller.send(fact)
+        return next(places) if isinstance(fact, events.Measured) else briefing.run_id
+
+    with closing(Throwaway(briefing.server_name)) as throwaway:
+        controller.send(Ready())
+        for steps in iter(controller.receive, None):
+            throwaway.use_database(f"chain_{steps[0] + 1}")
+            accountant = Accountant(agenda, steps, write)
+            controller.send(Ready(accountant.close(supervise(agenda, briefing.pytest_args, accountant, throwaway))))
+
+
+def _agenda(briefing: Briefing) -> Agenda:
+    project = find_project(Path.cwd(), anywhere=True)
+    paths = [project.root / path for path in briefing.wanted]
+    if missing := [path for path in paths if not path.is_file()]:
+        raise Refused(f"It has no {missing[0]}. Give --tx the project's root, as //chdir=FOLDER.")
+    plans = find_plans(project, paths)
+    by_path = {plan.path: plan for plan in plans}
+    agenda = prepare(project, plans, [by_path[path] for path in paths], briefing.options, announce=False)
+    if fingerprint(agenda.steps) != briefing.fingerprint:
+        raise Refused(f"Its plans, in {project.root}, differ from the ones here. Check out the same commit there.")
+    if agenda.database.name != briefing.database:
+        raise Refused(f"Its database is {agenda.database.name}, and this run's is {briefing.database}.")
+    return agenda
+
+
+def main() -> None:
+    for number in STOPPING_SIGNALS:
+        signal.signal(number, lambda *_: None)  # between chains, there is nothing to stop
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOPPING_SIGNALS)
+    controller = Channel(socket.socket(fileno=0))
+    with suppress(EOFError, ConnectionError):
+        try:
+            work(controller)
+        except WardenError as error:
+            controller.send(GaveUp(redact(str(error)), isinstance(error, WrongCall)))
+
+
+if __name__ == "__main__":
+    main()

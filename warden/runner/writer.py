@@ -1,0 +1,98 @@
+"""Writes a run's record, its logs and its lines on the terminal, from facts that arrive in the order of its steps."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from warden.config.redaction import showable_values
+from warden.progress import Progress
+from warden.record.conclusion import conclude
+from warden.record.model import Run
+from warden.record.provenance import gather_provenance
+from warden.record.store import RunFolder, now
+from warden.report import terminal
+from warden.report.files import write_reports
+from warden.runner import events
+from warden.runner.accountant import showable_fields
+from warden.runner.agenda import Agenda
+
+Show = Callable[[Iterable[str]], None]
+_SAVE_AFTER_SECONDS = 0.25
+_SHARE_OF_TIME_SAVING = 0.02
+
+
+class RunWriter:
+    def __init__(self, agenda: Agenda, show: Show, progress: Progress | None = None) -> None:
+        self._show = show
+        self._progress = progress or Progress("", None)
+        self._clock = time.monotonic()
+        self._unsaved = False
+        self.folder = RunFolder(agenda.project.runs)
+        self.run = Run(
+            run=self.folder.run_id,
+            started=now(),
+            cut_short="Warden is still running, or was killed",
+            database=showable_fields(agenda.database),
+            provenance=gather_provenance(agenda.project.root, agenda.project.runs),
+            project_plans=len({step.plan for step in agenda.steps}) + len(agenda.not_selected),
+            not_selected=showable_values([plan.full_name for plan in agenda.not_selected]),
+            plans=[showable_fields(step.entry) for step in agenda.steps],
+        )
+        self._save()  # from here on, `latest` is never an earlier run's green
+        show([*terminal.opening_lines(self.run), *showable_values(agenda.notes)])
+
+    def write(self, fact: events.Fact) -> Any:
+        run = self.run
+        match fact:
+            case events.Beginning():
+                self._progress.doing, self._progress.done = run.plans[fact.step].name, fact.step
+                self._show(terminal.plan_lines(run.plans[fact.step]))
+            case events.Asserted():
+                run.checks.append(fact.check)
+                self._unsaved = True
+                if not fact.logged:
+                    self.folder.log_check(fact.check)
+                self._show(terminal.check_lines(fact.check, run.plans[fact.check.step].path))
+            case events.Observed():
+                run.observations.append(fact.observation)
+                if not fact.logged:
+                    self.folder.log_observation(fact.observation)
+                self._show(terminal.observation_lines(fact.observation))
+            case events.Measured():
+                run.evidence.append(fact.summary)
+                return len(run.evidence) - 1
+            case events.Metrics():
+                run.metrics[fact.name] = fact.values
+                self.folder.write_metrics(fact.name, fact.values)
+            case events.Versions() if run.provenance:
+                run.provenance.versions |= fact.versions
+            case events.Printed():
+                log = "logs/imports.log"
+                if fact.step is not None:
+                    plan = run.plans[fact.step]
+                    log = plan.log = f"logs/{fact.step + 1}-{re.sub(r'[^A-Za-z0-9_.-]', '_', plan.name)[:200]}.log"
+                self.folder.write(self.folder.path / log, fact.text.encode())
+            case events.WhichRun():
+                return run.run
+        if self._unsaved and time.monotonic() > self._next_save:  # so that even kill -9 leaves the finished checks
+            self._save()
+        return None
+
+    def finish(self, cut_short: str) -> Run:
+        self.run.cut_short = cut_short
+        self._save()
+        write_reports(self.run, self.folder)
+        self._show(terminal.closing_lines(self.run, os.path.relpath(self.folder.path)))
+        return self.run
+
+    def _save(self) -> None:
+        run, start = self.run, time.monotonic()
+        run.verdict, run.exit, run.why = conclude(
+            run.checks, must_decide=lambda check: run.plans[check.step].must_decide, cut_short=run.cut_short
+        )
+        run.seconds = round(start - self._clock, 3)
+        self.folder.save(run)
+        self._unsaved = False
+        self._next_save = start + max(_SAVE_AFTER_SECONDS, (time.monotonic() - start) / _SHARE_OF_TIME_SAVING)
