@@ -1,5 +1,6 @@
 """Finds and opens stored runs."""
 
+import codecs
 import os
 import re
 from pathlib import Path
@@ -61,7 +62,7 @@ def read_run(path: Path) -> Run:
     try:
         if path.stat().st_size > MOST_BYTES:
             raise BadRecord(f"{path} is over 1 GiB, which is more than Warden opens as a run's record.")
-        content = path.read_bytes()
+        content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
         if (version := msgspec.json.decode(content, type=_Head).format) > FORMAT:
             raise BadRecord(f"{path} is in format {version}, and this Warden reads up to {FORMAT}. Upgrade Warden.")
         run = msgspec.json.decode(content, type=Run)

@@ -108,7 +108,7 @@ def standing_sentence(checks: Sequence[Check]) -> str:
     if not total:
         return "No check was judged."
     if total == 1:
-        return "Its one check " + ("is proven." if proven else "is broken." if broken else "can't be judged yet.")
+        return "The run's one check " + ("is proven." if proven else "is broken." if broken else "can't be judged yet.")
     if broken:
         rest = f", and {undecided:,} can't be judged yet" if undecided else ""
         return f"{broken:,} of {total:,} checks {'is' if broken == 1 else 'are'} broken{rest}."

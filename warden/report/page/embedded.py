@@ -9,6 +9,7 @@ from warden.report.page.markup import Child, Markup, Room, joined, tag
 
 # With an id in it, the selector outweighs the host's rules for its own table.
 _SCOPE = ":is(.warden, #warden)"
+_NO_EMPTY_LOG = ".extraHTML:has(.warden) ~ .logwrapper:not(:has(.log:not(:empty))) { display: none; }"
 _HOSTED = """
     color-scheme: light; background: none; font-size: 14px; white-space: normal;
     .verdict { max-width: 63rem; margin-bottom: 1rem; }
@@ -19,7 +20,7 @@ _HOSTED = """
 
 def run_summary(run: Run) -> Markup:
     """The verdict, and the styles that every other part needs."""
-    styles = f"{_SCOPE} {{ {stylesheet().replace(':root', '&')} & {{ {_HOSTED} }} }}"
+    styles = f"{_SCOPE} {{ {stylesheet().replace(':root', '&')} & {{ {_HOSTED} }} }} {_NO_EMPTY_LOG}"
     return joined(tag("style", Markup(styles)), tag("div.warden", verdict_banner(run)))
 
 
