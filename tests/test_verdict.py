@@ -18,7 +18,7 @@ def measured(exact, rows=10):
 
 def measure(exact, rows=10, min_n=10):
     measurement = measured(exact, rows)
-    return Measure("rate", measurement, lambda bar: judge(measurement, bar, Rule(min_n=min_n)))
+    return Measure("rate", measurement, Rule(min_n=min_n), lambda bar, rule: judge(measurement, bar, rule))
 
 
 @pytest.mark.parametrize("bar", [0.8, "0.8", ".80", "8e-1", Decimal("0.8"), Fraction(4, 5)])

@@ -11,10 +11,12 @@ _HOMES = {
     "Plan": "warden.runner.declaration",
     "Undecided": "warden.outcomes",
     "WardenError": "warden.outcomes",
+    "agree": "warden.scoring.agreement",
     "fail": "warden.outcomes",
     "pending": "warden.outcomes",
     "read_gold": "warden.labels.gold",
     "score": "warden.scoring.score",
+    "size": "warden.scoring.size",
     "unavailable": "warden.outcomes",
     "underpowered": "warden.outcomes",
     "wait_until": "warden.probes.wait",
@@ -32,7 +34,9 @@ if TYPE_CHECKING:
     from warden.outcomes import underpowered as underpowered
     from warden.probes.wait import wait_until as wait_until
     from warden.runner.declaration import Plan as Plan
+    from warden.scoring.agreement import agree as agree
     from warden.scoring.score import score as score
+    from warden.scoring.size import size as size
 
 
 def __getattr__(name: str) -> Any:

@@ -28,7 +28,8 @@ def assert_matches(result, expected):
         assert {each["label"] for each in result["per_label"]} == set(expected["per_label"])
         for each in result["per_label"]:
             theirs = expected["per_label"][each.pop("label")]
-            assert each == pytest.approx({key: theirs[key] for key in each}, abs=1e-9)
+            keys = ("tp", "fp", "fn", "precision", "recall", "f1")
+            assert [each[key] for key in keys] == pytest.approx([theirs[key] for key in keys], abs=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -114,7 +115,7 @@ def test_misses_never_overwrites_an_input(folder):
     ("args", "exit_code", "message"),
     [
         (["nowhere.csv", "p.csv"], 2, "nowhere.csv"),
-        (["gold.csv", "p.csv", "--bar", "macro_f1>=0.5"], 2, "--min-n"),
+        (["gold.csv", "p.csv", "--bar", "delta_macro_f1>=0"], 2, "--baseline"),
         (["gold.csv", "p.csv", "--bar", "macro_f1"], 2, "in quotes"),
         (["gold.csv", "p.csv", "--bar", "recall[q]>=0.5", "--min-n", "1"], 2, 'No row has the label "q"'),
         (["gold.csv", "p.csv", "--misses", "nowhere/m.csv"], 2, "can't be written"),

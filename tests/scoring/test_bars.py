@@ -30,7 +30,7 @@ def test_a_failure_names_the_label_the_rows_and_the_remedy():
         score.min_recall.at_least(0.75, remedy="revise it")
     assert str(failure.value).splitlines() == [
         "minimum recall",
-        'have: 0.300 ("legal", 3 of 10)',
+        'have: 0.300 ("legal", 3 of 10; 95% bounds 0.050 to 0.652)',
         "want: >= 0.75",
         "missed: s1, s2, s3, s4, s5 and 2 more",
         "remedy: revise it",
@@ -146,7 +146,7 @@ def test_wrong_calls():
         (lambda: score.recall["biling"], 'The labels are "billing"'),
         (lambda: score.accuracy.at_most(85), "between 0 and 1"),
         (lambda: score.judge("recall>=0.5"), "not a measure"),
-        (lambda: warden.score({1: "x"}, {1: "x"}).accuracy.at_least(0.5), "min_n="),
+        (lambda: warden.score({1: "x"}, {1: "x"}, confidence=95), "above 0.5"),
         (lambda: warden.score({1: "x"}, {1: "x"}, each=True), "needs by="),
         (lambda: warden.score({1: "x"}, None), "must be a path"),
     ]:
@@ -162,6 +162,6 @@ def test_a_verdict_carries_a_bounded_summary_with_no_row_text():
         score.accuracy.at_most(1)
     stored = msgspec.json.encode(heard[0])
     summary = msgspec.json.decode(stored, type=ScoreSummary)
-    assert (summary, len(stored) < 250_000, b"private" in stored) == (score.summary(), True, False)
+    assert (summary, len(stored) < 400_000, b"private" in stored) == (score.summary(), True, False)
     assert (summary.label_count, summary.group_count, summary.miss_count) == (5000, 300, 5001)
     assert summary.worst_label in {each.label for each in summary.per_label}

@@ -1,147 +1,132 @@
 """`warden score`: measure a file of predictions against a file of gold labels."""
 
-import csv
-import os
-from collections.abc import Iterable
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
 
-from warden.cli.output import json_option, print_json, print_lines
-from warden.labels.options import Blank, Reading
+from warden.cli.ending import check_of, finish
+from warden.cli.listing import check_destinations, write_rows
+from warden.cli.options import INPUT, OUTPUT, one_thread, reading_options, rule_options, take_reading, take_rule
+from warden.cli.output import json_option
 from warden.outcomes import WrongCall
-from warden.record.conclusion import conclude
-from warden.record.model import Check
-from warden.report import terminal
-from warden.report.figures import score_lines
-from warden.scoring.summary import Miss
-from warden.text import counted, one_line
-from warden.verdict import Bar, Rule
+from warden.progress import progress
+from warden.scoring.names import DELTA, Name
+from warden.scoring.summary import MeasureSummary, Miss
+from warden.text import counted
+from warden.verdict import Bar, Measure
 
-_INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
+if TYPE_CHECKING:
+    from warden.scoring.score import Score
+
 _EXAMPLES = """\b
+Measures:
+  macro_f1, min_recall, micro_f1, accuracy, recall[LABEL], precision[LABEL], f1[LABEL]
+  delta_macro_f1, delta_recall[LABEL] and so on, with --baseline
+  rate[CONDITION among CONDITION], count[...], coverage[...]
+  mean[COLUMN], per_1000[COLUMN], p50[COLUMN], p90[COLUMN] and so on
+A condition is like 'gold=hold and latency>800', or is a jq expression.
+
+\b
 Examples:
-  warden score gold.csv predictions.csv
-  warden score gold.jsonl predictions.jsonl --by workspace --min-n 500 \\
-      --bar 'macro_f1>=0.85' --bar 'recall[billing]>=0.9' --misses misses.csv
+  warden score gold.csv predictions.csv --bar 'macro_f1>=0.85'
+  warden score gold.jsonl new.jsonl --baseline old.jsonl --bar 'delta_macro_f1>=-0.01'
+  warden score gold.csv replies.csv --cluster conversation --measure 'p90[latency]' \\
+      --bar 'rate[gold=hold among predicted=send]<=0.01' \\
+      --bar 'rate[predicted=send among gold=send]>=0.6'
 """
 
 
 @click.command("score", epilog=_EXAMPLES, short_help="Score predictions against gold labels.")
-@click.argument("gold", type=_INPUT)
-@click.argument("predictions", type=_INPUT)
-@click.option(
-    "--bar",
-    "bars",
-    multiple=True,
-    metavar="BAR",
-    help="A bar such as 'macro_f1>=0.85', on macro_f1, min_recall, micro_f1, accuracy, recall[LABEL], "
-    "precision[LABEL] or f1[LABEL]. Repeat it for more.",
-)
-@click.option("--min-n", type=click.IntRange(min=1), metavar="N", help="The fewest rows, in each group, to decide on.")
-@click.option("--by", metavar="COLUMN", help="The column of either file that holds each row's group.")
-@click.option("--each", is_flag=True, help="Judge every group as well as the pooled rows.")
-@click.option("--misses", type=click.Path(dir_okay=False, path_type=Path), help="Write the wrong rows to this file.")
-@click.option("--id", metavar="COLUMN", help="The id column. Any COLUMN may be a jq expression.")
+@click.argument("gold", type=INPUT)
+@click.argument("predictions", type=INPUT)
+@click.option("--bar", "bars", multiple=True, metavar="BAR", help="A bar such as 'macro_f1>=0.85'. Repeat it for more.")
+@click.option("--measure", "names", multiple=True, metavar="MEASURE", help="Also show this measure, with no bar.")
+@rule_options
+@click.option("--baseline", type=INPUT, metavar="OLD_PREDICTIONS", help="Compare with these, row by row.")
+@click.option("--misses", type=OUTPUT, help="Write the wrong rows to this file.")
+@click.option("--show", metavar="COLUMN", help="Give each wrong row's text from this column, in every output.")
 @click.option("--gold-column", metavar="COLUMN", help="The column of gold labels.")
 @click.option("--predicted-column", metavar="COLUMN", help="The column of predicted labels.")
-@click.option("--labels", metavar="A,B,...", help="Declare every label that the gold may use.")
-@click.option("--separator", metavar="TEXT", help="What stands between several labels in one cell.")
-@click.option("--blank", type=click.Choice(["unlabelled", "none"]), help="What a blank gold cell means.")
-@click.option("--ignore-case", is_flag=True, help="Take labels that differ only in case as one.")
-@click.option("--encoding", metavar="NAME", help="The files' encoding, if it isn't UTF-8.")
+@reading_options
 @json_option
 def command(
     gold: Path,
     predictions: Path,
+    baseline: Path | None,
     bars: tuple[str, ...],
-    min_n: int | None,
+    names: tuple[str, ...],
     misses: Path | None,
-    labels: str | None,
-    separator: str | None,
-    blank: Blank | None,
-    ignore_case: bool,
-    encoding: str | None,
+    html: Path | None,
     as_json: bool,
-    **choices: Any,
+    **options: Any,
 ) -> int:
     """Score PREDICTIONS against GOLD. Each is a JSON Lines, JSON, CSV, TSV or xlsx file, with an id on every row.
 
     With no bar it only measures, and exits 0.
     """
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting its threads slows numpy's import, for no gain here
-    from warden.labels.spelling import declared_labels
-    from warden.scoring.bars import check_bar
+    one_thread()
     from warden.scoring.score import read_and_score
 
-    rule = Rule(min_n=min_n, min_n_option="--min-n 500")
     parsed = [Bar.parse(bar) for bar in bars]
     for bar in parsed:
-        check_bar(bar)
-        rule.required_rows()
-    if misses:
-        _check_destination(misses, [gold, predictions])
-    declared = None if labels is None else declared_labels(next(csv.reader([one_line(labels)], skipinitialspace=True)))
-    reading = Reading(
-        separator=separator,
-        blank=blank,
-        ignore_case=ignore_case,
-        encoding=encoding,
-        labels=declared,
-        from_command_line=True,
+        Name.of_score(bar.measure).check(bar)
+    for name in [*names, *(bar.measure for bar in parsed)]:
+        if Name.of_score(name).kind.startswith(DELTA) and baseline is None:
+            raise WrongCall(f"{name} compares with old predictions. Name their file with --baseline.")
+    check_destinations({"--misses": misses, "--html": html}, [gold, predictions, baseline])
+    reading, rule = take_reading(options), take_rule(options)
+    with progress("scoring"):
+        score = read_and_score(gold, predictions, baseline, reading, rule, **options)
+        judged = [(score.measure(bar.measure), bar) for bar in parsed]
+        checks = [check_of(measure, bar) for measure, bar in judged]
+        unjudged = [score.measure(name) for name in names]
+        summary, measures = score.summary(), _others(score, judged, unjudged)
+        if misses:
+            kept = [True] * 4 + [score.by is not None, options["show"] is not None]
+            header = _kept(kept, ["id", "gold", "predicted", "absent", "group", "text"])
+            write_rows("--misses", misses, score.misses(), header, lambda miss: [_kept(kept, _cells(miss))])
+    return finish(
+        f"{predictions.name} against {gold.name}",
+        checks,
+        [summary, *measures],
+        document=partial(_document, score, measures) if as_json else None,
+        html=html,
+        written=[f"misses: {misses} ({counted(summary.miss_count, 'row')})"] if misses else [],
     )
-    score = read_and_score(gold, predictions, reading, rule, **choices)
-    checks = [Check.of(score.judge(bar)) for bar in parsed]
-    conclusion = conclude(checks) if checks else None
-    if misses:
-        _write_misses(misses, score.misses(), grouped=score.by is not None)
-    exit_code = conclusion.exit if conclusion else 0
-    if as_json:
-        from warden.scoring.describe import group_figures
-
-        whole = msgspec.structs.replace(score.summary(), per_label=score.per_label, groups=group_figures(score))
-        verdicts = [verdict for check in checks for verdict in check.verdicts]
-        verdict = conclusion.verdict if conclusion else None
-        print_json(msgspec.structs.asdict(whole) | {"checks": verdicts, "verdict": verdict, "exit": exit_code})
-        return exit_code
-    lines = list(score_lines(score.summary()))
-    if misses:
-        lines += ["", one_line(f"misses: {misses} ({counted(score.summary().miss_count, 'row')})")]
-    if conclusion:
-        lines += ["", *(line for check in checks for line in terminal.check_lines(check))]
-        lines += ["", terminal.verdict_line(conclusion, checks)]
-    print_lines(lines)
-    return exit_code
 
 
-def _check_destination(path: Path, inputs: list[Path]) -> None:
-    if os.path.exists(path) and any(map(path.samefile, inputs)):
-        raise WrongCall(f"--misses {path} would overwrite an input file. Name another.")
-    if path.suffix.lower() not in (".csv", ".tsv", ".jsonl", ".json"):
-        raise WrongCall(f"--misses {path}: end the name in .csv, .tsv, .jsonl or .json, to choose the format.")
+def _others(score: "Score", judged: Sequence[tuple[Measure, Bar]], unjudged: Sequence[Measure]) -> list[MeasureSummary]:
+    """The measures that a score's own summary does not hold, each once."""
+    from warden.scoring.measures import summary_of
+
+    found: dict[str, MeasureSummary] = {}
+    for measure, bar in [*judged, *((measure, None) for measure in unjudged)]:
+        if measure.name not in found and (summary := summary_of(score, measure, bar)):
+            found[measure.name] = summary
+    return list(found.values())
 
 
-def _write_misses(path: Path, misses: Iterable[Miss], *, grouped: bool) -> None:
-    suffix = path.suffix.lower()
-    try:
-        if suffix == ".json":
-            path.write_bytes(msgspec.json.encode(list(misses)) + b"\n")
-        elif suffix == ".jsonl":
-            with path.open("wb") as binary:
-                binary.writelines(msgspec.json.encode(miss) + b"\n" for miss in misses)
-        else:
-            with path.open("w", encoding="utf-8-sig", newline="") as text:  # Excel needs the mark to read UTF-8
-                width = 5 if grouped else 4
-                writer = csv.writer(text, delimiter="," if suffix == ".csv" else "\t", quoting=csv.QUOTE_ALL)
-                writer.writerow(["id", "gold", "predicted", "absent", "group"][:width])
-                writer.writerows(_cells(miss)[:width] for miss in misses)
-    except OSError as error:
-        raise WrongCall(f"--misses {path} can't be written: {error.strerror}.") from None
+def _document(score: "Score", measures: Sequence[MeasureSummary]) -> dict[str, Any]:
+    from warden.scoring.describe import group_figures
+
+    summary = score.summary()
+    deltas = {DELTA + name: figure for name, figure in summary.baseline.deltas.items()} if summary.baseline else {}
+    return msgspec.structs.asdict(summary) | {
+        "metrics": summary.metrics | deltas | {measure.name: measure.figure for measure in measures},
+        "per_label": score.per_label,
+        "groups": group_figures(score),
+        "measures": measures,
+    }
 
 
 def _cells(miss: Miss) -> list[str]:
     absent = "yes" if miss.predicted is None else ""
-    cells = map(one_line, [miss.id, "|".join(miss.gold), "|".join(miss.predicted or ()), absent, miss.group or ""])
-    return [f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell for cell in cells]  # not as a formula
+    return [miss.id, "|".join(miss.gold), "|".join(miss.predicted or ()), absent, miss.group or "", miss.text or ""]
+
+
+def _kept(kept: list[bool], cells: list[str]) -> list[str]:
+    return [cell for cell, keep in zip(cells, kept, strict=True) if keep]

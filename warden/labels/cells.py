@@ -3,8 +3,10 @@
 import datetime
 import enum
 import numbers
+import re
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -14,6 +16,8 @@ from warden.text import one_line, shortened
 
 MISSING = msgspec.UNSET  # the row has no such key
 EXACT_FLOATS = 2**53  # from here on, a float no longer tells whole numbers apart
+_PLAIN_NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+_WORDS = {"": None, "true": True, "false": False}
 
 
 class Unusable(msgspec.Struct, frozen=True):
@@ -54,6 +58,26 @@ def _is_text(value: str) -> bool:
     except UnicodeEncodeError:
         return False
     return True
+
+
+def typed(cell: Any) -> Any:
+    """A cell of a CSV file or a sheet, as the number, boolean or null that its text stands for."""
+    if not isinstance(cell, str):
+        return cell
+    text = cell.strip()
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    if _PLAIN_NUMBER.fullmatch(text) and abs(value := float(text)) < EXACT_FLOATS:
+        return int(value) if value.is_integer() else value
+    return embedded(text)
+
+
+def embedded(text: str) -> Any:
+    """The list or object that a text cell holds as JSON, or else the text."""
+    if text.lstrip().startswith(("[", "{")):
+        with suppress(msgspec.DecodeError, RecursionError):
+            return msgspec.json.decode(text)
+    return text
 
 
 def is_blank(cell: Cell) -> bool:

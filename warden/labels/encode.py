@@ -56,6 +56,8 @@ def read_ids(
 class Encoder(ABC):
     """Gives equal values of one column equal codes."""
 
+    dtype: type[np.signedinteger] = np.int32
+
     def __init__(self, table: Table, column: str) -> None:
         self.table = table
         self.column = column
@@ -69,7 +71,7 @@ class Encoder(ABC):
             for cell, line in zip(cells, lines, strict=True):
                 if cell not in known:
                     known[cell] = self._code(cell, line)
-            return self.encode(cells, lines)
+            return np.fromiter(map(known.__getitem__, cells), np.int32, len(cells))
 
     @abstractmethod
     def _code(self, cell: Cell, line: int) -> int: ...
@@ -82,8 +84,9 @@ class Encoder(ABC):
 class Names(Encoder):
     """A column with one name a row, such as its group. A blank is NOTHING."""
 
-    def __init__(self, table: Table, column: str) -> None:
+    def __init__(self, table: Table, column: str, most: int | None = MAX_GROUPS) -> None:
         super().__init__(table, column)
+        self._most = most
         self.names: dict[str, int] = {}
         self._spellings: dict[str, tuple[str, int]] = {}
 
@@ -105,7 +108,7 @@ class Names(Encoder):
                 f"only in case. Pass {reading.option('ignore_case', True)} if they are one, or else rename one."
             )
         code = self.names.setdefault(name, len(self.names))
-        if code == MAX_GROUPS:
+        if code == self._most:
             problem = f"{quoted(self.column)} has over {MAX_GROUPS:,} values, the limit. Is it the right column?"
             raise self.table.malformed(line, problem)
         return code

@@ -34,6 +34,7 @@ def find_header(rows: Rows, expected: Collection[str]) -> tuple[tuple[int, int],
 
 
 class Grid(Table):
+    all_text = True
     _header: Sequence[Any]
 
     @abstractmethod

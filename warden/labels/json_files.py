@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
-from warden.labels.cells import MISSING
+from warden.labels.cells import MISSING, to_cell
 from warden.labels.files import File
 from warden.labels.objects import Objects
-from warden.labels.table import Block, Record, Table, cells_of
+from warden.labels.table import Block, Record, Table, Whole, cells_of
 from warden.outcomes import Failed
 
 _NAMING_ROWS = 200  # columns are found among the keys of this many rows
@@ -25,6 +25,7 @@ class JsonLines(Table):
     def __init__(self, file: File) -> None:
         super().__init__(file.name, file.reading)
         self._file = file
+        self._has_every_name = False
         for lines, text in file.texts():
             numbers, rows = self._parsed(lines, text, _NAMING_ROWS)
             if rows:
@@ -32,15 +33,30 @@ class JsonLines(Table):
                 self.names = list(dict.fromkeys(chain.from_iterable(rows))) or [""]
                 break
 
+    def find_anywhere(self, name: str) -> str | None:
+        if not self._has_every_name and self.find(name) is None:
+            every = (key for _, rows in self.records() for row in rows for key in row)
+            self.names, self._has_every_name = list(dict.fromkeys(chain(self.names, every))), True
+        return self.find(name)
+
     def records(self) -> Iterator[tuple[Sequence[int], Sequence[Record]]]:
         return (self._parsed(lines, text) for lines, text in self._file.texts())
 
     def _cells(self, columns: Sequence[str]) -> Iterator[Block]:
-        fields = {column: f"f{index}" for index, column in enumerate(columns)}
+        fields = {str(column): f"f{index}" for index, column in enumerate(columns)}
+        whole = {column for column in columns if isinstance(column, Whole)}
+
+        def taken(rows: list[Any], column: str) -> list[Any]:
+            values = map(attrgetter(fields[column]), rows)
+            return list(map(to_cell, values) if column in whole and not isinstance(column, Whole) else values)
+
         try:
             row_type = msgspec.defstruct(
                 "Row",
-                [(field, _PlainCell, MISSING) for field in fields.values()],
+                [
+                    (field, Any, None) if name in whole else (field, _PlainCell, MISSING)
+                    for name, field in fields.items()
+                ],
                 rename={field: column for column, field in fields.items()},
                 gc=False,
             )
@@ -57,7 +73,7 @@ class JsonLines(Table):
             if rows and len(rows) != len(lines):
                 numbers = [number for number, line in zip(lines, text.split("\n"), strict=False) if line.strip()]
             if len(rows) == len(numbers):
-                yield Block(numbers, [list(map(attrgetter(fields[column]), rows)) for column in columns])
+                yield Block(numbers, [taken(rows, column) for column in columns])
             else:
                 numbers, records = self._parsed(lines, text)
                 yield Block(numbers, [cells_of(records, column) for column in columns])

@@ -18,14 +18,16 @@ class Objects(Table):
     def __init__(self, rows: Iterable[Any], source: str, reading: Reading) -> None:
         super().__init__(source, reading)
         self._has_unnamed_group = False
+        self._group_name: str | None = None
         self._rows = [row if type(row) is dict else self._record(number, row) for number, row in enumerate(rows, 1)]
         self.names = [name for name in dict.fromkeys(chain.from_iterable(self._rows)) if isinstance(name, str)]
         if self._rows and not self.names:
             raise self.malformed(1, "the rows have no named columns. Give each an id and its labels.")
 
     def find_group(self, name: str) -> str | None:
-        """The third of a tuple is the group, whatever the caller calls it."""
-        return TUPLE_COLUMNS[2] if self._has_unnamed_group else self.find(name)
+        """The third of a tuple is the group, whatever the caller first calls it."""
+        self._group_name = self._group_name or name
+        return TUPLE_COLUMNS[2] if self._has_unnamed_group and name == self._group_name else self.find(name)
 
     def records(self) -> Iterator[tuple[Sequence[int], Sequence[Record]]]:
         for start in range(0, len(self._rows), BLOCK_ROWS):

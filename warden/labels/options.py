@@ -12,6 +12,8 @@ MAX_LINE = 16_000_000  # characters
 MAX_LABEL_LENGTH = 1_000
 MAX_LABELS = 100_000
 MAX_GROUPS = 100_000
+MAX_QUESTIONS = 5_000  # dimensions and labels that annotators answer
+MAX_RATINGS = 1_000  # of one row
 MAX_WORKBOOK = 1_000_000_000  # bytes, unzipped
 MAX_SHEET_CELLS = 50_000_000
 

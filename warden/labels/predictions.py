@@ -1,7 +1,6 @@
 """Predictions, checked and joined to the gold rows by id."""
 
 import re
-import sys
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,10 @@ import numpy as np
 from warden.labels.cells import quoted
 from warden.labels.encode import NOTHING, Codes, Encoder, LabelSets, Names
 from warden.labels.files import File
-from warden.labels.gold import ID_NAMES, Gold
+from warden.labels.gold import Gold
+from warden.labels.items import ID_NAMES, NOUNS, Grouping, Role, names_for, refuse_blank
 from warden.labels.options import Reading
-from warden.labels.reader import as_path, open_file, open_objects
+from warden.labels.reader import as_path, is_query, open_file, open_objects
 from warden.labels.table import Table, column_key
 from warden.outcomes import Failed, Unavailable, WrongCall
 from warden.text import counted, one_line, some
@@ -36,45 +36,58 @@ class Predictions:
         id: str | None = None,
         predicted_column: str | None = None,
         by: str | None = None,
+        cluster: str | None = None,
+        what: str = "predictions",
     ) -> None:
         self._gold = gold
+        self._what = what
         self.path = as_path(source)
         self.sha256: str | None = None
         self.sql: str | None = None
-        self.table = table = self._open(source, reading, [id, gold.id_column, predicted_column, by])
+        self.table = table = self._open(source, reading, [id, gold.id_column, predicted_column, by, cluster])
         if not table.names:
             raise Unavailable(f"There is no row in {table.source}. Run the classifier over the gold rows.")
-        self.id_column = table.column("id", "id", id, [[gold.id_column], *ID_NAMES], position=0)
+        self.id_column = table.column("id", "id", id, [[gold.id_column or "id"], *ID_NAMES], position=0)
         column = table.column("predictions", "predicted_column", predicted_column, PREDICTED_NAMES, position=1)
         if column == self.id_column:
             raise Failed(f"{table.source}: {quoted(column)} can't be both the id and the labels. Name both columns.")
         self.sets = LabelSets(table, column)
         self._refuse_gold_as_predictions(named=predicted_column is not None)
-        own_groups = self._group_column(by)
-        encoders: list[Encoder] = [self.sets, *([own_groups] if own_groups else [])]
-        self._lines, (self.codes, *group_codes) = gold.align(table, self.id_column, encoders)
+        roles: dict[Role, str | None] = {"by": by, "cluster": cluster}
+        own = {role: names for role, name in roles.items() if name and (names := self._group_column(role, name))}
+        self.lines, (self.codes, *codes) = gold.align(table, self.id_column, [self.sets, *own.values()])
         self.absent = self.codes == NOTHING
         self._refuse_drift()
-        self.group_names: list[str] = []
-        self.groups: Codes | None = None
-        if by is not None:
-            self.group_names, self.groups = self._groups(by, own_groups, *group_codes)
+        read = dict(zip(own, zip(own.values(), codes, strict=True), strict=True))
+        self.groups, self.clusters = (
+            None if name is None else self._groups(role, name, read.get(role)) for role, name in roles.items()
+        )
+
+    def column(self, encoder: Encoder) -> Codes:
+        """Each gold row's code in another column, which is read again for it. A query must give the same labels."""
+        if self.sql is None:
+            return self._gold.align(self.table, self.id_column, [encoder])[1][0]
+        labels, codes = self._gold.align(self.table, self.id_column, [self.sets, encoder])[1]
+        if not np.array_equal(labels, self.codes):
+            raise Failed(
+                f"The rows of {self.table.source} changed while they were in use. Run again once they are written."
+            )
+        return codes
 
     def _open(self, source: Any, reading: Reading, named: list[str | None]) -> Table:
         if self.path is not None:
             file = File(self.path, reading)
             if not file.exists():
-                raise Unavailable(f"There is no predictions file at {file.name}. Run the classifier to write it.")
+                raise Unavailable(f"There is no {self._what} file at {file.name}. Run the classifier to write it.")
             table = open_file(file, [name for rank in (*ID_NAMES, *PREDICTED_NAMES, named) for name in rank if name])
             self.sha256 = file.sha256()
             return table
-        queries = sys.modules.get("warden.postgres.query")  # not loaded, so no query: leave psycopg alone
-        if queries and isinstance(source, queries.Query):
+        if is_query(source):
             from warden.labels.sql import QueryRows
 
             self.sql = source.sql
-            return QueryRows(source, self._gold.ids, reading)
-        return open_objects(source, "predictions", reading)
+            return QueryRows(source, self._gold.ids, reading, self._what)
+        return open_objects(source, self._what, reading)
 
     def _refuse_gold_as_predictions(self, *, named: bool) -> None:
         """A file of predictions often carries the truth as well, which would score perfectly."""
@@ -87,19 +100,17 @@ class Predictions:
             problem = f"either {quoted(column)} or {quoted(likelier[0])} could hold the predictions. {remedy}"
             raise table.malformed(table.first_line, problem)
 
-    def _group_column(self, by: str | None) -> Names | None:
+    def _group_column(self, role: Role, by: str) -> Names | None:
         """The predictions' own column of groups. A jq expression is for the gold, unless it finds nothing there."""
         table, gold = self.table, self._gold
-        if by is None:
-            return None
         column = table.find_group(by)
         if column == self.sets.column and table.by_position:
             raise WrongCall(f'{quoted(by)} is second in {table.source}, where the labels go. Name them "labels".')
-        if column in table.names or (column and not gold.has(by)):
-            return Names(table, column or by)
-        if not gold.has(by):
+        if column in table.names or (column and not gold.has(by, role)):
+            return names_for(role, table, column or by)
+        if not gold.has(by, role):
             raise Failed(
-                f"There is no column {quoted(by)} to group by. {gold.table.source} has {gold.table.listed()}; "
+                f"There is no column {quoted(by)} to {NOUNS[role]} by. {gold.table.source} has {gold.table.listed()}; "
                 f"{table.source} has {table.listed()}."
             )
         return None
@@ -120,30 +131,20 @@ class Predictions:
                 f"Restore those items, or label items that exist.\nabsent: {ids}"
             )
 
-    def _groups(self, by: str, own: Names | None, codes: Codes | None = None) -> tuple[list[str], Codes]:
+    def _groups(self, role: Role, name: str, own: tuple[Names, Codes] | None) -> Grouping:
         gold = self._gold
-        if own is None or codes is None:
-            own, codes = gold.groups(by)
-            names, lines = dict(own.names), gold.lines
-        else:
-            names, lines = dict(own.names), self._lines
-            # The query says where an item is today, so the gold's own column only places absent rows.
-            if gold.has(by) and (self.absent.any() or self.sql is None):
-                codes = self._with_gold_groups(by, names, codes)
-        ungrouped = np.flatnonzero((codes == NOTHING) & ~self.absent)
-        if len(ungrouped):
-            ids = some([one_line(gold.ids[row]) for row in ungrouped[:5]], len(ungrouped))
-            raise own.table.malformed(
-                int(lines[ungrouped[0]]),
-                f"{quoted(by)} is blank for {counted(len(ungrouped), 'gold row')} ({ids}), so the groups can't be "
-                'counted. Give each row a group, if need be one such as "unknown".',
-            )
-        return list(names), codes
+        encoder, codes = own or gold.groups(name, role)
+        names = dict(encoder.names)
+        # The query says where an item is today, so the gold's own column only places absent rows.
+        if own and (self.absent.any() or self.sql is None) and gold.has(name, role):
+            codes = self._with_gold_groups(role, name, names, codes)
+        refuse_blank(gold, role, encoder, self.lines if own else gold.lines, (codes == NOTHING) & ~self.absent)
+        return Grouping(name, list(names), codes)
 
-    def _with_gold_groups(self, by: str, names: dict[str, int], codes: Codes) -> Codes:
+    def _with_gold_groups(self, role: Role, by: str, names: dict[str, int], codes: Codes) -> Codes:
         """Place the absent rows by the gold's column, adding to `names` each group that has only such rows."""
         gold = self._gold
-        theirs, their_codes = gold.groups(by)
+        theirs, their_codes = gold.groups(by, role)
         seen = set(np.unique(their_codes[~self.absent]).tolist())
         translation = [
             names.get(name, -2) if code in seen else names.setdefault(name, len(names))
@@ -154,7 +155,7 @@ class Predictions:
         if len(differ) and self.sql is None:
             row = differ[0]
             raise self.table.malformed(
-                int(self._lines[row]),
+                int(self.lines[row]),
                 f"{quoted(gold.ids[row])} is in {by} {quoted(list(names)[codes[row]])}, but in "
                 f"{theirs.shown(their_codes[row])} at {gold.table.at(int(gold.lines[row]))}. "
                 "Make them agree, or keep the column in one of the two.",

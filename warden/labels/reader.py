@@ -1,6 +1,7 @@
 """The one way in: a path or Python objects become a table."""
 
 import os
+import sys
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -34,8 +35,18 @@ def open_file(file: File, expected: Collection[str]) -> Table:
     return Delimited(file, expected)
 
 
+def is_query(rows: object) -> bool:
+    queries = sys.modules.get("warden.postgres.query")  # not loaded, so no query: leave psycopg alone
+    return bool(queries and isinstance(rows, queries.Query))
+
+
 def open_objects(rows: Any, what: str, reading: Reading) -> Table:
-    if hasattr(rows, "columns") and hasattr(rows, "to_dict"):  # a pandas DataFrame
+    if is_query(rows):
+        names = [column.name for column in rows.columns]
+        if len(set(names)) < len(names):
+            raise WrongCall(f"The {what} query gives two columns the same name. Give each its own, with `as`.")
+        rows = [dict(zip(names, row, strict=True)) for row in rows.stream()]
+    elif hasattr(rows, "columns") and hasattr(rows, "to_dict"):  # a pandas DataFrame
         rows = rows.to_dict("records")
     elif hasattr(rows, "items"):
         rows = rows.items()

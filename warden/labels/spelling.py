@@ -43,6 +43,19 @@ class Vocabulary:
     def code(self, label: object) -> int | None:
         return self._codes.get(self._key(normalised(to_cell(label))))
 
+    def spelling(self, label: object) -> str:
+        """A label as the rows spell it. A bar on a misspelt one would never be decided, or never be broken."""
+        if (code := self.code(label)) is not None:
+            return self.labels[code]
+        from difflib import get_close_matches
+
+        nearest = get_close_matches(str(label), self.labels[:1000], n=8, cutoff=0)
+        raise WrongCall(
+            f"No row has the label {quoted(label)}. The labels are "
+            f"{some([quoted(each) for each in nearest], len(self.labels), 8) or 'none'}. "
+            "If it is a real label with no rows yet, declare the labels."
+        )
+
     def codes(self, column: LabelSets) -> list[int]:
         """This vocabulary's code for each of the column's labels."""
         return [self._codes[self._key(label)] for label in column.labels]

@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from warden.labels.cells import Cell, to_cell
+from warden.labels.cells import to_cell
 from warden.labels.options import Reading
-from warden.labels.table import BLOCK_ROWS, Block, Record, Table
+from warden.labels.table import BLOCK_ROWS, Block, Record, Table, Whole
 from warden.outcomes import WrongCall
 from warden.postgres.query import Query
 
@@ -31,14 +31,14 @@ class QueryRows(Table):
 
     exact_ids = True
 
-    def __init__(self, query: Query, ids: list[str], reading: Reading) -> None:
-        super().__init__("the predictions query", reading)
+    def __init__(self, query: Query, ids: list[str], reading: Reading, what: str = "predictions") -> None:
+        super().__init__(f"the {what} query", reading)
         self._query = query
         self._ids = ids
         self.names = [column.name for column in query.columns]
         self.by_position = self.names[:2]
         if len(self.names) < 2:
-            raise WrongCall("The predictions query must give an id and its labels, one row for each item.")
+            raise WrongCall(f"The {what} query must give an id and its labels, one row for each item.")
 
     def at(self, line: int, other: int | None = None) -> str:
         return self.source
@@ -47,12 +47,12 @@ class QueryRows(Table):
         raise WrongCall("A jq expression can't pick from a query. Select the value as a column.")
 
     def _cells(self, columns: Sequence[str]) -> Iterator[Block]:
-        block: list[list[Cell]] = [[] for _ in columns]
+        block: list[list[Any]] = [[] for _ in columns]
         for listed_ids, values in self._grouped([self.names.index(column) for column in columns]).stream(chunk=64):
             ids = msgspec.json.decode(listed_ids)
             block[0] += ids
-            for cells, value in zip(block[1:], msgspec.json.decode(values), strict=True):
-                cells += [to_cell(value)] * len(ids)
+            for column, cells, value in zip(columns[1:], block[1:], msgspec.json.decode(values), strict=True):
+                cells += [value if isinstance(column, Whole) else to_cell(value)] * len(ids)
             if len(block[0]) >= BLOCK_ROWS:
                 yield Block(range(1, 1 + len(block[0])), block)
                 block = [[] for _ in columns]

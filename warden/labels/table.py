@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from warden.labels.cells import EXACT_FLOATS, MISSING, Cell, Unusable, quoted, to_cell
+from warden.labels.cells import EXACT_FLOATS, MISSING, Unusable, quoted, to_cell, typed
 from warden.labels.options import Reading
 from warden.outcomes import Failed, WrongCall
 from warden.text import one_line, shortened, some
@@ -21,7 +21,11 @@ Record = Mapping[str, Any]
 
 class Block(NamedTuple):
     lines: Sequence[int]
-    columns: list[list[Cell]]
+    columns: list[list[Any]]
+
+
+class Whole(str):
+    """A column's name, asking for its values as the source has them (objects, booleans, floats) rather than cells."""
 
 
 class NothingMatched(Failed):
@@ -44,6 +48,7 @@ class Table(ABC):
     names: Sequence[str] = ()  # empty when the table holds nothing at all
     first_line = 1  # where the names were found
     by_position: Sequence[str] = ()  # the columns to take where no name fits
+    all_text = False  # its format has no numbers, booleans or nulls of its own
     exact_ids = False  # its ids and groups are a database's keys, to be taken as they are
 
     def __init__(self, source: str, reading: Reading) -> None:
@@ -65,6 +70,10 @@ class Table(ABC):
         if name in self.names and self.names.count(name) == 1:
             return name
         return self._only([name], "Rename one of them") or (name if is_expression(name) else None)
+
+    def find_anywhere(self, name: str) -> str | None:
+        """`find`, for a column that only a few late rows may have."""
+        return self.find(name)
 
     def find_group(self, name: str) -> str | None:
         return self.find(name)
@@ -129,32 +138,46 @@ class Table(ABC):
                 f"The columns are {self.listed()}."
             )
 
-    def _evaluate(self, expression: str, program: Callable[[Record], list[Any]], line: int, row: Record) -> Cell:
+    def _evaluate(self, expression: str, program: Callable[[Record], list[Any]], line: int, row: Record) -> Any:
+        if self.all_text and isinstance(expression, Whole):
+            row = {name: typed(cell) for name, cell in row.items()}
         try:
             outputs = program(row)
         except (ValueError, TypeError, RecursionError) as error:
             cause = one_line(shortened(str(error), 200))
             raise self.malformed(line, f"the jq expression {quoted(expression)} fails on this row: {cause}") from None
-        cell = to_cell(outputs if len(outputs) > 1 else next(iter(outputs), None))
+        value = outputs if len(outputs) > 1 else next(iter(outputs), None)
+        if isinstance(expression, Whole):
+            return value
+        cell = to_cell(value)
         if isinstance(cell, int) and abs(cell) >= EXACT_FLOATS:
             return Unusable("a number so large that jq rounds it (add `| tostring`)")
         return cell
 
 
-def cells_of(rows: Sequence[Record], column: str) -> list[Cell]:
+def cells_of(rows: Sequence[Record], column: str) -> list[Any]:
+    if isinstance(column, Whole):
+        return [row.get(column) for row in rows]
     return [to_cell(row.get(column, MISSING)) for row in rows]
 
 
-def _compile(expression: str) -> Callable[[Record], list[Any]]:
+def compiled(expression: str) -> Any:
     import jq
 
     try:
-        program = jq.compile(expression)
+        return jq.compile(expression)
     except ValueError as error:
         cause = one_line(str(error).partition("\n")[0])
         raise WrongCall(f"{quoted(expression)} is neither a column nor a jq expression: {cause}") from None
-    return lambda row: program.input_text(msgspec.json.encode(row, enc_hook=_plain).decode()).all()
+
+
+def _compile(expression: str) -> Callable[[Record], list[Any]]:
+    program = compiled(expression)
+    return lambda row: program.input_text(as_json(row).decode()).all()
 
 
 def _plain(value: Any) -> object:
     return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+as_json = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number").encode

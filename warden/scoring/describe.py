@@ -9,22 +9,28 @@ from typing import TYPE_CHECKING
 import msgspec
 import numpy as np
 
-from warden.labels.encode import NOTHING, LabelSets
-from warden.labels.gold import Gold
+from warden.labels.encode import NOTHING
+from warden.labels.items import Items
 from warden.labels.predictions import Predictions
 from warden.scoring import summary as stored
-from warden.scoring.metrics import METRICS, label_counts
-from warden.scoring.patterns import Counts, Pairs, Patterns
-from warden.scoring.summary import Confusion, Figure, GroupFigures, LabelFigures, Miss, ScoreSummary, Source
+from warden.scoring.change import Change, fixed_and_broken
+from warden.scoring.metrics import METRICS, Metric, label_counts
+from warden.scoring.names import PER_LABEL
+from warden.scoring.patterns import Pairs, Patterns
+from warden.scoring.quality import Quality
+from warden.scoring.summary import Baseline, Confusion, Figure, GroupFigures, LabelFigures, Miss, ScoreSummary, Source
 from warden.text import shortened
 
 if TYPE_CHECKING:
     from warden.scoring.score import Score
 
+BOUNDED_GROUPS = 1_000  # a listing gives bounds for this many groups, and values alone for the rest
 _MOST_SWAPS = 25  # a row with more (missed, wrongly given) pairs than this says nothing of what stands for what
 
 
-def per_label(counts: Counts) -> list[LabelFigures]:
+def per_label(score: Score) -> list[LabelFigures]:
+    outcomes, universe = score.outcomes(), score.patterns.universe
+    bounds = (outcomes.rates(kind).take(universe).bounds(score.rule.level) for kind in PER_LABEL)
     return [
         LabelFigures(
             label=label,
@@ -34,27 +40,29 @@ def per_label(counts: Counts) -> list[LabelFigures]:
             precision=tp / (tp + fp) if tp + fp else 1.0,
             recall=tp / (tp + fn) if tp + fn else None,
             f1=2 * tp / (2 * tp + fp + fn) if tp + fp + fn else None,
+            precision_low=precision.low,
+            precision_high=precision.high,
+            recall_low=recall.low,
+            recall_high=recall.high,
+            f1_low=f1.low,
+            f1_high=f1.high,
         )
-        for label, tp, fp, fn, _ in label_counts(counts)
+        for (label, tp, fp, fn, _), precision, recall, f1 in zip(label_counts(score.counts), *bounds, strict=True)
     ]
 
 
 def misses(score: Score) -> Iterator[Miss]:
-    gold, predictions, patterns = score.gold, score.predictions, score.patterns
-    sides = [(list(side.sets), _spellings(score, side)) for side in (gold.sets, predictions.sets)]
-    names: list[str | None] = [*predictions.group_names, None]
-
-    def labels(side: int, code: int) -> list[str]:
-        sets, spellings = sides[side]
-        return sorted({spellings[label] for label in sets[code]})
-
+    gold, predictions, patterns, joined = score.gold, score.predictions, score.patterns, score.joined
+    wanted, given = (joined.labels_by_code(side.sets) for side in (gold, predictions))
+    groups = score.design.groups
     for row in score.rows[patterns.wrong[patterns.of_row]]:
         predicted = predictions.codes[row]
         yield Miss(
             id=gold.ids[row],
-            gold=labels(0, gold.codes[row]),
-            predicted=None if predicted == NOTHING else labels(1, predicted),
-            group=None if predictions.groups is None else names[predictions.groups[row]],
+            gold=wanted(gold.codes[row]),
+            predicted=None if predicted == NOTHING else given(predicted),
+            group=groups.names[groups.codes[row]] if groups and groups.codes[row] != NOTHING else None,
+            text=joined.text(row),
         )
 
 
@@ -64,16 +72,14 @@ def summary(score: Score) -> ScoreSummary:
         worst = score.worst_label
         lowest = sorted(labels, key=lambda each: (each.label != worst, min(each.recall or 0, each.f1 or 0)))
         labels = sorted(lowest[: stored.KEPT_LABELS], key=lambda each: each.label)
-    declared = {score.coding.labels[code] for code in score.coding.declared}
-    unmeasured = [each.label for each in score.per_label if each.recall is None and each.label in declared]
     return ScoreSummary(
         n=score.n,
         absent=score.absent,
-        metrics=_figures(score.counts),
+        metrics=_figures(score),
         per_label=labels,
         label_count=len(score.per_label),
         worst_label=score.worst_label,
-        unmeasured=unmeasured[: stored.KEPT_LABELS],
+        unmeasured=score.unmeasured[: stored.KEPT_LABELS],
         unlabelled=score.gold.unlabelled,
         min_n=None if score.rule.min_n is None else int(score.rule.min_n),
         by=score.by,
@@ -84,36 +90,60 @@ def summary(score: Score) -> ScoreSummary:
         confusions=_confusions(score.patterns),
         misses=[_bounded(miss) for miss in islice(misses(score), stored.KEPT_MISSES)],
         miss_count=score.n - score.counts.exact,
-        gold=_source(score.gold, len(score.gold)),
-        predictions=_source(score.predictions, int(np.count_nonzero(~score.predictions.absent))),
+        gold=gold_source(score.gold, score.gold.sets.column),
+        predictions=predictions_source(score.predictions),
+        confidence=score.rule.level,
+        cluster=score.cluster,
+        cluster_count=None if score.clusters is None else int(np.count_nonzero(np.bincount(score.clusters))),
+        baseline=_baseline(score) if score.has_baseline else None,
     )
 
 
 def group_figures(score: Score, most: int | None = None) -> list[GroupFigures]:
     """Thinnest first."""
     groups = sorted(score.groups.items(), key=lambda group: group[1].n - group[1].absent)
-    return [_group(name, group) for name, group in groups[:most]]
+    return [_group(name, group, place < BOUNDED_GROUPS) for place, (name, group) in enumerate(groups[:most])]
 
 
-def _spellings(score: Score, side: LabelSets) -> list[str]:
-    return [score.coding.labels[code] for code in score.vocabulary.codes(side)]
+def gold_source(gold: Items, column: str) -> Source:
+    return _source(gold, column, len(gold))
 
 
-def _figures(counts: Counts) -> dict[str, Figure]:
-    measured = {name: metric(counts) for name, metric in METRICS.items()}
-    return {
-        name: Figure(value=each.value, low=each.low, high=each.high, why=each.why if each.exact is None else None)
-        for name, each in measured.items()
-    }
+def predictions_source(predictions: Predictions) -> Source:
+    return _source(predictions, predictions.sets.column, int(np.count_nonzero(~predictions.absent)))
 
 
-def _group(name: str, score: Score) -> GroupFigures:
+def _figures(score: Score, bounded: bool = True) -> dict[str, Figure]:
+    return {name: score.figure(Quality(Metric(name)), bounded=bounded) for name in METRICS}
+
+
+def _deltas(score: Score, bounded: bool = True) -> dict[str, Figure]:
+    return {name: score.figure(Change(Metric(name)), bounded=bounded) for name in METRICS}
+
+
+def _baseline(score: Score) -> Baseline:
+    fixed, broken = (score.ids(rows, stored.KEPT_MISSES) for rows in fixed_and_broken(score))
+    return Baseline(
+        source=predictions_source(score.baseline.predictions),
+        absent=score.baseline.absent,
+        metrics=_figures(score.baseline),
+        deltas=_deltas(score),
+        paired=score.paired,
+        fixed_ids=fixed,
+        broken_ids=broken,
+    )
+
+
+def _group(name: str, score: Score, bounded: bool) -> GroupFigures:
+    deltas = _deltas(score, bounded) if score.has_baseline else {}
     return GroupFigures(
         group=shortened(name, 200),
         n=score.n,
         absent=score.absent,
-        metrics=_figures(score.counts),
+        metrics=_figures(score, bounded),
         worst_label=score.worst_label,
+        paired=score.paired if score.has_baseline else None,
+        deltas=deltas,
     )
 
 
@@ -125,15 +155,16 @@ def _bounded(miss: Miss) -> Miss:
         gold=miss.gold[:most],
         predicted=miss.predicted and miss.predicted[:most],
         group=miss.group and shortened(miss.group, 200),
+        text=miss.text and shortened(miss.text, stored.KEPT_TEXT),
     )
 
 
-def _source(side: Gold | Predictions, rows: int) -> Source:
-    if isinstance(side, Predictions) and side.sql is not None:
+def _source(side: Items | Predictions, column: str, rows: int) -> Source:
+    if side.sql is not None:
         kind, name = "query", shortened(side.sql.strip(), 4_000)
     else:
         kind, name = ("file", side.table.source) if side.path else ("objects", "Python objects")
-    return Source(kind=kind, name=name, column=side.sets.column, rows=rows, sha256=side.sha256)
+    return Source(kind=kind, name=name, column=str(column), rows=rows, sha256=side.sha256)
 
 
 def _confusions(patterns: Patterns) -> list[Confusion]:

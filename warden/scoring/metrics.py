@@ -1,13 +1,11 @@
 """Each metric, as a function from the table of counts to an exact measurement."""
 
-import re
 from collections import Counter
 from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple
 
 from warden.labels.cells import quoted
-from warden.outcomes import WrongCall
 from warden.scoring.patterns import Counts
 from warden.text import counted
 from warden.verdict import Measurement
@@ -143,16 +141,6 @@ class Metric(NamedTuple):
 
     kind: str
     label: str | None = None
-
-    @classmethod
-    def parse(cls, name: str) -> "Metric":
-        """Read 'macro_f1' or 'recall[billing]'."""
-        if match := re.fullmatch(r"([\w-]+)\s*(?:\[(.+)\])?", name, re.DOTALL):
-            kind = match[1].lower().replace("-", "_")
-            if kind in (METRICS if match[2] is None else LABEL_METRICS):
-                return cls(kind, match[2])
-        choices = ", ".join([*METRICS, *(f"{kind}[LABEL]" for kind in LABEL_METRICS)])
-        raise WrongCall(f"{quoted(name)} is not a measure. Choose from: {choices}.")
 
     @property
     def name(self) -> str:

@@ -2,24 +2,31 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from warden.labels.cells import quoted
-from warden.labels.encode import NOTHING, Codes
 from warden.labels.gold import Gold
 from warden.labels.options import Blank, Reading
 from warden.labels.predictions import Predictions
 from warden.labels.reader import Rows
 from warden.labels.spelling import Vocabulary, declared_labels
 from warden.outcomes import WrongCall
-from warden.scoring import bars, describe, metrics
+from warden.scoring import change, describe, metrics, rates
+from warden.scoring.conditions import Condition
+from warden.scoring.joined import Joined
+from warden.scoring.measures import Metrics, RowMeasure
 from warden.scoring.metrics import Metric
-from warden.scoring.patterns import Coding, Counts, Integers, Patterns, Sets
-from warden.scoring.summary import LabelFigures, Miss, ScoreSummary
-from warden.text import some
+from warden.scoring.names import COUNTED, DELTA, OVERALL, PER_LABEL, Name
+from warden.scoring.numeric import Numeric
+from warden.scoring.patterns import Counts, Integers, Patterns
+from warden.scoring.quality import Outcomes
+from warden.scoring.subset import Design, Subset, check_each
+from warden.scoring.summary import LabelFigures, Miss, Paired, ScoreSummary
+from warden.stats.paired import paired
+from warden.stats.tally import Sample
 from warden.verdict import Bar, Measure, Rule, Verdict
 
 
@@ -29,7 +36,11 @@ def score(
     *,
     by: str | None = None,
     min_n: int | None = None,
+    confidence: float | None = None,
     each: bool = False,
+    cluster: str | None = None,
+    baseline: Rows | None = None,
+    show: str | None = None,
     labels: Iterable[object] | None = None,
     id: str | None = None,
     gold_column: str | None = None,
@@ -43,7 +54,7 @@ def score(
 
     Raises Failed if over 10% of the gold rows have no prediction row, and Unavailable if none has one.
     """
-    rule = Rule(min_n=min_n)
+    rule = Rule(min_n=min_n, confidence=confidence)
     reading = Reading(
         separator=separator, blank=blank, ignore_case=ignore_case, encoding=encoding, labels=declared_labels(labels)
     )
@@ -56,71 +67,58 @@ def score(
             ignore_case=ignore_case or gold.reading.ignore_case,
             labels=reading.labels or gold.reading.labels,
         )
-    return read_and_score(
-        gold,
-        predictions,
-        reading,
-        rule,
-        by=by,
-        each=each,
-        id=id,
-        gold_column=gold_column,
-        predicted_column=predicted_column,
-    )
+    columns = {"id": id, "gold_column": gold_column, "predicted_column": predicted_column, "show": show}
+    return read_and_score(gold, predictions, baseline, reading, rule, by=by, each=each, cluster=cluster, **columns)
 
 
 def read_and_score(
     gold: Gold | Rows,
     predictions: Any,
+    baseline: Any,
     reading: Reading,
     rule: Rule,
     *,
     by: str | None,
     each: bool,
+    cluster: str | None,
     id: str | None,
     gold_column: str | None,
     predicted_column: str | None,
+    show: str | None,
 ) -> "Score":
-    if each and by is None:
-        raise WrongCall(
-            f"{reading.option('each', True)} judges every group, so it needs {reading.option('by', 'COLUMN')}."
-        )
+    check_each(reading, by, each)
     if not isinstance(gold, Gold):
-        gold = Gold(gold, reading, id_if_there=id, gold_column=gold_column, by=by)
+        gold = Gold(gold, reading, id_if_there=id, gold_column=gold_column, by=by, cluster=cluster)
         if id is not None and gold.table.find(id) in gold.table.names:
             id = None  # the predictions are searched for that column first, then for the usual names
-    joined = Predictions(predictions, gold, reading, id=id, predicted_column=predicted_column, by=by)
-    vocabulary = Vocabulary([gold.sets, joined.sets], reading)
-    gold_sets, predicted_sets = (Sets(side.sets, vocabulary.codes(side)) for side in (gold.sets, joined.sets))
-    coding = Coding(vocabulary.labels, vocabulary.declared, gold_sets, predicted_sets)
-    return Score(gold, joined, vocabulary, coding, rule, by=by, each=each)
+    new = Predictions(predictions, gold, reading, id=id, predicted_column=predicted_column, by=by, cluster=cluster)
+    old = None
+    if baseline is not None:
+        old = Predictions(baseline, gold, reading, id=id, predicted_column=predicted_column, what="baseline")
+        if new.path and old.path and new.path.samefile(old.path):
+            raise WrongCall(f"{new.table.source} would be its own baseline. Name the file of the old predictions.")
+    vocabulary = Vocabulary([side.sets for side in (gold, new, old) if side is not None], reading)
+    design = Design(gold, rule, new.groups, new.clusters, each)
+    return Score(design, Joined(gold, new, vocabulary, show), Joined(gold, old, vocabulary) if old else None)
 
 
-class Score:
+class Score(Subset, Metrics):
     """The figures of all the gold rows, or of one group's."""
 
     def __init__(
-        self,
-        gold: Gold,
-        predictions: Predictions,
-        vocabulary: Vocabulary,
-        coding: Coding,
-        rule: Rule,
-        *,
-        by: str | None = None,
-        each: bool = False,
-        group: str | None = None,
-        rows: Integers | None = None,
+        self, design: Design, joined: Joined, old: Joined | None, group: str | None = None, rows: Integers | None = None
     ) -> None:
-        self.gold = gold
-        self.predictions = predictions
-        self.vocabulary = vocabulary
-        self.coding = coding
-        self.rule = rule
-        self.by = by
-        self.each = each
-        self.group = group
-        self._rows = rows
+        Subset.__init__(self, design, group, rows)
+        Metrics.__init__(self, self)
+        self.joined = joined
+        self.gold = joined.gold
+        self.predictions = joined.predictions
+        self.vocabulary = joined.vocabulary
+        self.coding = joined.coding
+        self.has_baseline = old is not None
+        self._old = old
+        self._outcomes: dict[bool, Outcomes] = {}
+        self._pairs: dict[bool, Sample] = {}
 
     @property
     def n(self) -> int:
@@ -130,40 +128,12 @@ class Score:
     @cached_property
     def absent(self) -> int:
         """The gold rows that have no prediction row."""
-        return int(np.count_nonzero(self._own(self.predictions.absent)))
-
-    @property
-    def macro_f1(self) -> Measure:
-        return self._measure(Metric("macro_f1"))
-
-    @property
-    def min_recall(self) -> Measure:
-        return self._measure(Metric("min_recall"))
-
-    @property
-    def micro_f1(self) -> Measure:
-        return self._measure(Metric("micro_f1"))
-
-    @property
-    def accuracy(self) -> Measure:
-        return self._measure(Metric("accuracy"))
-
-    @property
-    def precision(self) -> "_ByLabel":
-        return _ByLabel(self, "precision")
-
-    @property
-    def recall(self) -> "_ByLabel":
-        return _ByLabel(self, "recall")
-
-    @property
-    def f1(self) -> "_ByLabel":
-        return _ByLabel(self, "f1")
+        return int(np.count_nonzero(self.own(self.predictions.absent)))
 
     @cached_property
     def per_label(self) -> list[LabelFigures]:
         """Every label's counts and figures, by name."""
-        return describe.per_label(self.counts)
+        return describe.per_label(self)
 
     @property
     def worst_label(self) -> str | None:
@@ -172,26 +142,87 @@ class Score:
         return worst.label if worst else None
 
     @cached_property
-    def groups(self) -> dict[str, "Score"]:
-        """Each group's own score, by name. Empty without `by`."""
-        codes = self.predictions.groups
-        if codes is None or self.group is not None:
-            return {}
-        names = self.predictions.group_names
-        order = np.argsort(codes.astype(np.int16) if len(names) < 2**15 else codes, kind="stable")  # int16 sorts faster
-        members = np.split(order, np.cumsum(np.bincount(codes - NOTHING, minlength=len(names) + 1))[:-1])[1:]
-        found = {name: rows for name, rows in zip(names, members, strict=True) if len(rows)}
-        return {name: self.part(name, found[name]) for name in sorted(found)}
+    def unmeasured(self) -> list[str]:
+        """The declared labels with no gold row."""
+        declared = {self.coding.labels[code] for code in self.coding.declared}
+        labels = metrics.label_counts(self.counts) if declared else []
+        return [each.label for each in labels if each.label in declared and not each.tp + each.fn]
 
     @property
     def thinnest_n(self) -> int:
         """The rows of the thinnest group, or of the whole without `by`. Absent rows don't count."""
         return min(part.n - part.absent for part in self.groups.values() or [self])
 
+    def rate(
+        self,
+        where: Condition,
+        *,
+        among: Condition | None = None,
+        deserving: Condition | None = None,
+        name: str | None = None,
+    ) -> RowMeasure:
+        """The share of the rows of `among` that meet `where`. `deserving` gives the rows that its coverage is of."""
+        return RowMeasure(self, rates.rate(self.joined, "rate", where, among, deserving, name))
+
+    def count(
+        self,
+        where: Condition,
+        *,
+        among: Condition | None = None,
+        deserving: Condition | None = None,
+        name: str | None = None,
+    ) -> RowMeasure:
+        """How many rows of `among` meet `where`."""
+        return RowMeasure(self, rates.rate(self.joined, "count", where, among, deserving, name))
+
+    def mean(self, column: str, *, among: Condition | None = None) -> RowMeasure:
+        return self._numeric("mean", column, among)
+
+    def per_1000(self, column: str, *, among: Condition | None = None) -> RowMeasure:
+        """The total of a column for 1,000 rows, such as their cost."""
+        return self._numeric("per_1000", column, among)
+
+    def percentile(self, column: str, percent: float, *, among: Condition | None = None) -> RowMeasure:
+        """`percent` is 90 for p90."""
+        if not isinstance(percent, Real) or percent < 1 or not Name(kind := f"p{percent:.8g}").percentile:
+            raise WrongCall(f"A percentile is 1 or more and under 100, such as 90 or 99.9, not {percent!r}.")
+        return self._numeric(kind, column, among)
+
+    @cached_property
+    def baseline(self) -> "Score":
+        """The score of the old predictions on the same rows."""
+        if self._old is None:
+            option = self.gold.reading.option("baseline", "OLD_PREDICTIONS")
+            raise WrongCall(f"There is nothing to compare these predictions with. Pass {option}.")
+        return Score(self.design, self._old, None, self.group, self._rows)
+
+    @property
+    def delta(self) -> Metrics:
+        """Each metric less the baseline's: `score.delta.macro_f1.at_least(-0.01)`."""
+        return Metrics(self, of_change=True)
+
+    @cached_property
+    def paired(self) -> Paired:
+        """The rows fixed and broken since the baseline, and McNemar's test."""
+        return change.paired(self)
+
+    def measure(self, name: str) -> Measure:
+        """A measure as a bar spells it: 'recall[billing]', 'p90[latency]'."""
+        parsed = Name.of_score(name)
+        kind = parsed.kind.removeprefix(DELTA)
+        if kind in OVERALL + PER_LABEL:
+            return (self if kind == parsed.kind else self.delta).metric(Metric(kind, parsed.argument))
+        clauses = parsed.clauses()
+        first, among, deserving = clauses[""], clauses.get("among"), clauses.get("deserving")
+        if kind not in COUNTED:
+            return self._numeric(kind, first, among)
+        found = (self.count if kind == "count" else self.rate)(first, among=among, deserving=deserving)
+        return found.coverage if kind == "coverage" else found
+
     def judge(self, bar: Bar | str) -> Verdict:
         """The verdict on a bar such as 'recall[billing]>=0.9'. Unlike `at_least`, this neither raises nor records."""
         bar = Bar.parse(bar) if isinstance(bar, str) else bar
-        return bars.decide(self, self._spelled(Metric.parse(bar.measure)), bar)
+        return self.measure(bar.measure).decide(bar, self.rule)
 
     def misses(self) -> Iterator[Miss]:
         """Every row whose predicted set is not its gold set, in the order of the gold."""
@@ -205,64 +236,33 @@ class Score:
 
     @cached_property
     def patterns(self) -> Patterns:
-        return Patterns(self.coding, self._own(self.gold.codes), self._own(self.predictions.codes))
+        return Patterns(self.coding, self.own(self.gold.codes), self.own(self.predictions.codes))
 
     @property
     def counts(self) -> Counts:
         return self.patterns.counts
 
-    @property
-    def rows(self) -> Integers:
-        """Which of the gold's rows this score covers."""
-        return np.arange(self.n) if self._rows is None else self._rows
+    def outcomes(self, *, absent_right: bool = False) -> Outcomes:
+        absent_right = absent_right and self.absent > 0
+        if absent_right not in self._outcomes:
+            self._outcomes[absent_right] = Outcomes(self.patterns, self.clusters, absent_right=absent_right)
+        return self._outcomes[absent_right]
+
+    def pair(self, upward: bool) -> Sample:
+        """Both classifiers' rows, with the absent ones counted against a rise, or against a fall."""
+        if upward not in self._pairs:
+            old, new = self.baseline.outcomes(absent_right=upward), self.outcomes(absent_right=not upward)
+            self._pairs[upward] = paired(old.sample, new.sample)
+        return self._pairs[upward]
 
     def part(self, group: str, rows: Integers) -> "Score":
-        return Score(
-            self.gold, self.predictions, self.vocabulary, self.coding, self.rule, by=self.by, group=group, rows=rows
-        )
+        return Score(self.design, self.joined, self._old, group, rows)
 
     @cached_property
     def _summary(self) -> ScoreSummary:
         return describe.summary(self)
 
-    def _own(self, per_row: Any) -> Codes:
-        own: Codes = per_row if self._rows is None else per_row[self._rows]
-        return own
-
-    def _measure(self, metric: Metric) -> Measure:
-        return Measure(metric.name, metric.of(self.counts), lambda bar: bars.decide(self, metric, bar), self)
-
-    def _spelled(self, metric: Metric) -> Metric:
-        """The metric, with its label as the rows spell it. A misspelt label would otherwise be undecided for ever."""
-        if metric.label is None:
-            return metric
-        code = self.vocabulary.code(metric.label)
-        if code is None:
-            from difflib import get_close_matches
-
-            labels = self.vocabulary.labels
-            nearest = get_close_matches(metric.label, labels[:1000], n=8, cutoff=0)
-            raise WrongCall(
-                f"No row has the label {quoted(metric.label)}. The labels are "
-                f"{some([quoted(label) for label in nearest], len(labels), 8) or 'none'}. "
-                "If it is a real label with no rows yet, declare the labels."
-            )
-        return Metric(metric.kind, self.vocabulary.labels[code])
-
-
-class _ByLabel:
-    """`score.recall["billing"]`."""
-
-    def __init__(self, score: Score, kind: str) -> None:
-        self._score = score
-        self._kind = kind
-
-    def __getitem__(self, label: object) -> Measure:
-        name = str(label).lower() if isinstance(label, bool) else str(label)
-        return self._score._measure(self._score._spelled(Metric(self._kind, name)))
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._score.counts.labels)
-
-    def __bool__(self) -> bool:
-        raise WrongCall(f"Choose a label and a bar, as in score.{self._kind}['billing'].at_least(0.9).")
+    def _numeric(self, statistic: str, column: str, among: Condition | None) -> RowMeasure:
+        rows = rates.Rows.where(among, self.joined)
+        name = f"{statistic}[{column}{f' among {rows.said}' if rows.said else ''}]"
+        return RowMeasure(self, Numeric(statistic, name, column, self.joined.numbers(column), rows))

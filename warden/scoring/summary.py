@@ -59,6 +59,7 @@ class GroupFigures(msgspec.Struct, frozen=True, kw_only=True):
     metrics: dict[str, Figure]
     worst_label: str | None = None
     paired: Paired | None = None
+    deltas: dict[str, Figure] = {}  # new minus the baseline, under the keys of `metrics`
 
 
 class Confusion(msgspec.Struct, frozen=True, kw_only=True):

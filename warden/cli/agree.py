@@ -1,0 +1,87 @@
+"""`warden agree`: measure how far annotators agree."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+import msgspec
+
+from warden.cli.ending import check_of, finish
+from warden.cli.listing import check_destinations, write_rows
+from warden.cli.options import INPUT, OUTPUT, listed, one_thread, reading_options, rule_options, take_reading, take_rule
+from warden.cli.output import json_option
+from warden.progress import progress
+from warden.scoring.names import Name
+from warden.scoring.summary import Disagreement
+from warden.text import counted
+from warden.verdict import Bar
+
+if TYPE_CHECKING:
+    from warden.scoring.agreement import Agreement
+
+_EXAMPLES = """\b
+Examples:
+  warden agree gold.jsonl --bar 'kappa>=0.7'
+  warden agree ratings.csv --annotators ann,bo,cy --bar 'alpha>=0.67' --disagreements redo.csv
+"""
+
+
+@click.command("agree", epilog=_EXAMPLES, short_help="Measure how far annotators agree.")
+@click.argument("gold", type=INPUT)
+@click.option(
+    "--annotators",
+    metavar="A,B,...",
+    help="Their columns, or the one column that maps annotators to ratings. The default is a,b, or else annotators.",
+)
+@click.option("--dimensions", metavar="A,B,...", help="The dimensions to judge, or the map column of each.")
+@click.option(
+    "--bar",
+    "bars",
+    multiple=True,
+    metavar="BAR",
+    help="A bar such as 'kappa>=0.7', on raw, kappa, fleiss or alpha; or on one label or dimension, as in "
+    "'kappa[billing]>=0.7'. Repeat it for more.",
+)
+@click.option("--per-label", is_flag=True, help="Judge each label on its own even if every rating is one label.")
+@rule_options
+@click.option("--disagreements", type=OUTPUT, help="Write the rows whose ratings differ to this file.")
+@reading_options
+@json_option
+def command(
+    gold: Path, bars: tuple[str, ...], disagreements: Path | None, html: Path | None, as_json: bool, **options: Any
+) -> int:
+    """Measure agreement among the annotators of GOLD, a JSON Lines, JSON, CSV, TSV or xlsx file.
+
+    Each dimension, and each label of multi-label rows, is judged on its own. With no bar it only measures, and exits 0.
+    """
+    one_thread()
+    from warden.scoring.agreement import read_and_agree
+
+    parsed = [Bar.parse(bar) for bar in bars]
+    for bar in parsed:
+        Name.of_agreement(bar.measure).check(bar)
+    check_destinations({"--disagreements": disagreements, "--html": html}, [gold])
+    reading, rule = take_reading(options), take_rule(options)
+    options |= {name: listed(options[name]) for name in ("annotators", "dimensions")}
+    with progress("measuring agreement"):
+        agreement = read_and_agree(gold, reading, rule, **options)
+        checks = [check_of(agreement.measure(bar.measure), bar) for bar in parsed]
+        summary, written = agreement.summary(), []
+        if disagreements:
+            header = ["id", "dimension", "annotator", "labels"]
+            write_rows("--disagreements", disagreements, agreement.disagreements(), header, _cells)
+            written = [f"disagreements: {disagreements} ({counted(summary.disagreement_count, 'row')})"]
+    document = partial(_document, agreement) if as_json else None
+    return finish(f"Agreement in {gold.name}", checks, [summary], document=document, html=html, written=written)
+
+
+def _document(agreement: "Agreement") -> dict[str, Any]:
+    from warden.scoring.describe_agreement import group_figures, question_figures
+
+    whole = {"questions": question_figures(agreement), "groups": group_figures(agreement)}
+    return msgspec.structs.asdict(agreement.summary()) | whole
+
+
+def _cells(row: Disagreement) -> list[list[str]]:
+    return [[row.id, row.dimension or "", who, "|".join(labels)] for who, labels in row.ratings.items()]

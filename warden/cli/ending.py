@@ -1,0 +1,67 @@
+"""How `score` and `agree` end: checks and evidence become output and an exit code."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from warden.cli.listing import writing
+from warden.cli.output import print_json, print_lines
+from warden.record.conclusion import conclude
+from warden.record.model import Check
+from warden.report import terminal
+from warden.report.figures import summary_lines
+from warden.scoring.summary import Summary
+from warden.text import one_line
+from warden.verdict import Bar, Measure
+
+
+def check_of(measure: Measure, bar: Bar) -> Check:
+    """Named as the bar was typed."""
+    return Check.of(msgspec.structs.replace(measure.decide(bar, measure.rule), measure=measure.name))
+
+
+def finish(
+    title: str,
+    checks: Sequence[Check],
+    evidence: Sequence[Summary],
+    *,
+    document: Callable[[], dict[str, Any]] | None,
+    html: Path | None,
+    written: Sequence[str] = (),
+) -> int:
+    """With `document`, which gives the figures in full, print JSON. `written` tells of the other files written."""
+    conclusion = conclude(checks) if checks else None
+    exit_code = conclusion.exit if conclusion else 0
+    if html:
+        from warden.report.page.document import figures_page
+
+        with writing("--html", html):
+            html.write_bytes(figures_page(title, checks, evidence))
+        written = [*written, f"report: {html}"]
+    if document:
+        print_json(_judged(document(), checks) | {"verdict": conclusion and conclusion.verdict, "exit": exit_code})
+        return exit_code
+    lines = list(summary_lines(evidence))
+    if written:
+        lines += ["", *map(one_line, written)]
+    if conclusion:
+        lines += ["", *(line for check in checks for line in terminal.check_lines(check))]
+        lines += ["", terminal.verdict_line(conclusion, checks)]
+    print_lines(lines)
+    return exit_code
+
+
+def _judged(document: dict[str, Any], checks: Sequence[Check]) -> dict[str, Any]:
+    """Where a verdict corrected a metric's bound for many comparisons, the metric shows the bound that was used."""
+    verdicts, metrics = [verdict for check in checks for verdict in check.verdicts], dict(document["metrics"])
+    for verdict in verdicts:
+        figure = metrics.get(verdict.measure)
+        if (
+            figure
+            and figure.value == verdict.value
+            and verdict.group == document.get("lowest", {}).get(verdict.measure)
+        ):
+            metrics[verdict.measure] = msgspec.structs.replace(figure, low=verdict.low, high=verdict.high)
+    return document | {"metrics": metrics, "checks": verdicts}
