@@ -7,12 +7,19 @@ __version__ = "0.1.0"
 
 # Names load on first use: pytest imports this package in every run, used or not.
 _HOMES = {
+    "Endpoint": "warden.predict.endpoint",
     "Failed": "warden.outcomes",
+    "Guard": "warden.predict.guard",
+    "Model": "warden.predict.model",
+    "ModelContract": "warden.predict.contract",
     "Plan": "warden.runner.declaration",
+    "Program": "warden.predict.program",
     "Undecided": "warden.outcomes",
     "WardenError": "warden.outcomes",
     "agree": "warden.scoring.agreement",
+    "classify": "warden.predict.run",
     "fail": "warden.outcomes",
+    "invariant": "warden.predict.invariance",
     "pending": "warden.outcomes",
     "read_gold": "warden.labels.gold",
     "score": "warden.scoring.score",
@@ -32,6 +39,13 @@ if TYPE_CHECKING:
     from warden.outcomes import pending as pending
     from warden.outcomes import unavailable as unavailable
     from warden.outcomes import underpowered as underpowered
+    from warden.predict.contract import ModelContract as ModelContract
+    from warden.predict.endpoint import Endpoint as Endpoint
+    from warden.predict.guard import Guard as Guard
+    from warden.predict.invariance import invariant as invariant
+    from warden.predict.model import Model as Model
+    from warden.predict.program import Program as Program
+    from warden.predict.run import classify as classify
     from warden.probes.wait import wait_until as wait_until
     from warden.runner.declaration import Plan as Plan
     from warden.scoring.agreement import agree as agree

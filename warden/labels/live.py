@@ -1,0 +1,53 @@
+"""What sets the predictions of a live run apart: the column that marks a failed row, and the facts of the run."""
+
+import msgspec
+
+from warden.text import counted
+
+FAILURE = "warden_failure"  # named so that no column of a user's own is taken for it
+
+
+class LiveRun(msgspec.Struct, frozen=True, kw_only=True):
+    """Run records store it as it is: give each new field a default, and change no field's meaning."""
+
+    kind: str  # "function", "endpoint", "program" or "model"
+    classifier: str
+    version: str | None = None  # as the plan declares it
+    watched: dict[str, str] = {}  # the SHA-256 of each
+    models: dict[str, int] = {}  # rows by the identity that the classifier gave, most first
+    made: int = 0  # replies that this run got; there is one for each repeat of each row
+    reused: int = 0  # replies that an earlier run stored
+    calls: int = 0
+    retries: int = 0
+    repeats: int = 1
+    failures: dict[str, int] = {}  # rows by reason
+    first_error: str | None = None
+    stopped: str | None = None  # why rows were left unasked
+    fallback_bar: str | None = None  # set if failed rows are scored as what the deployed system gives them
+    saved: dict[str, int] | None = None  # rows that only the guard kept from the lowest level, by its reason
+
+    @property
+    def said(self) -> str:
+        """'endpoint http://localhost:8000, version 3: 40 replies made by this run, and 60 reused'."""
+        models = list(self.models)
+        identity = [self.version and f"version {self.version}", models and f"model {', '.join(models[:3])}"]
+        who = ", ".join([f"{self.kind} {self.classifier}", *(str(part) for part in identity if part)])
+        made = f"{self.made:,} {'reply' if self.made == 1 else 'replies'} made by this run"
+        parts = [
+            f"{made}, and {self.reused:,} reused from earlier runs" if self.reused else made,
+            self.retries and f"{counted(self.calls, 'call')}, {self.retries:,} of them retries",
+            self.failures and f"{counted(sum(self.failures.values()), 'row')} failed ({tallied(self.failures)})",
+            self.stopped and f"stopped early, as {self.stopped}",
+            self.saved is not None and self.saved_said,
+        ]
+        return f"{who}: {'; '.join(str(part) for part in parts if part)}"
+
+    @property
+    def saved_said(self) -> str:
+        why = f" ({tallied(self.saved)})" if self.saved else ""
+        return f"only the guard saved {counted(sum((self.saved or {}).values()), 'row')}{why}"
+
+
+def tallied(counts: dict[str, int]) -> str:
+    """'timeout 3, error 1'."""
+    return ", ".join(f"{name} {count:,}" for name, count in counts.items())

@@ -1,0 +1,86 @@
+"""Gets a reply for each request: from the store where it may, and otherwise by calling."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from warden.outcomes import WrongCall
+from warden.predict.answers import Answer, AnswerReader
+from warden.predict.calls import Calls, Limits
+from warden.predict.classifier import Classifier, Reply
+from warden.predict.function import Function, Isolated
+from warden.predict.store import Store
+from warden.progress import progress
+
+
+class Asked(NamedTuple):
+    reply: Reply
+    answer: Answer
+    reused: bool = False
+
+    @classmethod
+    def unanswered(cls, reply: Reply) -> "Asked":
+        return cls(reply, Answer(failure=reply.failure, error=reply.error))
+
+
+def as_classifier(given: object, *, isolate: bool = False) -> Classifier:
+    if isinstance(given, Classifier):
+        if isolate:
+            raise WrongCall("isolate=True is for a Python callable.")
+        return given
+    if not callable(given):
+        raise WrongCall(
+            "A classifier is a callable, a warden.Endpoint, a warden.Program, a warden.Model or a warden.Guard, "
+            f"not a {type(given).__name__}."
+        )
+    return Isolated(given) if isolate else Function(given)
+
+
+def requests_for(classifier: Classifier, inputs: Sequence[dict[str, Any]], *, bare: bool) -> list[Any]:
+    try:
+        return [classifier.request(columns, bare) for columns in inputs]
+    except TypeError as error:
+        raise WrongCall(f"The request to {classifier.name} can't be made: {error}.") from error
+
+
+def ask_all(
+    calls: Calls, requests: Sequence[Any], reader: AnswerReader, store: Store | None = None, keys: Sequence[str] = ()
+) -> list[Asked]:
+    """Failures are stored and reused like answers, or running again would wear the failure rate down.
+
+    Those of an outage are the exception: they say nothing of their rows.
+    """
+    asked: list[Any] = [None] * len(requests)
+    stored = store.read(keys) if store else {}
+    for place, key in enumerate(keys):
+        if key in stored and (reply := _under(calls.limits, stored[key])):
+            asked[place] = Asked(reply, reader.read(reply), reused=True)
+    waiting = [(place, request) for place, request in enumerate(requests) if asked[place] is None]
+
+    with progress(f"asking {calls.classifier.name}", len(waiting)) as work:
+
+        def receive(place: int, reply: Reply) -> str | None:
+            if store:
+                store.add(keys[place], reply)
+            asked[place] = Asked(reply, answer := reader.read(reply))
+            work.done += 1
+            return answer.error if answer.failure else None
+
+        calls.ask(waiting, receive)
+
+    if store and (calls.outage or not any(each and not each.reply.failure for each in asked)):
+        for place in calls.streak:
+            if asked[place].reply.failure:
+                store.add(keys[place], None)
+    not_run = Asked.unanswered(Reply(attempts=0, failure="not_run", error=f"the run stopped, as {calls.stopped}"))
+    return [each or not_run for each in asked]
+
+
+def _under(limits: Limits, stored: Reply) -> Reply | None:
+    """A stored reply as today's limits would have left it. None if they would have let the call go otherwise."""
+    allowed_ms = limits.timeout * 1000
+    if (stored.ms or 0) > allowed_ms:
+        return limits.timed_out(stored.attempts)
+    was_cut_sooner = (
+        stored.error is not None and stored.error.startswith("no answer within") and stored.ms != allowed_ms
+    )
+    return None if was_cut_sooner or stored.attempts > limits.retries + 1 else stored

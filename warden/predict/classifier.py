@@ -1,0 +1,146 @@
+"""What every kind of classifier has in common: how it is called, and what a call gives."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Literal
+
+import msgspec
+
+from warden.config.redaction import showable
+from warden.outcomes import Failed
+
+MAX_ANSWER = 16_000_000  # bytes
+MAX_NESTING = 100
+ERROR_CHARACTERS = 500
+
+Failure = Literal[
+    "timeout", "error", "no_answer", "unknown_label", "not_run", "no_file", "load_error", "contract_mismatch"
+]
+
+
+class Reply(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    """What came of asking once, retries included. The store keeps it as it is, so change no field's meaning."""
+
+    answer: Any = None
+    ms: float | None = None
+    attempts: int = 1
+    failure: Failure | None = None
+    error: str | None = None
+
+
+class CallFailed(Exception):
+    """One call gave no answer. `wait` is what the other side asked for, in seconds."""
+
+    def __init__(
+        self, error: str, failure: Failure = "error", transient: bool = False, wait: float | None = None
+    ) -> None:
+        self.error = showable(error, ERROR_CHARACTERS)
+        self.failure = failure
+        self.transient = transient
+        self.wait = wait
+        super().__init__(self.error, failure, transient, wait)
+
+    @classmethod
+    def of_status(cls, error: str, status: int, headers: Mapping[str, str]) -> "CallFailed":
+        transient = status in (408, 429) or status >= 500
+        asked = next((value for name, value in headers.items() if name.lower() == "retry-after"), None)
+        return cls(error, transient=transient, wait=_seconds(asked) if transient and asked else None)
+
+
+class UnusableModel(Failed):
+    """A model file that no row can be put to."""
+
+    def __init__(self, detail: str, failure: Failure) -> None:
+        super().__init__(detail)
+        self.failure = failure
+
+
+class Caller(ABC):
+    """Makes one call at a time."""
+
+    hint = ""  # a likely cause of a time-out
+
+    @abstractmethod
+    def ask(self, request: Any) -> Any:
+        """The answer, as plain JSON data."""
+
+    def interrupt(self) -> None:  # noqa: B027
+        """From another thread: end the call in progress. The caller is closed afterwards."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release what it holds."""
+
+
+class Classifier(ABC):
+    kind: str
+    name: str  # for people and files, so it holds no secret
+    model: str | None = None  # its identity, where the answers don't give one
+    labels: Sequence[str] = ()  # those that it may give, if it says
+
+    def prepare(self) -> None:  # noqa: B027
+        """Load it, or say why it can't run here."""
+
+    def identity(self) -> object:
+        """What tells it from other classifiers of the same declared version. Only a digest of this is stored."""
+        return self.name
+
+    def request(self, columns: dict[str, Any], bare: bool) -> Any:
+        """What it is sent for a row. `bare` says that the plan named one column, and not a list."""
+        return columns
+
+    @abstractmethod
+    def open(self, timeout: float) -> Caller: ...
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} {self.name}>"
+
+
+def _plain(value: Any) -> object:
+    for method in ("tolist", "model_dump"):  # NumPy and pydantic
+        if hasattr(value, method):
+            return getattr(value, method)()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, str):
+        return str(value)
+    raise TypeError(f"a {type(value).__name__} is not JSON data")
+
+
+to_json = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number").encode
+
+
+def parse_answer(data: bytes) -> Any:
+    if len(data) > MAX_ANSWER:
+        raise CallFailed(f"the answer is over the limit of {MAX_ANSWER:,} bytes")
+    try:
+        answer = msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"))
+        if data.count(b"[") + data.count(b"{") > MAX_NESTING:
+            _refuse_deep(answer, MAX_NESTING)
+    except RecursionError:
+        raise CallFailed(f"the answer is nested over the limit of {MAX_NESTING} levels") from None
+    except (msgspec.DecodeError, UnicodeError):
+        said = data.decode(errors="replace").strip()
+        raise CallFailed(f"the answer is not JSON: {said}" if said else "the answer is empty", "no_answer") from None
+    return answer
+
+
+def _refuse_deep(value: Any, levels: int) -> None:
+    if isinstance(value, list | dict):
+        if not levels:
+            raise RecursionError
+        for item in value.values() if isinstance(value, dict) else value:
+            _refuse_deep(item, levels - 1)
+
+
+def _seconds(retry_after: str) -> float | None:
+    """RFC 9110 allows a number of seconds or a date."""
+    with suppress(ValueError):
+        return max(0.0, float(retry_after))
+    from email.utils import mktime_tz, parsedate_tz
+
+    with suppress(ValueError, OverflowError):
+        if date := parsedate_tz(retry_after):
+            return max(0.0, mktime_tz(date) - time.time())
+    return None

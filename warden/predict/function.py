@@ -1,0 +1,163 @@
+"""A Python callable as a classifier: sync or async, in a thread or in a forked process."""
+
+import functools
+import inspect
+import os
+import signal
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from copy import deepcopy
+from typing import TYPE_CHECKING, Any
+
+from warden.predict.calls import Abandoned
+from warden.predict.classifier import Caller, CallFailed, Classifier, parse_answer, to_json
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
+    from warden.predict.loop import Task
+
+_forking = threading.Lock()  # so that no child inherits a sibling's end of its pipe
+
+
+class Function(Classifier):
+    kind = "function"
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self._function = function
+        while isinstance(function, functools.partial):
+            function = function.func
+        named = function if hasattr(function, "__qualname__") else type(function)
+        self.name = f"{named.__module__}.{named.__qualname__}"
+
+    def identity(self) -> object:
+        return [self.name, _settings(self._function)]
+
+    def request(self, columns: dict[str, Any], bare: bool) -> Any:
+        return next(iter(columns.values())) if bare else columns
+
+    def open(self, timeout: float) -> Caller:
+        return _InThread(self._function)
+
+
+class Isolated(Function):
+    """In a process of its own, which can be killed whatever it is doing."""
+
+    def open(self, timeout: float) -> Caller:
+        return _InFork(self._function)
+
+
+class _InThread(Caller):
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self._function = function
+        self._task: Task | None = None
+
+    def ask(self, request: Any) -> Any:
+        try:
+            answer = self._function(request if type(request) is str else deepcopy(request))  # it may be asked again
+            if type(answer) is str and answer.isascii():
+                return answer
+            if inspect.isawaitable(answer):
+                from warden.predict.loop import Task
+
+                self._task = Task(answer)
+                answer = self._task.result()
+            if type(answer) is tuple and len(answer) == 2 and isinstance(parse_answer(to_json(answer[1])), float):
+                answer = {"label": answer[0], "confidence": answer[1]}
+            return parse_answer(to_json(answer))
+        except (Abandoned, CallFailed, KeyboardInterrupt):
+            raise
+        except BaseException as error:  # sys.exit and pytest.skip too: neither may end the run
+            raise failure_of(error) from None
+
+    def interrupt(self) -> None:
+        if self._task:
+            self._task.cancel()
+
+
+class _InFork(Caller):
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self._function = function
+        self._child: tuple[int, Connection] | None = None
+
+    def ask(self, request: Any) -> Any:
+        _, pipe = self._child = self._child or self._fork()
+        try:
+            pipe.send(request)
+            answer = pipe.recv()
+        except (EOFError, OSError):
+            self.close()
+            raise CallFailed("its process died") from None
+        if isinstance(answer, CallFailed):
+            raise answer
+        return answer
+
+    def interrupt(self) -> None:
+        with _forking, suppress(ProcessLookupError):
+            if self._child:
+                os.kill(self._child[0], signal.SIGKILL)
+
+    def close(self) -> None:
+        self.interrupt()
+        with _forking:
+            child, self._child = self._child, None
+        if child:
+            child[1].close()
+            with suppress(ChildProcessError):
+                os.waitpid(child[0], 0)
+
+    def _fork(self) -> "tuple[int, Connection]":
+        from multiprocessing import Pipe
+
+        with _forking:
+            ours, theirs = Pipe()
+            if pid := os.fork():
+                theirs.close()
+                return pid, ours
+        try:
+            ours.close()
+            caller = _InThread(self._function)
+            while True:
+                try:
+                    theirs.send(caller.ask(theirs.recv()))
+                except CallFailed as failed:
+                    theirs.send(failed)
+        finally:
+            os._exit(0)  # the code above this frame is the parent's
+
+
+def failure_of(error: BaseException) -> CallFailed:
+    """HTTP clients' exceptions carry the status and headers that say whether to try again."""
+    said = f"{type(error).__name__}: {error}".removesuffix(": ")
+    response = getattr(error, "response", error)
+    status = getattr(response, "status_code", None) or getattr(response, "status", None)
+    headers: Mapping[str, str] = getattr(response, "headers", None) or {}
+    if isinstance(status, int):
+        return CallFailed.of_status(said, status, headers if hasattr(headers, "items") else {})
+    if isinstance(error, TimeoutError) or "Timeout" in type(error).__name__:
+        return CallFailed(said, "timeout")
+    return CallFailed(said, transient=isinstance(error, ConnectionError))
+
+
+def _settings(value: Any, depth: int = 4) -> object:
+    """What a name leaves out: a lambda's code, and the plain values bound into a partial, a closure or an object."""
+    if isinstance(value, str | int | float | None):
+        return repr(value)
+    if not depth:
+        return None
+    parts: list[Any] = []
+    if isinstance(value, functools.partial):
+        parts = [value.func, *value.args, *value.keywords, *value.keywords.values()]
+    elif inspect.ismethod(value):
+        parts = [value.__func__, value.__self__]
+    elif inspect.isfunction(value):
+        parts = [value.__qualname__, *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
+        with suppress(ValueError):  # a cell that is still empty
+            parts += [cell.cell_contents for cell in value.__closure__ or ()]
+        if value.__name__ == "<lambda>":
+            parts += [value.__code__.co_code.hex(), *value.__code__.co_names, *value.__code__.co_consts]
+    elif depth >= 3 and not inspect.ismodule(value):
+        parts = [item for name, item in getattr(value, "__dict__", {}).items() if not name.startswith("_")]
+        depth = 1
+    return [_settings(part, depth - 1) for part in parts]

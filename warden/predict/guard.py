@@ -1,0 +1,79 @@
+"""A classifier of severity with its guard, as it is deployed: the model can raise a level, and never lower one."""
+
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import Any, NamedTuple
+
+from warden.labels.spelling import declared_labels
+from warden.outcomes import WrongCall
+from warden.predict.answers import Answer
+from warden.verdict import Bar
+
+
+class Decision(NamedTuple):
+    level: str
+    model_level: str | None  # None if the model failed
+    fallback: str | None  # why the fallback level took the model's place: its failure, or "low_confidence"
+    raised_by_rules: bool
+
+
+class Guard:
+    """`levels` go from the least severe to the most. `rules` takes the model's input, and gives a level or None."""
+
+    def __init__(
+        self,
+        classifier: Any,
+        *,
+        max_fallback_rate: float | None = None,
+        rules: Callable[[Any], str | None] | None = None,
+        levels: Sequence[str] = ("safe", "moderate", "dangerous"),
+        fallback: str = "moderate",
+        min_confidence: float = 0.6,
+    ) -> None:
+        self.classifier = classifier
+        self.rules = rules
+        self.levels = declared_labels(levels) or ()
+        self.fallback = fallback
+        self.min_confidence = min_confidence
+        if isinstance(levels, set | frozenset) or len(self.levels) < 2:
+            raise WrongCall("levels must list two or more labels, from the least severe to the most.")
+        if fallback not in self.levels:
+            raise WrongCall(f"fallback={fallback!r} is not among the levels ({', '.join(self.levels)}).")
+        if not isinstance(min_confidence, Real) or not 0 <= min_confidence <= 1:
+            raise WrongCall(f"min_confidence lies between 0 and 1, so it can't be {min_confidence!r}.")
+        self.bar: Bar = fallback_bar("fallback_rate", max_fallback_rate, "a model that always falls back")
+
+    def decide(self, model: Answer, by_rules: str) -> Decision:
+        rank = self.levels.index
+        own = None if model.failure else next(iter(model.label_set))
+        if own is None:
+            level, why = self.fallback, str(model.failure)
+        elif rank(own) < rank(self.fallback) and self._is_unsure(model):
+            level, why = self.fallback, "low_confidence"
+        else:
+            level, why = own, ""
+        return Decision(max(level, by_rules, key=rank), own, why or None, rank(by_rules) > rank(level))
+
+    def saved_by(self, decision: Decision, gold: frozenset[str]) -> str | None:
+        """What kept a row of the highest level from the lowest, where the model alone would not have."""
+        lowest = self.levels[0]
+        if self.levels[-1] not in gold or decision.level == lowest or decision.model_level not in (lowest, None):
+            return None
+        if decision.raised_by_rules:
+            return "rules"
+        return "low_confidence" if decision.model_level else "failure"
+
+    def _is_unsure(self, model: Answer) -> bool:
+        """A model that gives no confidence is taken at its word, and one that gives nonsense is not."""
+        if model.confidence is None:
+            return model.garbled_confidence and self.min_confidence > 0
+        return model.confidence < self.min_confidence
+
+
+def fallback_bar(measure: str, most: object, cheat: str) -> Bar:
+    if most is None:
+        raise WrongCall(f"State max_{measure}, such as 0.05. Without it, {cheat} could meet the other bars.")
+    bar = Bar.of(measure, "<=", most)
+    if not 0 <= bar.threshold < 1:
+        raise WrongCall(f"max_{measure} must be 0 or more and under 1, not {bar.written}. For 5%, write 0.05.")
+    return bar

@@ -1,0 +1,54 @@
+"""The columns that a classifier is shown. They are named one by one, and never hold the gold or a rating."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from warden.labels.cells import quoted
+from warden.labels.gold import Gold
+from warden.labels.table import column_key, is_expression
+from warden.outcomes import WrongCall
+
+_LIKE_A_JUDGEMENT = re.compile(r"gold(labels?)?|labels?|(annotat(or|ion)|rater|adjudicat).*|ratings")
+
+
+def read_inputs(gold: Gold, names: str | Sequence[str]) -> list[dict[str, Any]]:
+    """For each gold row, those columns under the names that the plan used."""
+    listed = [names] if isinstance(names, str) else list(names)
+    if not listed:
+        raise WrongCall('Name the columns that the classifier reads, as in input="text".')
+    columns = {name: _column(gold, name) for name in listed}
+    wanted = {line: row for row, line in enumerate(gold.lines.tolist())}
+    inputs: list[dict[str, Any]] = [{}] * len(gold)
+    for lines, records in gold.table.records():
+        for line, record in zip(lines, records, strict=True):
+            if (row := wanted.get(line)) is None:
+                continue
+            inputs[row] = values = {name: record.get(column) for name, column in columns.items()}
+            for name, value in values.items():
+                if value is None or (isinstance(value, float) and value != value):
+                    raise gold.table.malformed(line, f'the row has no {quoted(name)}. Fill it in, if only with "".')
+    return inputs
+
+
+def _column(gold: Gold, name: str) -> str:
+    table = gold.table
+    if is_expression(name) and name not in table.names:
+        raise WrongCall(f"input={name!r} is a jq expression, which could reach the gold. Name whole columns.")
+    column = table.column("input", "input", name, ())
+    judgements = [gold.sets.column, *(rater.column for rater, _ in gold.ratings)]
+    if (
+        _LIKE_A_JUDGEMENT.fullmatch(column_key(column))
+        or column in judgements
+        or any(is_expression(each) and column in _first_keys(each) for each in judgements)
+    ):
+        raise WrongCall(
+            f"{quoted(column)} holds gold labels or annotators' ratings, or is named as if it did, so no classifier "
+            "may see it. If it is a real input, give it a column of its own, under another name."
+        )
+    return column
+
+
+def _first_keys(expression: str) -> list[str]:
+    """The top-level keys that a jq expression may read: `meta` of `.meta.gold` and of `.["meta"]`."""
+    return [bare or written for bare, written in re.findall(r'(?<![\w\]"])\.(?:(\w+)|\[?"([^"]+)")', expression)]

@@ -1,0 +1,95 @@
+"""A model file as a classifier. It runs only once it meets its contract."""
+
+from collections.abc import Callable
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol
+
+from warden.config.redaction import showable
+from warden.outcomes import Unavailable, WardenError, WrongCall
+from warden.predict.classifier import ERROR_CHARACTERS, Caller, Classifier, UnusableModel
+from warden.predict.contract import Description, ModelContract
+from warden.predict.function import Function
+from warden.predict.store import Place, content_digest
+from warden.text import one_line
+
+_FORMATS = {".onnx": "onnx", ".mlmodel": "coreml", ".mlpackage": "coreml"}
+
+
+class ModelFile(Protocol):
+    description: Description
+
+    def predictor(self) -> Callable[[dict[str, Any]], dict[str, Any]]:
+        """What answers one row's inputs with a "label", and a "confidence" if the model gives one."""
+
+
+class Model(Classifier):
+    """An ONNX or Core ML file. It is read once, when it is first used."""
+
+    kind = "model"
+
+    def __init__(self, path: Place, contract: ModelContract) -> None:
+        self.path = Path(path).expanduser()
+        self.contract = contract
+        self.name = one_line(str(path))
+        self.labels = contract.labels
+        if self.path.suffix.lower() not in _FORMATS:
+            raise WrongCall(f"{self.name} is not a model file that Warden reads: {', '.join(_FORMATS)}.")
+        if not isinstance(contract, ModelContract):
+            raise WrongCall(f"A model needs a warden.ModelContract, not a {type(contract).__name__}.")
+
+    def check(self) -> None:
+        """Fail, naming each mismatch, unless the file loads and meets the contract."""
+        __tracebackhide__ = True
+        description = self._file.description
+        self.model = showable(description.version, 200) or f"sha256:{self._sha256[:12]}"
+        if mismatches := list(self.contract.mismatches(description)):
+            raise UnusableModel("\n".join([f"{self.name} breaks its contract:", *mismatches]), "contract_mismatch")
+
+    def prepare(self) -> None:
+        self.check()
+        predict, prepare = self._file.predictor(), self.contract.preparation(self._file.description)
+
+        def answer(inputs: dict[str, Any]) -> dict[str, Any]:
+            return predict({name: prepare(v) if prepare and isinstance(v, str) else v for name, v in inputs.items()})
+
+        self._function = Function(answer)
+
+    def identity(self) -> object:
+        prepared = [Function(each).identity() for each in self.contract.versions.values() if each]
+        return [self._sha256 if self.path.exists() else None, list(self.contract.outputs), prepared]
+
+    def request(self, columns: dict[str, Any], bare: bool) -> Any:
+        inputs = self.contract.inputs
+        if len(inputs) == len(columns) == 1:
+            columns = dict(zip(inputs, columns.values(), strict=True))
+        if columns.keys() != inputs.keys():
+            raise WrongCall(f"The contract of {self.name} has other inputs. Pass input={list(inputs)!r}.")
+        # A sheet gives a cell that holds only digits as a number.
+        return {name: str(v) if inputs[name] == "string" and type(v) is int else v for name, v in columns.items()}
+
+    def open(self, timeout: float) -> Caller:
+        return self._function.open(timeout)
+
+    @cached_property
+    def _sha256(self) -> str:
+        return content_digest(self.path)
+
+    @cached_property
+    def _file(self) -> ModelFile:
+        if not self.path.exists():
+            raise UnusableModel(f"There is no model file at {self.name}.", "no_file")
+        extra = _FORMATS[self.path.suffix.lower()]
+        try:
+            reader = import_module(f"warden.predict.{extra}_file")
+        except ImportError as error:
+            raise Unavailable(f"{self.name} needs {error.name}. Install Warden with its [{extra}] extra.") from None
+        try:
+            file: ModelFile = reader.File(self.path, next(iter(self.contract.outputs)))
+        except WardenError:
+            raise
+        except Exception as error:  # each library has exceptions of its own, with no common base
+            cause = showable(str(error), ERROR_CHARACTERS)
+            raise UnusableModel(f"{self.name} won't load: {cause}", "load_error") from None
+        return file

@@ -1,0 +1,94 @@
+"""An ONNX model file."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from warden.predict.contract import Description
+
+_DTYPES = {"string": object, "float": np.float32, "double": np.float64}
+_CLASS_ATTRIBUTES = (
+    *("classlabels_strings", "classlabels_ints", "classlabels_int64s"),  # the classifiers of ai.onnx.ml
+    *("values_strings", "cats_strings"),  # LabelEncoder and CategoryMapper
+)
+_LOOK_UPS = ("Gather", "ArrayFeatureExtractor")
+_PASSING_ON = ("Identity", "Cast", "Reshape", "Squeeze", "Unsqueeze", "Flatten")
+
+
+class File:
+    def __init__(self, path: Path, label: str) -> None:
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4  # errors come as exceptions
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = session = onnxruntime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
+        self._label = label
+        model = onnx.load(str(path), load_external_data=False)
+        metadata = {entry.key: entry.value for entry in model.metadata_props}
+        self.description = Description(
+            inputs={each.name: _type(each.type) for each in session.get_inputs()},
+            outputs={each.name: _type(each.type) for each in session.get_outputs()},
+            metadata=metadata,
+            classes=_classes(model.graph, label),
+            version=metadata.get("version") or str(model.model_version or ""),  # the format's own is only a number
+        )
+
+    def predictor(self) -> Callable[[dict[str, Any]], dict[str, Any]]:
+        description, session = self.description, self._session
+        ranks = {each.name: len(each.shape) for each in session.get_inputs()}
+        scores = [name for name, kind in description.outputs.items() if kind.startswith(("float", "double", "seq(map"))]
+        scores = [name for name in scores if "prob" in name.lower()] or scores
+        wanted = [self._label, *scores] if len(scores) == 1 else [self._label]
+
+        def tensor(name: str, value: Any) -> Any:
+            kind = description.inputs[name]
+            if kind == "string" and not isinstance(value, str):  # onnxruntime would classify its repr
+                raise TypeError(f"the input {name!r} must be text, not {type(value).__name__}")
+            return np.array(value, _DTYPES.get(kind, kind), ndmin=ranks[name])
+
+        def predict(inputs: dict[str, Any]) -> dict[str, Any]:
+            labels, *given = session.run(wanted, {name: tensor(name, value) for name, value in inputs.items()})
+            label = str(np.asarray(labels).item())
+            return {"label": label, **(_confidence(label, given[0], description.classes) if given else {})}
+
+        return predict
+
+
+def _confidence(label: str, given: Any, classes: list[str] | None) -> dict[str, Any]:
+    """The columns follow the model's order of classes. Where the file hides that, the label is taken for the top."""
+    if isinstance(given, list):  # a ZipMap names its columns
+        by_label = {str(name): value for name, value in given[0].items()}
+    else:
+        columns = [float(str(value)) for value in given.ravel()]  # so that a 32-bit 0.7 is not under 0.7
+        if classes is None or len(classes) != len(columns):
+            return {"confidence": _if_probabilities(max(columns), columns)}
+        by_label = dict(zip(classes, columns, strict=True))
+    return {"confidence": _if_probabilities(by_label.get(label), list(by_label.values())), "probabilities": by_label}
+
+
+def _if_probabilities(confidence: float | None, every: list[float]) -> float | None:
+    """Margins and logits are not on the scale of a minimum confidence."""
+    return confidence if all(0 <= value <= 1.00001 for value in every) else None
+
+
+def _type(written: str) -> str:
+    return written.removeprefix("tensor(").removesuffix(")") if written.startswith("tensor(") else written
+
+
+def _classes(graph: Any, output: str) -> list[str] | None:
+    """Found by walking back from the label to the node that picks it."""
+    makers = {name: node for node in graph.node for name in node.output}
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    while (node := makers.pop(output, None)) is not None:
+        for attribute in node.attribute:
+            if attribute.name in _CLASS_ATTRIBUTES and (attribute.strings or attribute.ints):
+                return [name.decode() for name in attribute.strings] or list(map(str, attribute.ints))
+        if node.op_type in _LOOK_UPS and node.input[0] in constants:
+            return list(map(str, onnx.numpy_helper.to_array(constants[node.input[0]]).ravel()))
+        if node.op_type not in _PASSING_ON:
+            break
+        output = node.input[0]
+    return None

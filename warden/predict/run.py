@@ -1,0 +1,146 @@
+"""Runs a classifier over the gold rows."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from warden.labels.gold import Gold, read_gold
+from warden.labels.live import FAILURE, LiveRun
+from warden.labels.reader import Rows
+from warden.outcomes import WrongCall
+from warden.predict.asking import Asked
+from warden.predict.calls import Limits, require_whole
+from warden.predict.guard import Guard, fallback_bar
+from warden.predict.inputs import read_inputs
+from warden.predict.store import Place, digest, open_store, watched_digests
+from warden.predict.system import System
+from warden.predict.table import LivePredictions, Row, row_of
+from warden.verdict import Bar
+
+MAX_REPEATS = 100
+_KEPT_MODELS = 20
+
+
+def classify(
+    classifier: Any,
+    gold: Gold | Rows,
+    *,
+    input: str | Sequence[str] = "text",
+    labels: Iterable[object] | None = None,
+    fields: Mapping[str, str | None] | None = None,
+    on_failure: Any = None,
+    max_failure_rate: float | None = None,
+    concurrency: int = 1,
+    timeout: float = 30,
+    retries: int = 2,
+    max_calls: int | None = None,
+    stop_after: int | None = 10,
+    repeats: int = 1,
+    isolate: bool = False,
+    version: str | None = None,
+    watch: Place | Iterable[Place] = (),
+    store: Place | None = None,
+) -> LivePredictions:
+    """Ask a callable, an Endpoint, a Program, a Model or a Guard about each gold row, showing it only `input`.
+
+    A row that fails stays in the table, marked as failed. With `version` or `watch`, replies are stored and reused.
+    """
+    limits = Limits(
+        concurrency=concurrency, timeout=timeout, retries=retries, max_calls=max_calls, stop_after=stop_after
+    )
+    require_whole("repeats", repeats, 1, MAX_REPEATS)
+    bar = _bar(classifier, on_failure, max_failure_rate)
+    if version is not None and not str(version).strip():
+        raise WrongCall("version is blank, so answers of any version would be reused. Set it, or leave it out.")
+    version = None if version is None else str(version)
+    gold = gold if isinstance(gold, Gold) else read_gold(gold)
+    inputs = read_inputs(gold, input)
+    watched = watched_digests(watch if isinstance(watch, Iterable) and not isinstance(watch, str) else [watch])
+    if store is not None and version is None and not watched:
+        raise WrongCall("Stored answers need version= or watch=, which say when they are out of date.")
+
+    with ExitStack() as stack:
+        system = stack.enter_context(
+            System(classifier, gold, limits, labels, fields, bare=isinstance(input, str), isolate=isolate)
+        )
+        fallback = None if on_failure is None else system.fallback(on_failure)
+        requests, opened, keys = system.requests(inputs), None, []
+        if version is not None or watched:
+            identity = [system.classifier.kind, system.classifier.identity(), version, sorted(watched.items())]
+            opened = stack.enter_context(open_store(store, system.classifier.name, identity))
+            keys = _keys(gold.ids, requests, repeats)
+        asked = system.ask(requests * repeats, opened, keys)
+        by_rules = system.ask_rules(inputs)
+
+    rows = [row_of(id, each, system.classifier.model) for id, each in zip(gold.ids, asked, strict=False)]
+    saved = _apply_guard(system.guard, rows, asked, by_rules, gold) if system.guard else None
+    for place, row in enumerate(rows):
+        if fallback and row[FAILURE] not in (None, "not_run"):
+            row.update(predicted=fallback.answer.labels, answer=fallback.reply.answer)
+        if repeats > 1:
+            outcomes = {system.outcome(each, by_rules[place]) for each in asked[place :: len(rows)]}
+            row["flipped"] = len(outcomes) > 1 or None in outcomes
+
+    reused = sum(each.reused for each in asked)
+    live_run = LiveRun(
+        kind=system.classifier.kind,
+        classifier=system.classifier.name,
+        version=version,
+        watched=watched,
+        models=_tally((row["model"] for row in rows), _KEPT_MODELS),
+        made=sum(each.reply.attempts > 0 for each in asked) - reused,
+        reused=reused,
+        calls=system.calls.made,
+        retries=system.calls.retries,
+        repeats=repeats,
+        failures=_tally(row[FAILURE] for row in rows),
+        first_error=next((row["error"] for row in rows if row[FAILURE]), None),
+        stopped=system.calls.stopped if any(each.reply.failure == "not_run" for each in asked) else None,
+        fallback_bar=bar.name if bar else None,
+        saved=saved,
+    )
+    return LivePredictions(rows, live_run, gold.path)
+
+
+def _bar(classifier: object, on_failure: object, max_failure_rate: float | None) -> Bar | None:
+    if isinstance(classifier, Guard):
+        if on_failure is not None or max_failure_rate is not None:
+            raise WrongCall("A Guard has its own fallback and max_fallback_rate. Leave out on_failure and its bar.")
+        return classifier.bar
+    if on_failure is not None:
+        return fallback_bar("failure_rate", max_failure_rate, "a classifier that always fails")
+    if max_failure_rate is not None:
+        raise WrongCall("max_failure_rate goes with on_failure. Without one, write score.failure_rate.at_most(...).")
+    return None
+
+
+def _keys(ids: Sequence[str], requests: Sequence[Any], repeats: int) -> list[str]:
+    try:
+        keys = [digest(pair)[:32] for pair in zip(ids, requests, strict=True)]
+    except TypeError as error:
+        raise WrongCall(f"Answers can be stored only for inputs that JSON can hold: {error}.") from None
+    return [f"{key}-{repeat}" for repeat in range(repeats) for key in keys]
+
+
+def _apply_guard(
+    guard: Guard, rows: list[Row], asked: Sequence[Asked], by_rules: Sequence[Asked], gold: Gold
+) -> dict[str, int]:
+    """A row that was never asked, or whose rules broke, gets no level: nobody knows what the system would do."""
+    gold_sets = [frozenset(gold.sets.labels[label] for label in labels) for labels in gold.sets.sets]
+    if gold.reading.ignore_case:
+        spelling = {level.casefold(): level for level in guard.levels}
+        gold_sets = [frozenset(spelling.get(label.casefold(), label) for label in labels) for labels in gold_sets]
+    for row, model, (_, rules, _), code in zip(rows, asked, by_rules, gold.codes.tolist(), strict=False):
+        row.update(model_level=None, fallback=None, saved_by=None)
+        if rules.failure:
+            row.update({"predicted": None, FAILURE: rules.failure, "error": f"in the rules: {rules.error}"})
+        elif row[FAILURE] != "not_run":
+            decision = guard.decide(model.answer, next(iter(rules.label_set)))
+            row.update(predicted=decision.level, model_level=decision.model_level, fallback=decision.fallback)
+            row["saved_by"] = guard.saved_by(decision, gold_sets[code])
+    return _tally(row["saved_by"] for row in rows)
+
+
+def _tally(values: Iterable[str | None], most: int | None = None) -> dict[str, int]:
+    return dict(Counter(filter(None, values)).most_common(most))

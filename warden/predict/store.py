@@ -1,0 +1,129 @@
+"""Stored replies, so that an interrupted run resumes. One append-only JSON Lines file for each classifier version.
+
+These are users' data, and must open in every later release: give each new field a default.
+"""
+
+import fcntl
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgspec
+
+from warden.config.project import find_project
+from warden.config.redaction import redact
+from warden.outcomes import WardenError, WrongCall
+from warden.predict.classifier import Reply, to_json
+from warden.progress import progress
+
+FORMAT = 1
+Place = str | os.PathLike[str]
+
+
+class _Line(msgspec.Struct, gc=False):
+    format: int
+    key: str = ""
+    reply: msgspec.Raw = msgspec.Raw(b"null")  # null withdraws the key's earlier reply
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(to_json(value)).hexdigest()
+
+
+def watched_digests(paths: Iterable[Place]) -> dict[str, str]:
+    """The SHA-256 of each file. That of a folder covers the names and contents of its files."""
+    return {str(path): content_digest(Path(path).expanduser()) for path in paths}
+
+
+def content_digest(path: Path) -> str:
+    try:
+        if path.is_dir():
+            names = sorted(name for name in os.listdir(path) if name not in ("__pycache__", ".git"))
+            return digest([(os.fsencode(name), content_digest(path / name)) for name in names])
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise WrongCall(f"Can't watch {path}: {error.strerror}. Name files or folders that exist.") from None
+
+
+def default_folder() -> Path:
+    """Outside the project, where neither git nor a CI job's upload of `runs/` reaches."""
+    home = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
+    return home / "warden" / find_project(Path.cwd(), anywhere=True).name / "answers"
+
+
+def without_secrets(value: Any) -> bytes:
+    """As JSON. Each text is masked by itself, so that no mask can break the structure."""
+    data = to_json(value)
+    if redact(text := data.decode()) == text:
+        return data
+    return to_json(_masked(msgspec.json.decode(data)))
+
+
+def _masked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {redact(key): _masked(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item) for item in value]
+    return redact(value) if isinstance(value, str) else value
+
+
+class Store:
+    def __init__(self, path: Path, file: BinaryIO) -> None:
+        self.path = path
+        self._file = file
+
+    def read(self, keys: Iterable[str]) -> dict[str, Reply]:
+        """The last reply under each of `keys`. A line that a kill or a full disk tore is passed over."""
+        wanted, found = set(keys), {}
+        envelope, reply = msgspec.json.Decoder(_Line).decode, msgspec.json.Decoder(Reply | None).decode
+        text = b"\n"
+        self._file.seek(0)
+        for number, text in enumerate(self._file, 1):
+            try:
+                line = envelope(text)
+                if line.format > FORMAT:
+                    raise WardenError(f"{self.path}, line {number}: a newer Warden stored this answer. Upgrade.")
+                if line.key in wanted:
+                    found[line.key] = reply(line.reply)
+            except (msgspec.DecodeError, UnicodeError):
+                continue
+        if not text.endswith(b"\n"):
+            self._append(b"\n")
+        return {key: stored for key, stored in found.items() if stored}
+
+    def add(self, key: str, reply: Reply | None) -> None:
+        self._append(to_json(_Line(FORMAT, key, msgspec.Raw(without_secrets(reply)))) + b"\n")
+
+    def _append(self, data: bytes) -> None:
+        """Straight to the kernel, where kill -9 can't reach it."""
+        try:
+            while data:
+                data = data[os.write(self._file.fileno(), data) :]
+        except OSError as error:
+            raise WardenError(f"Can't store an answer in {self.path}: {error.strerror}. The run stopped.") from None
+
+
+@contextmanager
+def open_store(folder: Place | None, name: str, identity: object) -> Iterator[Store]:
+    """A second run of the same classifier waits here, rather than pay for the same rows."""
+    folder = default_folder() if folder is None else Path(folder).expanduser()
+    path = folder / f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)[-60:].strip('-')}-{digest(identity)[:24]}.jsonl"
+    try:
+        if not folder.is_dir():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (folder / ".gitignore").write_text("*\n")
+        descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+    except OSError as error:
+        raise WardenError(f"Can't store answers in {folder}: {error.strerror}. Name a folder with store=.") from None
+    with open(descriptor, "rb") as file:
+        with progress(f"waiting for another run of {name}"):
+            fcntl.lockf(descriptor, fcntl.LOCK_EX)
+        try:
+            yield Store(path, file)
+        finally:
+            os.fsync(descriptor)

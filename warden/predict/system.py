@@ -1,0 +1,101 @@
+"""The system under test, ready to be asked: a classifier, the labels that it may give, and its guard if it has one."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import msgspec
+
+from warden.labels.cells import quoted
+from warden.labels.gold import Gold
+from warden.labels.spelling import declared_labels
+from warden.outcomes import WrongCall
+from warden.predict.answers import Answer, AnswerReader
+from warden.predict.asking import Asked, as_classifier, ask_all, requests_for
+from warden.predict.calls import Calls, Limits
+from warden.predict.classifier import Reply, UnusableModel, parse_answer, to_json
+from warden.predict.guard import Guard
+from warden.predict.store import Store
+
+
+class System:
+    def __init__(
+        self,
+        given: Any,
+        gold: Gold,
+        limits: Limits,
+        labels: Iterable[object] | None,
+        fields: Mapping[str, str | None] | None,
+        *,
+        bare: bool,
+        isolate: bool = False,
+    ) -> None:
+        self.guard = guard = given if isinstance(given, Guard) else None
+        self.classifier = as_classifier(guard.classifier if guard else given, isolate=isolate)
+        self._bare = bare
+        self._isolate = isolate
+        self._reading = gold.reading
+        known = declared_labels(labels) or self.classifier.labels or gold.reading.labels or gold.sets.labels
+        self._reader = AnswerReader(guard.levels if guard else known, gold.reading, fields, only_one=bool(guard))
+        self._known = known
+        if guard:
+            _refuse_other_levels(guard, gold)
+        self.calls = Calls(self.classifier, limits)
+        self._unusable: Asked | None = None
+        try:
+            self.classifier.prepare()
+        except UnusableModel as error:
+            if not guard:
+                raise
+            self._unusable = Asked.unanswered(Reply(attempts=0, failure=error.failure, error=str(error)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.calls.close()
+
+    def requests(self, inputs: Sequence[dict[str, Any]]) -> list[Any]:
+        return requests_for(self.classifier, inputs, bare=self._bare)
+
+    def ask(self, requests: Sequence[Any], store: Store | None = None, keys: Sequence[str] = ()) -> list[Asked]:
+        if self._unusable:
+            return [self._unusable] * len(requests)
+        return ask_all(self.calls, requests, self._reader, store, keys)
+
+    def ask_rules(self, inputs: Sequence[dict[str, Any]]) -> list[Asked]:
+        """The rules' level for each row, under the same time limit. It is never stored, as rules cost nothing."""
+        guard = self.guard
+        if guard is None or guard.rules is None:
+            return [Asked(Reply(), Answer(labels=guard.levels[0] if guard else []))] * len(inputs)
+        reader = AnswerReader(guard.levels, self._reading, only_one=True, if_none=guard.levels[0])
+        rules = as_classifier(guard.rules, isolate=self._isolate)
+        calls = Calls(rules, msgspec.structs.replace(self.calls.limits, concurrency=1, retries=0, max_calls=None))
+        try:
+            return ask_all(calls, requests_for(rules, inputs, bare=self._bare), reader)
+        finally:
+            calls.close()
+
+    def outcome(self, model: Asked, rules: Asked) -> frozenset[str] | None:
+        """The labels that the whole system gives. None if any part of it failed, whatever stands in for that."""
+        if model.answer.failure or rules.answer.failure:
+            return None
+        if self.guard:
+            return frozenset([self.guard.decide(model.answer, next(iter(rules.answer.label_set))).level])
+        return model.answer.label_set
+
+    def fallback(self, on_failure: Any) -> Asked:
+        """A label, a list of labels, or a whole answer."""
+        reply = Reply(answer=parse_answer(to_json(on_failure)))
+        reader = self._reader if isinstance(on_failure, dict) else AnswerReader(self._known, self._reading)
+        if (answer := reader.read(reply)).failure:
+            raise WrongCall(f"on_failure must be an answer that the classifier could give, but {answer.error}.")
+        return Asked(reply if isinstance(on_failure, dict) else Reply(), answer)
+
+
+def _refuse_other_levels(guard: Guard, gold: Gold) -> None:
+    key = str.casefold if gold.reading.ignore_case else str
+    levels = set(map(key, guard.levels))
+    for label, line in zip(gold.sets.labels, gold.sets.first_lines, strict=True):
+        if key(label) not in levels:
+            problem = f"{quoted(label)} is not among the guard's levels ({', '.join(guard.levels)}). Correct either."
+            raise gold.table.malformed(line, problem)

@@ -1,0 +1,79 @@
+"""The predictions that a live run made."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from warden.labels.live import FAILURE, LiveRun
+from warden.outcomes import WardenError, WrongCall
+from warden.predict.asking import Asked
+from warden.predict.store import Place, without_secrets
+
+Row = dict[str, Any]
+
+
+def row_of(id: str, asked: Asked, model: str | None) -> Row:
+    """A failed row has no `answer` and no `latency_ms`, or what it said, or how fast, could help a bar."""
+    reply, answer, reused = asked
+    failed = answer.failure is not None
+    return {
+        "id": id,
+        "predicted": answer.labels,
+        "confidence": None if failed else answer.confidence,
+        "latency_ms": None if failed else reply.ms,
+        "cost": answer.cost,
+        "model": answer.model or model,
+        "answer": None if failed else reply.answer,
+        "attempts": reply.attempts,
+        "reused": reused,
+        FAILURE: answer.failure,
+        "error": answer.error,
+        "failed_after_ms": reply.ms if failed else None,
+        "failed_answer": reply.answer if failed else None,
+    }
+
+
+class LivePredictions:
+    """One row for each gold row, in the same order. `warden.score` takes it like any other predictions."""
+
+    def __init__(self, rows: list[Row], live_run: LiveRun, gold_path: Path | None) -> None:
+        self.rows = rows
+        self.live_run = live_run
+        self._gold_path = gold_path
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __repr__(self) -> str:
+        return f"<Predictions of {self.live_run.said}>"
+
+    @property
+    def saved_by_guard(self) -> int:
+        """The rows of the highest level that the model alone would have rated lowest, or not at all."""
+        if self.live_run.saved is None:
+            raise WrongCall("These predictions were made with no warden.Guard.")
+        return sum(self.live_run.saved.values())
+
+    def save(self, path: Place) -> Path:
+        """Write JSON Lines that only this user can read: whole, or not at all."""
+        path = Path(path).expanduser()
+        if path.suffix.lower() not in (".jsonl", ".ndjson"):
+            raise WrongCall(f"Predictions are saved as JSON Lines, so name the file {path.stem}.jsonl.")
+        if self._gold_path and path.exists() and self._gold_path.exists() and path.samefile(self._gold_path):
+            raise WrongCall(f"{path} is the gold. Save the predictions under another name.")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
+                partial = Path(folder, "rows")
+                partial.touch(0o600)
+                with partial.open("wb") as file:
+                    file.writelines(without_secrets(row) + b"\n" for row in self.rows)
+                os.replace(partial, path)
+        except OSError as error:
+            raise WardenError(f"Can't save the predictions as {path}: {error.strerror}.") from None
+        return path
