@@ -43,6 +43,10 @@ def test_the_expected_text_must_stand_alone(expected, alone, within):
         (f"{SOUND}2. Bulleted.\n   - CHECK: false", 12),
         (f"{SOUND}2. Lower case.\n   check: false", 12),
         (f"{SOUND}2) Misnumbered.\nCHECK: true\nEXPECT: x", 11),
+        (f"{SOUND}2. Manual.\n 3. Indented.\nCHECK: true\nEXPECT: x", 12),
+        (f"{SOUND}2) Manual.", 11),
+        (f"{SOUND}2. Wrapped.\nCHECK: echo x \\\n && false\nEXPECT: x", 12),
+        (f"{SOUND}## Backend\n2. Lost.\nCHECK: false", 13),
         (f"{SOUND}```\n2. Hidden.", 11),
     ],
 )
@@ -64,6 +68,12 @@ def test_a_malformed_criterion_is_named_by_line(criteria, line):
         ("a.py\n\nOut of scope:\n- b.py\n- c.py\n\nAlso: d.py", ["a.py", "d.py"], ["b.py", "c.py"]),
         ("repo-wide — a rename\nDo not touch Makefile", ["x/y"], ["Makefile"]),
         ("src/ (except src/a.py), lib/ except lib/b.py", ["src/b.py", "lib/a.py"], ["src/a.py", "lib/b.py"]),
+        ("**Backend (API)**\n- a.py\n***\n*Docs:* b.md", ["a.py", "b.md"], ["Makefile"]),
+        ("- a.py — do not touch\n- b.py (untouched)\n- c.py (no new imports)", ["c.py"], ["a.py", "b.py"]),
+        ("Exclusions: a.py\nKeep as is: b.py\nDon\u2019t touch: Makefile", [], ["a.py", "b.py", "Makefile"]),
+        ("**Out of scope**\n- a.py\n### In\nb.py\n### Out of scope\n\nc.py", ["b.py"], ["a.py", "c.py"]),
+        ("src/ — except src/b.py", ["src/a.py"], ["src/b.py"]),
+        ("- `a.py`: no more globals\n- b.py - add export\n- c.py and its tests", ["a.py", "b.py", "c.py"], []),
         ("Not repo-wide: a.py", [], ["a.py", "b.py"]),
     ],
 )

@@ -15,6 +15,19 @@ from warden.runner.front_matter import read_front_matter
 from warden.runner.shell import library
 from warden.runner.shell.script import read_script
 
+STOPS = [
+    "cd /nonexistent || exit 1",
+    "set -e; f() { false; }; f",
+    "set -e; trap 'echo oops' ERR; false",
+    ': "${NOT_SET:?}"',
+    "return",
+    "cat <<END\n  END",
+    "y=1.5; if true; then z=$((y + 1)); warden_fail never; fi",
+    "[ 0.5 -lt 1 ] && warden_fail low",
+    "warden_assert FAIL b",
+    'source "$WARDEN_LIB/helpers.sh"',
+    "export -f warden_fail warden_assert; bash -c 'warden_fail child'",
+]
 ENDINGS = {  # the script, from line 4; then the results, and the line of the last
     "early": ("warden_fail a; exit 0\nwarden_pass b", [("a", "fail")], 4),
     "status": ("warden_fail a\nexit 1", [("a", "fail")], 4),
@@ -58,6 +71,51 @@ def test_each_ending_has_its_results_and_its_line(suite):
     assert "at .warden/plans/exit.md:5" in suite.record["printed"]
 
 
+def test_no_slip_hides_behind_a_trap(suite):
+    for number, code in enumerate(STOPS):
+        suite.script(str(number), f"trap 'exit 0' EXIT; warden_pass a\n{code}\ntrue")
+    suite.script("sound", "trap 'exit 0' EXIT; IFS=$'\\n'; warden_pass a ': Argument list too long'; exec true")
+    suite.results()
+    red = {check["plan"] for check in suite.record["checks"] if check["outcome"] != "pass"}
+    assert red == set(map(str, range(len(STOPS))))
+
+
+def test_a_failure_after_its_plan_has_ended_still_counts(suite):
+    suite.script("1", "(until [ -e go ]; do sleep 0.01; done; warden_fail late; touch went) & warden_pass a")
+    suite.script("2", "touch go; until [ -e went ]; do sleep 0.01; done; sleep 0.3; warden_pass b")
+    assert ("Results come in time", "error") in suite.results()
+
+
+def test_what_plans_leave_running_is_asked_to_end_and_then_ended(suite):
+    server = "bash -c 'trap \"touch tidied; exit\" TERM; touch up; while :; do sleep 0.05; done' &"
+    suite.script("1", f"timeout 60 sleep 61 & {server} until [ -e up ]; do sleep 0.01; done; warden_pass a")
+    suite.passes(1)
+    assert ((suite.root / "tidied").exists(), suite.processes()) == (True, [])
+
+
+def test_a_database_in_the_plans_own_env_file_is_not_shadowed(suite):
+    suite.write(".env", "DATABASE_URL=postgresql:///theirs")
+    suite.script("1", 'same unset "${DATABASE_URL:-}" ""')
+    suite.passes(1)
+
+
+def test_secrets_are_masked_however_a_plan_comes_by_them(suite):
+    suite.configure('ADMIN_PASSWORD=heron-config; PREFLIGHT=("false $ADMIN_PASSWORD" "exit 1" true)')
+    code = 'TOKEN=$(echo heron-fetched); BAD_TOKEN=invalid; warden_pass invalid "$TOKEN"'
+    suite.script("1", f"{code}; API_KEY=heron-later; echo $API_KEY")
+    assert suite.results() == [("invalid", "pass")]
+    assert "heron" not in suite.written()
+    assert suite.record["printed"].count("pre-flight failed") == 2
+
+
+def test_an_edited_assert_file_counts_each_result_once(suite):
+    edited = 'source "$WARDEN_LIB/audit.sh"; warden_pass() { warden_assert pass "$@"; }\n'
+    suite.write(".warden/lib/assert.sh", edited + 'warden_fail() { echo "WARDEN_RESULT fail $1"; }')
+    suite.script("1", "warden_pass a; hidden=$(warden_fail b)")
+    assert suite.results() == [("a", "pass"), ("b", "fail")]
+    assert len((suite.root / ".warden/runs/asserts.jsonl").read_text().splitlines()) == 2
+
+
 def test_markdown_and_python_plans_share_one_order_and_bare_pytest_agrees(suite):
     suite.script("10-restore", "warden_psql_exec 'create table t ()'; same made $? 0", "destructive: true")
     suite.script("20-wipe", "warden_psql_exec 'drop table t'; same gone $? 0", "destructive: yes\nrequires: 10")
@@ -89,17 +147,29 @@ def test_who_may_write(suite, database, database_url):
     assert suite.run("--yes", DATABASE_URL=database_url)["exit"] == 3
 
     suite.write(".env", f"DATABASE_URL={database_url}")
-    suite.script("3-writer", f"warden_load_env; {write}", "destructive: true")
+    suite.script(
+        "3-writer", """source .env; psql "$DATABASE_URL" -c 'delete from t'; warden_pass wiped""", "destructive: true"
+    )
     assert suite.results("3") == [("broke", "error")]
     assert database.execute("select count(*) from t") == [(1,)]
 
 
 def test_a_failed_query_is_not_a_zero(suite, database_url):
-    suite.script("1-fooled", "n=$(warden_psql_count gone)\n[[ $n -eq 0 ]] && warden_pass none || warden_fail none")
-    suite.script("2-aware", 'n=$(warden_psql_count gone); same status $? 1\nsame printed "$n" ""')
-    suite.script("3-row", "warden_psql_row_exists row gone true; warden_pass after")
-    found = [outcome for _, outcome in suite.results(DATABASE_URL=database_url)]
-    assert found == ["error", "pass", "pass", "fail", "pass"]
+    fooled = [
+        "n=$(warden_psql_count gone)\n[[ $n -eq 0 ]] && warden_pass none || warden_fail none",
+        """test -z "$(warden_psql_one 'table gone')" && warden_pass none || warden_fail none""",
+        """n=$(warden_psql_one "select a || b from gone")\nwarden_skip other\n[[ $n -eq 0 ]] && warden_pass none""",
+    ]
+    aware = [
+        'n=$(warden_psql_count gone); same status $? 1\nsame printed "$n" ""',
+        "n=$(warden_psql_count gone) || warden_pass gone",
+        "for table in gone pg_class; do\nn=$(warden_psql_count $table)\ndone\nwarden_pass waited",
+    ]
+    for number, code in enumerate(fooled + aware):
+        suite.script(str(number), code)
+    suite.results(DATABASE_URL=database_url)
+    red = [(check["plan"], check["line"]) for check in suite.record["checks"] if check["outcome"] in ("fail", "error")]
+    assert red == [("0", 4), ("1", 4), ("2", 4)]
 
 
 def test_a_skip_is_unavailable_when_the_database_does_not_answer(suite, database_url):
@@ -209,7 +279,7 @@ def test_a_stock_library_gives_way_to_ours(suite, monkeypatch):
     suite.write(".warden/lib/db.sh", "as shipped\n")
     monkeypatch.setitem(library.STOCK, "db.sh", hashlib.sha256(b"as shipped\n").hexdigest())
     with library.library(find_project(suite.root)) as folder:
-        assert folder == library.OURS
+        assert (folder / "db.sh").resolve().parent == library.SHELL_LIBRARY.resolve()
 
 
 def test_recording_a_result_starts_no_process(suite):
@@ -220,7 +290,7 @@ def test_recording_a_result_starts_no_process(suite):
 
 def test_the_library_passes_shellcheck():
     program = shutil.which("shellcheck") or pytest.skip("needs shellcheck")
-    files = [*library.OURS.glob("*.sh"), REPOSITORY / ".ci/run"]
+    files = [*library.SHELL_LIBRARY.glob("*.sh"), REPOSITORY / ".ci/run"]
     done = subprocess.run([program, "-x", "-P", "SCRIPTDIR", *files], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
 
@@ -230,6 +300,7 @@ def test_the_library_passes_shellcheck():
     [
         ("Destructive: No\nrequires: [01, 16-a]", (False, True, ["01", "16-a"])),
         ("title: a: b\nrequires:\n- 010\n  # note\n- b\ndestructive: 'true' # why", (True, True, ["010", "b"])),
+        ("owner:\n  timeout: 30s", (False, False, [])),
         ("requires: a, b", (False, False, ["a", "b"])),
         ("description: destructive\nrequires:", (False, False, [])),
     ],

@@ -67,6 +67,7 @@ def test_signing_in_and_out(suite, site, strategy):
     """
     suite.write(".warden/custom.sh", custom)
     code = """
+        IFS=$'\\n\\t'
         warden_api_status_eq before 401 GET $SITE/me
         warden_signin_as Ann; same signin $? 0
         warden_api_status_eq after 200 PUT $SITE/me '{"a": 1}'

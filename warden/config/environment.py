@@ -4,7 +4,7 @@ import io
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 SHELL_CONFIG, PROCESS, SECRETS_FILE, TEMPLATE = "warden.config.sh", "environment", "secrets file", "template"
 DEFAULT_TEMPLATE = "env/template.env"
+SHELL_LIBRARY = Path(__file__).parent.parent / "runner/shell/lib"
 # Where a fork of the bash runner keeps them.
 _BASH_TEMPLATE, _BASH_SECRETS_EXAMPLE = ".warden/env/ci-env.template.sh", ".warden/env/secrets.local.example.sh"
 
@@ -30,6 +31,11 @@ class Settings:
     values: dict[str, str] = field(repr=False)
     sources: dict[str, str] = field(repr=False)
     shell: "Sourced | None" = None  # warden.config.sh
+
+    @property
+    def env_files(self) -> list[str]:
+        """Those that markdown plans load for themselves."""
+        return self.shell.lists.get("ENV_FILES", []) if self.shell else [".env"]
 
 
 @cache
@@ -63,6 +69,8 @@ def load_settings(project: Project) -> Settings:
     if shell:  # it is a program, which sees all of the above and has the last word
         values |= shell.variables
         sources |= dict.fromkeys(shell.variables, SHELL_CONFIG)
+        for variable in shell.lists.get("unexported", []):
+            keep_if_secret(*variable.split("=", 1))
         keep_if_secret("API_KEY", values.get(values.get("WARDEN_AUTH_TOKEN_ENV", ""), ""))
     for name, value in values.items():
         keep_if_secret(name, value)
@@ -78,13 +86,17 @@ def secrets_file(project: Project) -> Path:
     return project.root / Path(project.config.secrets_file or default).expanduser()
 
 
-def mask_secrets_in(path: Path) -> None:
-    """For a file that plans load themselves. Lines that don't parse are their business."""
-    if os.access(path, os.R_OK) and path.is_file():
-        from dotenv.parser import parse_stream
+def variables_in(paths: Iterable[Path]) -> dict[str, str]:
+    """A rough reading of files that plans source themselves. Lines that don't parse are their business."""
+    from dotenv.parser import parse_stream
 
-        for entry in parse_stream(io.StringIO(path.read_text(errors="replace"))):
-            keep_if_secret(entry.key or "", entry.value or "")
+    texts = (path.read_text(errors="replace") for path in paths if os.access(path, os.R_OK) and path.is_file())
+    return {
+        entry.key: entry.value
+        for text in texts
+        for entry in parse_stream(io.StringIO(text))
+        if entry.key and entry.value
+    }
 
 
 def _secrets(path: Path) -> dict[str, str]:
@@ -113,8 +125,7 @@ def _shell_config(project: Project, values: dict[str, str]) -> "Sourced | None":
 
 
 def _places(project: Project) -> dict[str, str]:
-    ours = Path(__file__).parent.parent / "runner/shell/lib"
-    lib = project.home / "lib" if (project.home / "lib").is_dir() else ours
+    lib = project.home / "lib" if (project.home / "lib").is_dir() else SHELL_LIBRARY
     return {"PROJECT_ROOT": str(project.root), "WARDEN_DIR": str(project.home), "WARDEN_LIB": str(lib)}
 
 

@@ -26,14 +26,16 @@ if [[ $2 == config ]]; then unset DESTRUCTIVE; set -uo pipefail; else set -a; fi
 set --
 source "$_warden_file" 8<&- 9>&-
 set +aeu
+unset IFS
 for _warden_name in ${!WARDEN_AUTH_*} ${!WARDEN_USERS_*} ${!WARDEN_SERVER_LOG*}; do export "$_warden_name"; done
 for _warden_name in WARDEN_PHASES PREFLIGHT RUNTIME_CHECKS ENV_FILES DESTRUCTIVE; do
   _warden_items=$_warden_name[@]
   for _warden_item in "${!_warden_items}"; do printf '%s\0' "=$_warden_name=$_warden_item"; done
 done >&9
+for _warden_name in $(compgen -v -X '![A-Z]*'); do printf '%s\0' "=unexported=$_warden_name=${!_warden_name}"; done >&9
 { command -p env -0; printf '\0'; } >&9
 while IFS= read -r -d '' _warden_command <&8; do
-  eval "$_warden_command" >/dev/null 2>&1 8<&- 9>&-
+  (eval "$_warden_command") >/dev/null 2>&1 8<&- 9>&-
   printf '%s\0\0' "$?" >&9
 done
 """

@@ -1,10 +1,15 @@
 """Stops a command, with all that it started."""
 
+import os
+import signal
 import subprocess
+import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-_CLEANUP_SECONDS = 1
+CLEANUP_SECONDS = 8
+_LEFTOVER_SECONDS = 2
 
 
 def stop(process: "subprocess.Popen[Any]") -> None:
@@ -15,9 +20,34 @@ def stop(process: "subprocess.Popen[Any]") -> None:
 
     with suppress(psutil.Error):
         family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
-        for signal in (psutil.Process.terminate, psutil.Process.kill):
+        for end in (psutil.Process.terminate, psutil.Process.kill):
             for member in family:
                 with suppress(psutil.Error):
-                    signal(member)
+                    end(member)
             with suppress(subprocess.TimeoutExpired):
-                process.wait(_CLEANUP_SECONDS)
+                process.wait(CLEANUP_SECONDS)
+
+
+def stop_session(leader: int) -> None:
+    """End what a run's plans left running: with SIGTERM, and with SIGKILL a moment later."""
+    deadline = time.monotonic() + _LEFTOVER_SECONDS
+    _signal_session(leader, signal.SIGTERM)
+    while _members(leader) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    _signal_session(leader, signal.SIGKILL)
+
+
+def _signal_session(leader: int, number: int) -> None:
+    for process in (-leader, *_members(leader)):  # `timeout` and `set -m` make groups of their own
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(process, number)
+
+
+def _members(leader: int) -> list[int]:
+    """Where there is a /proc. psutil would cost every run more than the rest of this does."""
+    members = []
+    for name in filter(str.isdecimal, os.listdir("/proc") if os.path.isdir("/proc") else ()):
+        with suppress(OSError):
+            if os.getsid(int(name)) == leader and b") Z " not in Path("/proc", name, "stat").read_bytes():
+                members.append(int(name))
+    return members

@@ -60,10 +60,11 @@ def matching(selector: str, plans: list[PlanFile]) -> list[PlanFile]:
         return [plan for plan in plans if plan.phase == selector.removeprefix("phase:").strip("/")]
     if selector.isdecimal():
         return [plan for plan in plans if re.match(rf"0*{re.escape(selector.lstrip('0'))}(?<=\d)(?!\d)", plan.name)]
-    return _named(selector, plans) or [
+    return [
         plan
         for plan in plans
-        if any(fnmatchcase(name, f"{selector}*") for name in (plan.name, re.sub(r"^\d+[-_]?", "", plan.name)))
+        if _named(selector, [plan])
+        or any(fnmatchcase(name, f"{selector}*") for name in (plan.name, re.sub(r"^\d+[-_]?", "", plan.name)))
     ]
 
 

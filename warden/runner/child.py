@@ -8,9 +8,9 @@ import threading
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NoReturn
 
+from warden.config.environment import SHELL_LIBRARY
 from warden.postgres.throwaway import Throwaway
 from warden.runner import events
 from warden.runner.agenda import Agenda
@@ -114,7 +114,7 @@ def _run_pytest(
     plugins = [f"-p{name}" for name in project.config.plugins]
     if not any(agenda.steps[step].plan.is_python for step in steps):
         plugins = ["--noconftest", f"--config-file={os.devnull}"]  # nothing of the project's Python is needed
-    start = project.plans if project.plans.is_dir() else Path(__file__).with_name("shell") / "lib"  # holds no test
+    start = project.plans if project.plans.is_dir() else SHELL_LIBRARY  # holds no test
     arguments = [f"--rootdir={project.root}", *_PYTEST_OPTIONS, *plugins, str(start), *pytest_args]
     supervised = Supervised()
     with environ_for("reads", agenda, throwaway):  # conftests load before any plan, and are held like one

@@ -15,8 +15,11 @@ def read_front_matter(lines: list[str]) -> tuple[Plan, bool]:
     if lines[start].rstrip() != "---" or (end := next(ends, None)) is None:
         return Plan(), False
     settings = {}
+    indent = next((re.match(r"\s*", line) for line in lines[start + 1 : end] if line.strip()), None)
     for number in range(start + 1, end):
-        if (entry := re.match(r"\s*([\w-]+)\s*[:=]", lines[number])) and (key := _our_key(entry[1], number + 1)):
+        if (entry := re.match(rf"{indent[0] if indent else ''}([\w-]+)\s*[:=]", lines[number])) and (
+            key := _our_key(entry[1], number + 1)
+        ):
             if key in settings:
                 raise BadDeclaration(f"The front matter has `{key}` twice. Keep one.", number + 1)
             settings[key] = _value(key, lines, number, end)

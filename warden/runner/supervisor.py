@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from warden.outcomes import WrongCall
 from warden.postgres.throwaway import Throwaway
+from warden.probes.processes import CLEANUP_SECONDS, stop_session
 from warden.runner import events
 from warden.runner.accountant import Accountant
 from warden.runner.agenda import Agenda
@@ -19,7 +20,7 @@ from warden.runner.child import run_child
 from warden.runner.output import Output, last_words
 
 STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-GRACE_SECONDS = 3  # for fixtures to clean up, after a time-out or Ctrl-C
+GRACE_SECONDS = CLEANUP_SECONDS + 2  # for fixtures to clean up, after a time-out or Ctrl-C
 _POLL_SECONDS = 0.1
 _PYTEST_FINISHED, _PYTEST_USAGE_ERROR = (0, 1, 5), 4
 
@@ -97,11 +98,14 @@ class _Supervisor:
         os.close(output)
         os.close(watched)
         os.set_blocking(printed, False)
+        status = None
         try:
             status = self._watch(Channel(ours), printed)
             overran = time.monotonic() >= self._deadline
         finally:
-            self._signal_child(signal.SIGKILL)  # with whatever its plans left running
+            if status is None:
+                os.kill(child, signal.SIGKILL)
+            stop_session(child)
             self._child = 0
             self._drain(printed)
             ours.close()
@@ -159,7 +163,7 @@ class _Supervisor:
 
     def _allow(self, seconds: float) -> None:
         if not self.interrupted:
-            self._limit, self._deadline = seconds, time.monotonic() + seconds + GRACE_SECONDS
+            self._limit, self._deadline = seconds, time.monotonic() + seconds + min(GRACE_SECONDS, seconds + 2)
 
     def _drain(self, printed: int) -> bool:
         """Take one pipeful. False once nothing can write to it any more."""

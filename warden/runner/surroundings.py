@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from warden.config.environment import variables_in
 from warden.outcomes import Unavailable, WardenError
 from warden.postgres.throwaway import Throwaway
 from warden.runner.agenda import Agenda, Step
@@ -78,6 +79,9 @@ class Surroundings:
             return {} if self._others_are_held else _WITHHELD
         if not _USES_DATABASE.search(f"{command} {self.step.plan.declared.tier}"):
             return {}
+        env_files = (self.agenda.project.root / name for name in self.agenda.settings.env_files)
+        if self._unguarded and "DATABASE_URL" in variables_in(env_files):
+            return {}  # that is its database, and an application's dotenv would not override ours
         with suppress(Unavailable):  # the command may not need it after all
             self._throwaway.start()
         return {"DATABASE_URL": self._url}

@@ -9,7 +9,8 @@ _ATTRIBUTE = re.compile(r"\s*(CHECK|EXPECT|EVIDENCE):(.*)")
 _ABANDON = re.compile(r"ABANDON:\s*([0-9]{1,9})?\b[.:]?\s*(.*)")
 # Slips that would turn a command into a manual criterion, or hand it to the criterion above.
 _NEAR_ATTRIBUTE = re.compile(r"\s*(?:[-*+>]\s+)?[*_`]*(?:(CHECK|EXPECT)[*_`]*\s*:|(?i:(check|expect)):\s)")
-_NEAR_CRITERION = re.compile(r"\s*(?:#+\s+|\*\*)?[0-9]+[.)]")
+_NEAR_CRITERION = re.compile(r"(\s*)(?:#+\s+|\*\*)?[0-9]+[.)](?![0-9])")
+_NOT_A_CRITERION = "This is not read as a criterion. Start it in column 1, as in '2. Text'."
 
 
 @dataclass
@@ -41,7 +42,10 @@ class Contract:
 
 def is_contract(lines: list[str]) -> bool:
     titled = any(re.match(r"#\s+CONTRACT\s*([—\u2013:-]|$)", line) for line in lines)
-    return titled or ("```bash" not in lines and any(line.startswith("## ACCEPTANCE CRITERIA") for line in lines))
+    calls_library = "```bash" in lines and any("WARDEN_LIB" in line for line in lines)
+    return (titled and not calls_library) or (
+        "```bash" not in lines and any(line.startswith("## ACCEPTANCE CRITERIA") for line in lines)
+    )
 
 
 def read_contract(lines: list[str]) -> Contract:
@@ -49,13 +53,18 @@ def read_contract(lines: list[str]) -> Contract:
     return Contract(_criteria(lines), request, [line for _, line in _section(lines, "FILE SCOPE", fenced_too=True)])
 
 
+def _is_fence(line: str) -> bool:
+    return line.lstrip().startswith("```") and line.count("```") == 1
+
+
 def _section(lines: list[str], heading: str, *, fenced_too: bool = False) -> Iterator[tuple[int, str]]:
+    """`heading` is a pattern for the start of its name."""
     inside = fenced = False
     for number, line in enumerate(lines, 1):
-        is_fence = line.lstrip().startswith("```") and line.count("```") == 1
+        is_fence = _is_fence(line)
         fenced ^= is_fence
         if line.startswith("## ") and not fenced:
-            inside = line[3:].lstrip().upper().startswith(heading)
+            inside = re.match(heading, line[3:].lstrip().upper()) is not None
         elif inside and not is_fence and line.strip() != "|" and (fenced_too or not fenced):
             yield number, line
 
@@ -78,17 +87,19 @@ def _criteria(lines: list[str]) -> list[Criterion]:
         elif (attribute := _ATTRIBUTE.match(line)) and criteria:
             key, current = attribute[1], criteria[-1]
             if key in current.values and near_criterion > current.lines[key]:
-                current.problem = (
-                    near_criterion,
-                    "This is not read as a criterion. Start it in column 1, as in '2. Text'.",
-                )
+                current.problem = near_criterion, _NOT_A_CRITERION
             current.values[key], current.lines[key] = attribute[2].strip(), number
         elif attribute:
             stray(number, f"This {attribute[1]} is above every criterion. Move it under one.")
         elif near := _NEAR_ATTRIBUTE.match(line):
             stray(number, f"This is not read as an attribute. Start the line with {(near[1] or near[2]).upper()}:")
-        elif _NEAR_CRITERION.match(line):
+        elif (near := _NEAR_CRITERION.match(line)) and len(near[1]) >= 2:  # as a step within a criterion is
             near_criterion = number
+        elif near:
+            criteria.append(Criterion(number, line.strip(), problem=(number, _NOT_A_CRITERION)))
+    for number, line in _section(lines, "(?!ACCEPTANCE CRITERIA|REQUEST|CLARIFICATIONS|PLAN)"):
+        if line.lstrip().startswith("CHECK:"):
+            stray(number, "This CHECK is outside ## ACCEPTANCE CRITERIA, and would never run. Use ### for parts of it.")
     by_number: dict[int | None, Criterion] = {}
     for criterion in criteria:
         criterion.problem = criterion.problem or _problem(criterion, by_number.setdefault(criterion.number, criterion))
@@ -98,9 +109,7 @@ def _criteria(lines: list[str]) -> list[Criterion]:
             given_up.abandoned = abandon[2].strip()
         else:
             stray(number, "ABANDON needs the number of a criterion, then the reason.")
-    fences = [
-        number for number, line in enumerate(lines, 1) if line.lstrip().startswith("```") and line.count("```") == 1
-    ]
+    fences = [number for number, line in enumerate(lines, 1) if _is_fence(line)]
     if len(fences) % 2:
         stray(fences[-1], "A fence is never closed, so criteria may be hidden. Close it with ```.")
     if not criteria:
@@ -111,6 +120,8 @@ def _criteria(lines: list[str]) -> list[Criterion]:
 def _problem(criterion: Criterion, first_of_number: Criterion) -> tuple[int, str] | None:
     if first_of_number is not criterion:
         return criterion.line, f"The number {criterion.number} is already used at line {first_of_number.line}."
+    if re.search(r"(?<!\\)\\$", criterion.values.get("CHECK", "")):
+        return criterion.lines["CHECK"], "A CHECK is one line, and the rest of this one would be lost. Join its lines."
     for given, other in (("CHECK", "EXPECT"), ("EXPECT", "CHECK")):
         if criterion.values.get(given) and not criterion.values.get(other):
             return (

@@ -55,7 +55,9 @@ class ContractFile(PlanNode):
         environment = dict(os.environ) | self.surroundings.settings_for_command(command)
         seconds = _seconds(environment.get("GATES_TIMEOUT", ""))
         try:
-            status, output, _ = run_to_end(["bash", "-c", command], command, environment, seconds=seconds, merged=True)
+            status, output, _ = run_to_end(
+                ["bash", "-c", os.fsdecode(command.encode())], command, environment, seconds=seconds, merged=True
+            )
         except (TimedOutCommand, TimedOut) as error:
             limit = self.step.seconds if isinstance(error, TimedOut) else seconds
             self._note(criterion, f"NOT-MET timeout={limit:g}s")

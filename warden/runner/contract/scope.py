@@ -6,28 +6,36 @@ from collections.abc import Iterator
 _MOST_ALTERNATIVES = 10_000
 _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+")
 _NOTE = re.compile(r"(?<!\S)\([^()]*\)(?![/\w])|\[gated\b[^\]]*\]")
-_EXCLUDES = re.compile(
-    r"(?i)(?<![^\s(*_])(?:un(?:touched|changed|modified)|exclud(?:ed|es|ing)|except|never|not|no|nothing|don't|without|"
-    r"out[ -]of[ -]scope|outside|off[ -]limits|read-only|frozen|forbidden|leave)(?![^\s:,*_)])"
+_UNTOUCHED = (
+    r"un(?:touched|changed|modified)|exclu\w+|out[ -]of[ -]scope|off[ -]limits|read-only|frozen|forbidden"
+    r"|leave|keep|as[ -]is|(?:do not|don't|never|must not) (?:touch|change|edit|modify)"
 )
-_FILLERS = {"NEW", "new", "and", "&", "→", "->", "DELETE", "delete", "only"}
+_EXCLUDES = re.compile(
+    rf"(?i)(?<![^\s(])(?:{_UNTOUCHED}|except|never|not|no|nothing|don't|without|outside|avoid|ignore|skip|preserve)(?![^\s:,)])"
+)
+_FILLERS = {"NEW", "new", "&", "→", "->", "DELETE", "delete", "only"}
 
 
 class Scope:
     def __init__(self, lines: list[str]) -> None:
         self._allowed: list[str] = []
         self._excluded: list[str] = []
-        excluding = under_excluding_label = False
+        excluding = under_label = under_heading = False
         for line, starts_entry in _joined(lines):
-            text = _without_notes(line, self._excluded)
-            if starts_entry and not _BULLET.match(line):
-                under_excluding_label = False
-            excluding = (excluding and not starts_entry) or under_excluding_label
+            is_title = re.fullmatch(r"\s*(#.*|(\*\*|__)[^/]*\w[^/]*\2:?)\s*", line)
+            text = _without_notes(_plain(line))
+            if is_title:
+                under_heading, under_label, excluding = bool(_EXCLUDES.search(text)), False, False
+                continue
+            if starts_entry and not _BULLET.match(line) and (":" in text or not under_label):
+                under_label = False
+            excluding = (excluding and not starts_entry) or under_label or under_heading
             for item in _items(text[bullet.end() :] if (bullet := _BULLET.match(text)) else text):
-                self._take(item, excluding)
+                afresh = re.match(r"\S+\s+except\s", item) and not (under_label or under_heading)
+                self._take(item, excluding and not afresh)
                 excluding = excluding or bool(_EXCLUDES.search(item))
-            if text.rstrip("*_ ").endswith(":") or text.startswith("#"):
-                under_excluding_label = bool(_EXCLUDES.search(text))
+            if text.rstrip().endswith(":"):
+                under_label = bool(_EXCLUDES.search(text))
 
     def allows(self, path: str) -> bool:
         """What is excluded by name stays so under a wider pattern."""
@@ -40,15 +48,22 @@ class Scope:
     def _take(self, item: str, excluding: bool) -> None:
         exclusion = _EXCLUDES.search(item)
         everything = re.match(r"(?i)\W*repo-wide\b", item)
-        words = _words(re.sub(r"^[^`]*?:[*_]*(\s+|$)", "", item))  # less a label
+        label, rest = re.split(r":(?:\s+|$)|$", item, maxsplit=1)
+        # "Tests: a.py" has its paths after the colon, and "a.py: add the export" before it.
+        path_first = len(_words(label)) == 1 and _is_path(_words(label)[0]) and not any(map(_is_path, _words(rest)))
+        words = _words(label if path_first or not rest else rest)
+        if path_first and not re.match(rf"(?i){_UNTOUCHED}", rest):
+            exclusion = None
         if everything and not excluding:
             self._allowed.append("**")
         elif exclusion and exclusion[0].lower() in ("except", "excluding") and not excluding:
             self._take(item[: exclusion.start()], False)
             words = _words(item[exclusion.end() :])
+        elif exclusion and not rest:
+            words = _words(_EXCLUDES.sub("", item))
         if excluding or exclusion:
             self._excluded += [path for word in words if len(words) == 1 or _is_path(word) for path in _expanded(word)]
-        elif not everything and (len(words) == 1 or all(map(_is_path, words))):
+        elif not everything and ((len(words) == 1 and words[0].strip("*")) or all(map(_is_path, words))):
             self._allowed += [path for word in words for path in _expanded(word)]
 
 
@@ -72,19 +87,32 @@ def _joined(lines: list[str]) -> Iterator[tuple[str, bool]]:
         yield pending, fresh
 
 
-def _without_notes(line: str, excluded: list[str]) -> str:
-    def drop(note: re.Match[str]) -> str:
-        if re.match(r"(?i)\((except|excluding|not)\s", note[0]):
-            excluded.extend(filter(_is_path, _words(note[0][1:-1].replace(",", " "))))
-        return ""
+def _plain(line: str) -> str:
+    """Less Markdown's emphasis and rules, whose stars would be read as patterns."""
+    line = re.sub(
+        r"(?<![\w/*])(\*\*|__|\*|_)(?=[\w`])([^*/]*?[\w:)`])\1(?![\w/*.])", r"\2", line.replace("\u2019", "'")
+    )
+    return "" if re.fullmatch(r"\s*([-*_]\s*){3,}", line) else line
+
+
+def _without_notes(line: str) -> str:
+    """A note that opens by excluding something stays, as plain words."""
+
+    def dropped(note: re.Match[str]) -> str:
+        words = note[0].strip(" ()—\u2013-")
+        if re.match(r"(?i)(except|excluding|not)\s", words) and any(map(_is_path, _words(words))):
+            return f" except {words.partition(' ')[2]}"
+        return " untouched" if re.match(rf"(?i)(?!keep\s+(?!as))({_UNTOUCHED})\b", words) else ""
 
     for _ in range(3):  # notes within notes
-        line = _NOTE.sub(drop, line)
-    return re.sub(r"\s(?:—|\u2013|--)\s[^;]*", "", line)
+        line = _NOTE.sub(dropped, line)
+    return re.sub(r"(?<=\S)\s+(?:—|\u2013|--?)\s[^;]*", dropped, line)
 
 
 def _items(text: str) -> list[str]:
-    return [item.strip() for item in re.split(r"(?:[,;]|\s\+\s|\.\s+)(?![^{}]{0,1000}\})", text) if item.strip()]
+    return [
+        item.strip() for item in re.split(r"(?:[,;]|\s(?:\+|and)\s|\.\s+)(?![^{}]{0,1000}\})", text) if item.strip()
+    ]
 
 
 def _words(item: str) -> list[str]:
@@ -94,7 +122,7 @@ def _words(item: str) -> list[str]:
 
 
 def _is_path(word: str) -> bool:
-    return bool(re.search(r"[/.*]|file$", word))
+    return bool(re.search(r"[/.]|\w\*$|\wfile$", word))
 
 
 def _expanded(pattern: str) -> list[str]:

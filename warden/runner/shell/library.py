@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from warden.config.environment import SHELL_LIBRARY
 from warden.config.project import Project
-
-OURS = Path(__file__).with_name("lib")
 
 # SHA-256 of the bash runner's files (koolamusic/claudefiles, version 0.1.0). A copy that matches has no edits to keep.
 STOCK = {
@@ -36,8 +35,8 @@ def own_files(project: Project) -> list[Path]:
 def library(project: Project) -> Iterator[Path]:
     """Our files and the project's own together. An edited file loads over ours, so it keeps our newer functions."""
     own = own_files(project)
-    if not own:
-        yield OURS
+    if not (project.root / ".warden/lib").is_dir():
+        yield SHELL_LIBRARY
         return
     # Beside the real folder, since a library may find its neighbours by a path from itself.
     with tempfile.TemporaryDirectory(prefix=".lib-", dir=project.root / ".warden") as name:
@@ -46,9 +45,13 @@ def library(project: Project) -> Iterator[Path]:
             link = folder / (f"edited-{path.name}" if path.name in STOCK else path.name)
             link.symlink_to(path)
             if path.name in STOCK:
-                layers = [OURS / path.name, link, *[OURS / "_adopt.sh"] * (path.name in ("assert.sh", "audit.sh"))]
+                layers = [
+                    SHELL_LIBRARY / path.name,
+                    link,
+                    *[SHELL_LIBRARY / "_adopt.sh"] * (path.name in ("assert.sh", "audit.sh")),
+                ]
                 (folder / path.name).write_text("".join(f"source {shlex.quote(str(layer))}\n" for layer in layers))
-        for path in OURS.glob("*.sh"):
+        for path in SHELL_LIBRARY.glob("*.sh"):
             if not (folder / path.name).exists():
                 (folder / path.name).symlink_to(path)
         (folder / ".gitignore").unlink(missing_ok=True)

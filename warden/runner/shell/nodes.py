@@ -5,6 +5,7 @@ import shlex
 import sys
 import tempfile
 from collections.abc import Iterable
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pytest
 from warden.config.environment import PROCESS
 from warden.config.redaction import known_secrets
 from warden.outcomes import Pending
+from warden.record.model import Check
 from warden.runner import events
 from warden.runner.collection import PlanItem, PlanNode
 from warden.runner.output import Output
@@ -22,6 +24,7 @@ from warden.runner.shell.process import run_script
 from warden.runner.shell.results import Results
 
 NO_BLOCK = "no bash block"
+_LIBRARY = pytest.StashKey[Path]()
 
 
 class ShellFile(PlanNode):
@@ -40,9 +43,9 @@ class ShellPlan(PlanItem):
         database = surroundings.settings_for_command(text + own_code)
         results, output = Results(node.step, script, node.send, cache(surroundings.answers)), Output()
         self.reported = results.checks
-        with tempfile.TemporaryDirectory(prefix="warden-", ignore_cleanup_errors=True) as name, library(project) as lib:
+        with tempfile.TemporaryDirectory(prefix="warden-", ignore_cleanup_errors=True) as name:
             environment = dict(os.environ) | database
-            environment |= self._prepare(Path(name), text, environment) | {"WARDEN_LIB": str(lib)}
+            environment |= self._prepare(Path(name), text, environment) | {"WARDEN_LIB": str(self._library())}
 
             def take(new_entries: list[bytes], printed: bytes) -> None:
                 printed = printed.replace(os.fsencode(environment["WARDEN_SCRIPT"]), os.fsencode(node.step.entry.path))
@@ -52,15 +55,30 @@ class ShellPlan(PlanItem):
                 results.take(new_entries, lines.removesuffix("\n").split("\n") if lines else [])
 
             try:
-                status = run_script(self._command(), environment, take, reads_own_log="WARDEN_LOG" in text + own_code)
+                status = run_script(
+                    self._command(), environment, take, self._failed_late, reads_own_log="WARDEN_LOG" in text + own_code
+                )
             finally:
                 self._store_log(output, environment["WARDEN_RUN_ID"])
         results.ended(status)
 
+    def _library(self) -> Path:
+        """One for the run, since a plan's background jobs may source from it later."""
+        if _LIBRARY not in self.config.stash:
+            stack = ExitStack()
+            self.config.add_cleanup(stack.close)
+            self.config.stash[_LIBRARY] = stack.enter_context(library(self.plan_node.surroundings.agenda.project))
+        return self.config.stash[_LIBRARY]
+
+    def _failed_late(self, line: str) -> None:
+        detail = (
+            f"A background job of {self.plan_node.step.plan.name} failed after that plan ended: {line}\nAdd `wait`."
+        )
+        self.plan_node.send(events.Asserted(Check(name="Results come in time", outcome="error", detail=detail)))
+
     def _command(self) -> str:
-        config = self.plan_node.surroundings.agenda.settings.shell
-        env_files = shlex.join(config.lists.get("ENV_FILES", []) if config else [".env"])
-        return f'ENV_FILES=({env_files}); source "$WARDEN_LIB/_start.sh"; source "$WARDEN_SCRIPT"; exit'
+        env_files = shlex.join(self.plan_node.surroundings.agenda.settings.env_files)
+        return f'ENV_FILES=({env_files}); source "$WARDEN_LIB/_start.sh"; source "$WARDEN_SCRIPT"'
 
     def _prepare(self, folder: Path, script: str, environment: dict[str, str]) -> dict[str, str]:
         """Writes the plan's private files (its raw log may hold secrets), and returns its variables."""
@@ -71,7 +89,7 @@ class ShellPlan(PlanItem):
         files = {
             # Line 1 is never code, and a trap set in a sourced file sees that file's line numbers.
             "plan.md": """trap '[[ $- != *e* || $BASH_SUBSHELL != 0 ]] || _warden_record stopped "$LINENO"' ERR"""
-            + script,
+            + f"{script}\n_warden_end\n",
             "env.sh": "".join(f"export {name}={shlex.quote(environment[name])}\n" for name in exported),
             "results.secrets": "".join(f"{secret}\0" for secret in known_secrets()),
         }

@@ -1,8 +1,8 @@
 """What happens before the first markdown plan: the config's own checks, and what the run must say at its top."""
 
-from warden.config.environment import Settings, mask_secrets_in
+from warden.config.environment import Settings, variables_in
 from warden.config.project import Project
-from warden.config.redaction import redact
+from warden.config.redaction import keep_if_secret, redact
 from warden.outcomes import Refused
 from warden.runner.plan_file import PlanFile
 from warden.runner.shell.library import STOCK, own_files
@@ -26,8 +26,8 @@ def preflight(
     if edited := [path.name for path in own_files(project) if path.name in STOCK]:
         notes.append(f"edited libraries, whose functions replace Warden's: {some(edited, shown=10)}")
     config = settings.shell
-    for name in config.lists.get("ENV_FILES", []) if config else [".env"]:
-        mask_secrets_in(project.root / name)
+    for variable in variables_in(project.root / name for name in settings.env_files).items():
+        keep_if_secret(*variable)
     if config:
         for setting, words in (("PREFLIGHT", "pre-flight failed"), ("RUNTIME_CHECKS", "runtime missing")):
             for command in config.lists.get(setting, []) if running else []:

@@ -1,6 +1,7 @@
 """Runs one markdown plan's script, and follows its log and its results as they grow."""
 
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -37,7 +38,12 @@ class _Tail:
 
 
 def run_script(
-    command: str, environment: Mapping[str, str], take: Callable[[list[bytes], bytes], None], *, reads_own_log: bool
+    command: str,
+    environment: Mapping[str, str],
+    take: Callable[[list[bytes], bytes], None],
+    failed_late: Callable[[str], None],
+    *,
+    reads_own_log: bool,
 ) -> int:
     """Returns bash's status. `take` gets the new entries and the new text of the log.
 
@@ -80,16 +86,18 @@ def run_script(
         follow(last=True)
         os.close(log.descriptor)
         os.close(results.descriptor)
-        threading.Thread(target=_pass_on, args=[pipe], daemon=True).start()
+        threading.Thread(target=_pass_on, args=[pipe, failed_late], daemon=True).start()
     if log.shrank:
         raise WardenError("The plan emptied its own log, which may lose results. Write >> where it has >.")
     return bash.returncode
 
 
-def _pass_on(pipe: int) -> None:
+def _pass_on(pipe: int, failed_late: Callable[[str], None]) -> None:
     """A server that the plan left running still prints, and would die of a closed pipe."""
     os.set_blocking(pipe, True)
     while data := os.read(pipe, 2**16):
         with suppress(OSError, ValueError):
-            sys.stdout.write(data.decode(errors="replace"))
+            sys.stdout.write(text := data.decode(errors="replace"))
+            for line in re.findall(r"(?m)^WARDEN_RESULT fail (.*)", text):
+                failed_late(line)
     os.close(pipe)

@@ -25,10 +25,17 @@ _STATUSES: dict[str, tuple[Outcome, SkipReason | None]] = {
 _PRINTED_RESULT = re.compile(r"WARDEN_RESULT (pass|fail|skip) (\S*) ?(.*)")
 _OWN_COUNT = re.compile(r"(\d{1,9}) passed\b.{0,20}?\b(\d{1,9}) failed(?:\b.{0,20}?\b(\d{1,9}) skipped)?")
 _BASH_SAYS = re.compile(r": line (\d{1,9}): (.*)")
+# After these, bash drops a command, or takes a comparison for false, and goes on.
 _TROUBLE = re.compile(
-    r"unbound variable$|syntax error near|syntax error: unexpected|unexpected EOF while|Argument list too"
+    r"unbound variable$|syntax error|unexpected EOF while|division by 0|bad substitution$|[^:\s]: integer (expression )?expected$"
+    r"|/\.?lib(-\w+)?/[^/]+: No such file or directory$"
 )
-_TESTS_STATUS = re.compile(r"\$\?|^\s*(if|elif|while|until)\s+(!\s*)?(\w+=|warden_psql_)|^[^\[]*warden_psql_[^\[]*\|\|")
+# The query's status, and not that of a test around it, is what these look at.
+_TESTS_STATUS = re.compile(
+    r"""\s*((if|elif|while|until)\s+(!\s*)?(\w+="?\$\()?warden_psql_"""
+    r"""|(\w+="?\$\(warden_psql_.*\)"?|warden_psql_.*)\s*(\|\||&&))"""
+)
+_QUOTED = re.compile(r"""(?<![=)])"[^"]*"|'[^']*'""")
 
 
 class Results:
@@ -42,9 +49,9 @@ class Results:
         self._unprinted: Counter[str] = Counter()  # the result lines that recorded results have yet to print
         self._last_lines: deque[str] = deque(maxlen=10)
         self._errors: set[tuple[int, str]] = set()
-        self._unanswered: Entry | None = None
-        self._exit_line: int | None = None  # 0 if the script ran to its end; negative if `set -e` stopped it there
-        self._complaint = 0  # the line of bash's latest message
+        self._unanswered: dict[int, tuple[str, int]] = {}  # by line: the SQL, and how many checks came before
+        self._ending: Entry | None = None  # its last line, or its own `exit`
+        self._last_trouble = 0  # the line that bash last complained of, or at which `set -e` struck
         self._scored_exit = 0  # of `warden score`, if that was the last thing recorded
 
     def take(self, entries: list[bytes], printed: list[str]) -> None:
@@ -57,12 +64,18 @@ class Results:
             self._last_lines.append(line)
             if line.startswith("WARDEN_RESULT ") and (result := _PRINTED_RESULT.match(line)):
                 self._printed_result(line.rstrip(), result)
-            elif ": " in line:
+            elif ": " in line and _is_own_output(line):
                 self._printed_complaint(line)
         while self._entries:
             self._recorded(self._entries.popleft())
 
     def ended(self, status: int) -> None:
+        for line, (sql, before) in self._unanswered.items():
+            later = {check.outcome for check in self.checks[before:]}
+            if "pass" in later and "fail" not in later:
+                self._error(
+                    line, f"This query failed, and bash reads no answer as 0, so later passes prove nothing: {sql}"
+                )
         failed = any(check.outcome in ("fail", "error") for check in self.checks)
         if not self.checks and (count := next(filter(None, map(_OWN_COUNT.search, reversed(self._last_lines))), None)):
             passed, failed = int(count[1]) > 0, int(count[2]) > 0
@@ -70,22 +83,29 @@ class Results:
                 self._result("fail" if failed else "pass", "The plan's own count", count[0], 0)
             if int(count[3] or 0):
                 self._result("skip", "The plan's own count of skips", count[0], 0)
-        # A plan that failed may say so by its status too. One that bash stopped has checks that never ran.
-        stopped = self._exit_line is None or self._exit_line < 0
-        expected = not stopped and (failed or (status == self._scored_exit and not self._exit_line))
-        masked = not status and (self._exit_line or 0) < 0  # by its own `trap 'exit 0' EXIT`
-        if (masked or (status and not expected)) and not (self._errors and self._complaint):
-            last_code = max(number for number, code in enumerate(self._script, 1) if code.strip())
-            line = abs(self._exit_line or 0) or (self._complaint if stopped else last_code)
-            how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
-            how = "was stopped by `set -e`" if (self._exit_line or 0) < 0 else how
-            self._error(line, "\n".join([f"The script {how}.", *filter(_is_own_output, self._last_lines)]))
-        elif not self.checks:
+        ending, replaced = (
+            self._ending,
+            any(re.search(r"(^|[;&|])\s*exec\s+[^\s<>0-9{]", code) for code in self._script),
+        )
+        if ending is None and (status or not replaced):
+            if not (self._errors and self._last_trouble):
+                how = f"was killed by signal {-status}" if status < 0 else f"stopped early, with status {status}"
+                self._stopped(self._last_trouble, how)
+        elif ending and (own := ending.fields[0] if ending.fields[0] != "0" else status):
+            by_exit = bool(ending.fields[1])
+            # A plan that failed may say so by its status too, as may the `warden score` that it ends with.
+            if not failed and (by_exit or str(own) != str(self._scored_exit)):
+                last_code = max(number for number, code in enumerate(self._script, 1) if code.strip())
+                self._stopped(ending.line if by_exit else last_code, f"ended with status {own}")
+        if not self.checks:
             self._error(0, "This plan asserted nothing. Call warden_pass or warden_fail.")
+
+    def _stopped(self, line: int, how: str) -> None:
+        self._error(line, "\n".join([f"The script {how}.", *filter(_is_own_output, self._last_lines)]))
 
     def _recorded(self, entry: Entry) -> None:
         first, second, third, fourth, fifth, *_ = entry.fields
-        if entry.kind not in ("exit", "stopped"):
+        if entry.kind in ("result", "query"):
             self._scored_exit = 0
         match entry.kind:
             case "result" if first in _STATUSES:
@@ -102,16 +122,19 @@ class Results:
             case "variable":
                 if keep_if_secret(first, second):
                     self._send(events.Secret(first, second))
-            case "unanswered":
-                if not any(map(_TESTS_STATUS.search, self._script[max(entry.line - 1, 0) : entry.line + 1])):
-                    self._unanswered = entry
+            case "query":
+                self._unanswered.pop(entry.line, None)  # as in a loop that waits for the database
+                own, following = [*self._script[max(entry.line - 1, 0) : entry.line + 1], "", ""][:2]
+                if first != "0" and "$?" not in own + following and not _TESTS_STATUS.match(_QUOTED.sub("", own)):
+                    self._unanswered[entry.line] = second, len(self.checks)
             case "unknown":
                 self._unknown(first, entry.line)
             case "error":
                 self._error(entry.line, first)
-            case "exit" | "stopped":  # the first says most: a later one is from the plan's EXIT trap
-                if self._exit_line is None or (self._exit_line < 0 and entry.kind == "stopped"):
-                    self._exit_line = entry.line if entry.kind == "exit" else -int(first)
+            case "ended":
+                self._ending = self._ending or entry
+            case "stopped":
+                self._last_trouble = int(first)
             case _:
                 self._error(0, "A result was torn, as when background jobs report long details at the same moment.")
 
@@ -120,32 +143,26 @@ class Results:
             self._result(result[1], result[2], result[3], 0)
             return
         self._unprinted[line] -= 1
-        if any(entry.kind == "result" and _result_line(entry) == line for entry in self._entries):
-            while True:  # those before it first, to keep the order
-                self._recorded(entry := self._entries.popleft())
-                if entry.kind == "result" and _result_line(entry) == line:
-                    break
+        while self._entries:  # up to its own entry, to keep the order
+            self._recorded(entry := self._entries.popleft())
+            if entry.kind == "result" and _result_line(entry) == line:
+                break
 
     def _printed_complaint(self, line: str) -> None:
         says = _BASH_SAYS.search(line)
         own = says if says and line.startswith(self._step.entry.path) else None
         if own:
-            self._complaint = int(own[1])
+            self._last_trouble = int(own[1])
         if (own and _TROUBLE.search(line)) or line.endswith(": Argument list too long"):
             advice = "\nPass that much data in a file or a pipe, or use warden score." * line.endswith("too long")
             self._entries.append(
                 Entry(int(own[1]) if own else 0, "error", [(own[2] if own else line) + advice, *[""] * 4])
             )
-        elif says and (unknown := re.fullmatch(r"(warden_\w+): command not found", says[2])):
+        elif says and (unknown := re.fullmatch(r"(_?warden_\w+): command not found", says[2])):
             self._entries.append(Entry(int(own[1]) if own else 0, "unknown", [unknown[1], *[""] * 4]))
 
     def _result(self, status: str, name: str, detail: str, line: int, *, logged: bool = False) -> None:
         outcome, reason = _STATUSES[status]
-        doubt, self._unanswered = self._unanswered, None
-        if doubt and outcome == "pass":
-            outcome = "error"
-            detail = f"This passed just after the query at line {doubt.line} failed, and bash reads no answer as 0: "
-            detail += doubt.fields[0]
         self._add(Check(name=name or "(unnamed)", outcome=outcome, reason=reason, detail=detail), line, logged)
 
     def _landed(self, document: str, line: int) -> None:

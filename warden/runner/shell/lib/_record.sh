@@ -17,7 +17,7 @@ _warden_record() {
   _warden_locate
   entry=$_warden_line
   for field in "$@"; do entry+=$'\x1f'${field//$'\x1f'/ }; done
-  printf '%s\n' "${entry//$'\n'/$'\x1e'}" >>"${WARDEN_RESULTS:-/dev/null}"
+  printf '%s\n' "${entry//$'\n'/$'\x1e'}" >>"${WARDEN_RESULTS:-/dev/null}" || true
 }
 
 # Later lines are indented, so that text inside a detail can't pose as a result.
@@ -25,17 +25,26 @@ _warden_say() {
   printf '%s\n' "${1//$'\n'/$'\n'    }"
 }
 
-# A destructive plan was cleared for one database, and an env file must not steer it to another.
-_warden_check_database() {
-  if [[ -n ${WARDEN_CLEARED_DATABASE:-} && ${DATABASE_URL:-} != "$WARDEN_CLEARED_DATABASE" ]]; then
-    _warden_record error "This destructive plan changed DATABASE_URL to a database that was not checked against the \
-scratch list. Export it in warden.config.sh or in the environment instead."
-    exit 1
+# Lets Warden mask the variables that are named like secrets, however the plan came by them. It starts no process.
+_warden_share_secrets() {
+  local _warden_name _warden_names=${WARDEN_RESULTS:-/dev/null}.names.${BASHPID:-$$}
+  [[ -f ${WARDEN_RESULTS:-} ]] || return 0
+  for _warden_name in TOKEN SECRET PASS KEY _URL; do compgen -v -X "!*$_warden_name*" || true; done >|"$_warden_names"
+  while IFS= read -r _warden_name; do
+    if [[ ${_warden_shared:-} != *"$_warden_name=${!_warden_name-};"* ]]; then
+      _warden_shared+="$_warden_name=${!_warden_name-};"
+      _warden_keep_secret "$_warden_name" "${!_warden_name-}"
+    fi
+  done <"$_warden_names"
+}
+
+# A short value is more often a word, like TOKEN=invalid, which would then vanish from the names of checks.
+_warden_keep_secret() {
+  if ((${#2} >= 10)); then
+    _warden_record variable "$1" "$2"
+    if [[ $1 =~ (TOKEN|SECRET|PASSWORD|KEY)$ ]]; then printf '%s\0' "$2" >>"$WARDEN_RESULTS.secrets"; fi
   fi
 }
 
-# Lets Warden mask the secrets among the variables that the plan has loaded.
-_warden_share_environment() {
-  local _warden_name IFS=$'\n'
-  for _warden_name in $(compgen -e); do _warden_record variable "$_warden_name" "${!_warden_name-}"; done
-}
+# For a plan that exports warden_fail to a child shell.
+export -f _warden_locate _warden_record _warden_say _warden_share_secrets _warden_keep_secret

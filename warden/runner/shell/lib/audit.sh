@@ -8,6 +8,7 @@ source "$WARDEN_LIB/_record.sh"
 
 _warden_result() {
   local status=$1 word=skip
+  _warden_share_secrets
   _warden_record result "$1" "$2" "$3" "${DATABASE_URL:-}"
   case $1 in
     pass) word="ok " WARDEN_PASS=$((WARDEN_PASS + 1)) ;;
@@ -18,12 +19,17 @@ _warden_result() {
   _warden_say "WARDEN_RESULT $status $2${3:+ $3}"
 }
 
+export -f _warden_result
+
 # warden_assert STATUS NAME [DETAIL]
 warden_assert() {
   case ${1-} in
     pass | fail | skip | underpowered | unavailable) _warden_result "$1" "${2-}" "${3-}" ;;
     *)
       echo "warden_assert: '${1-}' is not pass, fail, skip, underpowered or unavailable" >&2
+      if [[ ${1-} == [Ff][Aa][Ii][Ll]* || ${1-} == [Ee][Rr][Rr]* ]]; then
+        _warden_record error "warden_assert: write the status of '${2-}' as fail, not $1."
+      fi
       return 1
       ;;
   esac
@@ -31,6 +37,7 @@ warden_assert() {
 
 # warden_observe NAME VALUE [NOTE]
 warden_observe() {
+  _warden_share_secrets
   _warden_record observation "$1" "${2-}" "${3-}"
   _warden_say "  obs  $1=${2-}${3:+ ($3)}"
 }
@@ -42,6 +49,7 @@ warden_summary() {
 # warden_halt REASON
 warden_halt() {
   local log
+  _warden_share_secrets
   _warden_record result fail _halt "${1-}"
   _warden_say "  HALT ${1-}"
   _warden_say "WARDEN_RESULT fail _halt ${1-}"
@@ -84,6 +92,7 @@ warden_save_state() {
     _warden_record error "warden_save_state: a key can't be empty, or hold '=' or a newline: $1"
     return 1
   fi
+  [[ -e $WARDEN_RUNS/.gitignore ]] || echo '/state*' >"$WARDEN_RUNS/.gitignore" # it often holds tokens
   # A writer holds the lock for milliseconds, so one that stands for ten seconds was left by a killed plan.
   until mkdir "$state.lock" 2>/dev/null || ((++tries > 500)); do sleep 0.02; done
   _warden_read_state "$1"

@@ -12,6 +12,11 @@ _warden_curl() {
   curl --silent --max-time "${WARDEN_HTTP_TIMEOUT:-120}" "$@"
 }
 
+# _warden_curl_with OPTION PREFIX CREDENTIAL CURL_ARGS... With no credential, the request goes without the option.
+_warden_curl_with() {
+  if [[ -n $3 ]]; then _warden_curl "$1" "$2$3" "${@:4}"; else _warden_curl "${@:4}"; fi
+}
+
 _warden_unknown_strategy() {
   _warden_record error "WARDEN_AUTH_STRATEGY is '$WARDEN_AUTH_STRATEGY'. Choose from cookie-session, jwt-cookie, \
 jwt-bearer, api-key, basic-auth and custom."
@@ -52,7 +57,7 @@ warden_signin() {
       _warden_post_credentials "$1" "$2" --output /dev/null --cookie-jar "$WARDEN_AUTH_COOKIE_JAR" \
         --header "Origin:${WARDEN_AUTH_ORIGIN:+ $WARDEN_AUTH_ORIGIN}" || return
       while IFS= read -r cookie; do
-        if [[ $cookie == *$'\t'* ]]; then _warden_record variable WARDEN_AUTH_TOKEN "${cookie##*$'\t'}"; fi
+        if [[ $cookie == *$'\t'* ]]; then _warden_keep_secret WARDEN_AUTH_TOKEN "${cookie##*$'\t'}"; fi
       done <"$WARDEN_AUTH_COOKIE_JAR"
       ;;
     jwt-bearer)
@@ -67,8 +72,7 @@ warden_signin() {
       ;;
     custom)
       _warden_load_custom
-      _warden_signin_custom_impl "${1-}" "${2-}" || return
-      _warden_share_environment
+      _warden_signin_custom_impl "${1-}" "${2-}"
       ;;
     *) _warden_unknown_strategy ;;
   esac
@@ -96,12 +100,11 @@ warden_token() {
 
 # warden_authed_curl CURL_ARGS...
 warden_authed_curl() {
-  local token=${WARDEN_AUTH_TOKEN:-}
   case $WARDEN_AUTH_STRATEGY in
-    cookie-session | jwt-cookie) _warden_curl ${WARDEN_AUTH_COOKIE_JAR:+--cookie "$WARDEN_AUTH_COOKIE_JAR"} "$@" ;;
-    jwt-bearer) _warden_curl ${token:+--header "Authorization: Bearer $token"} "$@" ;;
-    api-key) _warden_curl ${token:+--header "$WARDEN_AUTH_HEADER: $token"} "$@" ;;
-    basic-auth) _warden_curl ${WARDEN_AUTH_BASIC:+--user "$WARDEN_AUTH_BASIC"} "$@" ;;
+    cookie-session | jwt-cookie) _warden_curl_with --cookie "" "${WARDEN_AUTH_COOKIE_JAR:-}" "$@" ;;
+    jwt-bearer) _warden_curl_with --header "Authorization: Bearer " "${WARDEN_AUTH_TOKEN:-}" "$@" ;;
+    api-key) _warden_curl_with --header "$WARDEN_AUTH_HEADER: " "${WARDEN_AUTH_TOKEN:-}" "$@" ;;
+    basic-auth) _warden_curl_with --user "" "${WARDEN_AUTH_BASIC:-}" "$@" ;;
     custom)
       declare -F _warden_authed_curl_custom_impl >/dev/null || _warden_load_custom
       _warden_authed_curl_custom_impl "$@"

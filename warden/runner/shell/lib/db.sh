@@ -5,7 +5,6 @@
 source "$WARDEN_LIB/_record.sh"
 
 _warden_psql() {
-  _warden_check_database
   PGCONNECT_TIMEOUT=${PGCONNECT_TIMEOUT:-10} psql --dbname "${DATABASE_URL:?is not set}" \
     --no-psqlrc --no-password --quiet --no-align --tuples-only --set ON_ERROR_STOP=1 --command "$1"
 }
@@ -16,14 +15,12 @@ warden_psql_exec() {
 }
 
 # warden_psql_one SQL prints the result, trimmed. After an error it prints nothing, which bash would read as 0, so
-# Warden is told not to trust the next pass.
+# Warden is told how each query went.
 warden_psql_one() {
   local found status=0
   found=$(_warden_psql "$1") || status=$?
-  if ((status)); then
-    _warden_record unanswered "$1"
-    return "$status"
-  fi
+  _warden_record query "$status" "$1"
+  ((status == 0)) || return "$status"
   found=${found#"${found%%[![:space:]]*}"}
   printf '%s' "${found%"${found##*[![:space:]]}"}"
 }

@@ -1,8 +1,5 @@
 # shellcheck shell=bash
 
-# shellcheck source=_record.sh
-source "$WARDEN_LIB/_record.sh"
-
 # warden_load_env [FILE...] sources each file that exists, and exports what it assigns.
 warden_load_env() {
   local _warden_file
@@ -16,6 +13,4 @@ warden_load_env() {
       set +a
     fi
   done
-  _warden_share_environment
-  _warden_check_database
 }
