@@ -44,9 +44,14 @@ def test_corpus_has_assignments(db, observe):
 
 
 @pytest.fixture(scope="module")
-def score(db, env, observe, write_metrics):
-    """No gold yet is pending, malformed or drifted gold fails, and no corpus is unavailable."""
-    gold = warden.read_gold(corpus.gold_source(db, env), id_pattern=r"[A-Za-z0-9_-]+")
+def gold(db, env):
+    """No gold yet is pending, and malformed gold fails."""
+    return warden.read_gold(corpus.gold_source(db, env), id_pattern=r"[A-Za-z0-9_-]+")
+
+
+@pytest.fixture(scope="module")
+def score(db, gold, observe, write_metrics):
+    """Drifted gold fails, and no corpus is unavailable."""
     score = corpus.score(db, gold, by="workspace", min_n=500)
 
     observe("cr18_labeled_signals", score.n, str(gold.path or "synthetic gold, on the synthetic corpus"))
@@ -66,3 +71,13 @@ def test_macro_f1(score):
 def test_recall(score):
     """No Domain's recall is below 0.75"""
     score.min_recall.at_least(0.75, remedy="revise that Domain's prompt, then reclassify: python -m example.reclassify")
+
+
+# Advice on the gold itself, which never moves the verdict.
+
+
+@pytest.mark.advisory
+def test_annotators_agree(gold):
+    """The annotators' kappa is at least 0.4 in every Domain"""
+    agreement = warden.agree(gold, per_label=True, min_n=1)  # pending if the gold has no annotators
+    agreement.kappa.at_least(0.4, remedy="adjudicate that Domain's rows again")
