@@ -8,6 +8,7 @@ import msgspec
 from warden.record.model import Check
 from warden.text import shortened
 from warden.verdict import Verdict
+from warden.verdict import number as usual_number
 
 # A check's labels, in the order in which a reader should attend to them.
 LABELS = ("fail", "error", "unavailable", "underpowered", "blocked", "pending", "pass")
@@ -48,7 +49,7 @@ def verdict_value(verdict: Verdict) -> str:
 
 
 def number(value: float | None, *apart_from: float | None) -> str:
-    """Three decimals, or as many as it takes to tell the value from 0, from 1 and from the others."""
+    """As a verdict writes it, with any more decimals that it takes to tell it from 0, 1 and the others."""
     if value is None:
         return "undefined"
     if abs(value) >= 1e15 or 0 < abs(value) < 1e-9:
@@ -56,7 +57,7 @@ def number(value: float | None, *apart_from: float | None) -> str:
     if isinstance(value, int) or (value.is_integer() and any(abs(each or 0) > 1 for each in (value, *apart_from))):
         return f"{value:,.0f}"
     others = [other for other in (0, 1, *apart_from) if other is not None and other != value]
-    digits = 1 if abs(value) >= 100 else 4 if 0 < abs(value) < 0.01 else 3
+    digits = len(usual_number(value).partition(".")[2])
     while digits < 15 and any(round(value, digits) == round(other, digits) for other in others):
         digits += 1
     return f"{value:,.{digits}f}"

@@ -44,7 +44,8 @@ class PytestHtml:
             vars(report)["extras"] = [*getattr(report, "extras", []), self._slot]
 
     def pytest_html_report_title(self, report: Any) -> None:
-        report.set_data("environment", _escaped(showable_values(report.data["environment"])))
+        environment = showable_values(report.data["environment"])
+        report.set_data("environment", {name: _escaped(value) for name, value in environment.items()})
 
     def pytest_html_results_table_header(self, cells: list[str]) -> None:
         cells.insert(1, tag("th.sortable", "Verdict", data_column_type="verdict"))

@@ -20,7 +20,7 @@ def agreement_figures(agreement: AgreementSummary, judged: Judged) -> Iterator[C
         agreement.unpaired and f"{agreement.unpaired:,} with fewer, left out",
         [f"{counted(agreement.annotator_count, 'annotator')} (", annotators, ")"],
         bounds_note(agreement.confidence, agreement.cluster),
-        bool(agreement.lowest) and "each figure is that of its lowest question, never pooled",
+        bool(agreement.lowest) and "the lowest is shown, never a pooled figure",
     )
     yield tiles(agreement.metrics, judged, agreement.lowest)
     name = _main_measure(agreement, judged)

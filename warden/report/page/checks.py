@@ -147,7 +147,7 @@ class Plans:
         own = Room(size := min(EVIDENCE_BYTES, room.left))
         drawn, skipped = {}, Counter[int]()
         for step, place in cited:
-            if len(skipped) < 3 and skipped.total() < 3 and (panel := own.take(evidence_panel(self._run, place))):
+            if skipped.total() < 3 and (panel := own.take(evidence_panel(self._run, place))):
                 drawn[step, place] = panel
             else:
                 skipped[step] += 1

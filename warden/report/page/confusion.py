@@ -52,7 +52,9 @@ def _matrix(confusions: Sequence[Confusion], labels: list[str]) -> Markup:
 
     def cell(gold: str | int, predicted: str | int) -> Markup:
         rows = cells[gold, predicted]
-        if gold == predicted and gold in labels:
+        if gold not in labels and predicted not in labels:
+            return tag("td.corner")  # not counted, so it must not look like a zero
+        if gold == predicted:
             return tag("td.right", f"{rows:,}")
         return tag("td", f"{rows:,}", kind=f"heat{1 + int(3.99 * (rows / most) ** 0.5)}") if rows > 0 else tag("td")
 

@@ -1,6 +1,7 @@
 """The whole page: the verdict, what needs action, each plan, and what was judged. It has no script."""
 
 import re
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import msgspec
 
 from warden.record.conclusion import Conclusion, conclude
 from warden.record.model import Check, PlanEntry, Run
-from warden.record.provenance import gather_provenance
+from warden.record.provenance import gather_provenance, note_written_files
 from warden.record.store import now
 from warden.report.page.checks import Plans, action_items, observed, outcome_filter
 from warden.report.page.markup import Child, Markup, Room, joined, named, tag
@@ -16,6 +17,7 @@ from warden.report.page.measures import trend
 from warden.report.page.provenance import provenance_facts
 from warden.report.wording import standing, standing_sentence, value_text
 from warden.text import counted, shortened
+from warden.verdict import Verdict
 
 MOST_BYTES = 2_900_000
 # Should a name ever slip through unescaped, it could still run nothing and load nothing.
@@ -55,6 +57,7 @@ def figures_page(title: str, checks: Sequence[Check], summaries: Sequence[msgspe
         checks=[msgspec.structs.replace(check, step=0, evidence=list(range(len(summaries)))) for check in checks],
         evidence=[msgspec.to_builtins(summary) for summary in summaries],
     )
+    note_written_files(run, time.time())
     return run_page(run)
 
 
@@ -106,6 +109,9 @@ def _cautions(run: Run) -> Iterator[str]:
         yield f"The run was cut short: {shortened(run.cut_short, 1000)}."
     if advisory := sum(check.advisory and check.outcome != "pass" for check in run.checks):
         yield f"{counted(advisory, 'advisory check')} did not pass. Advisory checks don't move the verdict."
+    passes = [verdict for check in run.checks for verdict in check.verdicts if verdict.outcome == "pass"]
+    if narrow := sum(map(_crosses_bar, passes)):
+        yield f"The interval crosses the bar in {narrow:,} of the measures that passed."
     judged = [
         (verdict, earlier[-1])
         for place, check in enumerate(run.checks)
@@ -118,6 +124,13 @@ def _cautions(run: Run) -> Iterator[str]:
         yield "The gold changed since the last run."
     if run.provenance and run.provenance.dirty and run.project_plans:
         yield "There were uncommitted changes, so the commit alone won't repeat this run."
+
+
+def _crosses_bar(verdict: Verdict) -> bool:
+    """No interval could stay within "at most 0", so that is no news."""
+    if verdict.comparison == ">=":
+        return verdict.low is not None and verdict.low < verdict.bar
+    return verdict.high is not None and verdict.high > verdict.bar != 0
 
 
 def _actions(run: Run) -> Child:

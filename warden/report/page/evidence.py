@@ -21,7 +21,6 @@ _KINDS: dict[str, tuple[str, type, Callable[[Any, Judged], Iterable[Child]]]] = 
     "agreement": ("Annotator agreement", AgreementSummary, agreement_figures),
 }
 _SHOWN_FACTS = 40
-_OPEN_PANELS = 2  # in a run with more, the evidence of passes is folded
 
 
 def evidence_panel(run: Run, place: int) -> Markup:
@@ -38,7 +37,10 @@ def evidence_panel(run: Run, place: int) -> Markup:
         title, figures = kind, joined(_undrawn(summary))
     else:
         figures = joined(draw(summarised, Judged(verdicts, trends)))
-    unfolded = len(run.evidence) <= _OPEN_PANELS or any(check.outcome != "pass" for check in citing)
+    title = str(summary.get("title", title))
+    # The evidence of a pass is folded where it would stand in the way of other evidence.
+    few = len(run.evidence) <= (2 if run.verdict == "pass" else 1)
+    unfolded = few or not run.project_plans or any(check.outcome != "pass" for check in citing)
     return tag("details.evidence", tag("summary", tag("h4", named(title), _subject(summary))), figures, open=unfolded)
 
 

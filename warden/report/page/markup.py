@@ -41,7 +41,8 @@ def tag(spec: LiteralString, /, *children: Child, **attributes: str | float | No
 
 def named(text: str) -> Markup:
     """A label, id or group: its spaces are kept, and its direction doesn't affect its neighbours."""
-    return tag("bdi", shortened(text, NAME_CHARACTERS))
+    first, *words = shortened(text, NAME_CHARACTERS).split("_", 8)
+    return tag("bdi", first, [[Markup("_<wbr>"), word] for word in words])  # a long name wraps between its words
 
 
 def table(heads: Sequence[Child], rows: Iterable[Sequence[Child]], kinds: Sequence[str], shown: int = 0) -> Markup:

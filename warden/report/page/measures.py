@@ -74,7 +74,7 @@ def trend(
     if not earlier or value is None:
         return None
     last = earlier[-1]
-    if all(point.value == value for point in earlier):
+    if flat := all(point.value == value for point in earlier):
         moved = f"the same in {counted(len(earlier) + 1, 'run')}"
     elif last.value == value:
         moved = "the same as last time"
@@ -85,4 +85,4 @@ def trend(
         last.other_gold and tag("b.caution", "the gold changed"),
     ]
     now = Earlier(run="this run", value=value, bar=bar, outcome=outcome)
-    return tag("div.trend", sparkline([*earlier, now], bar), tag("span", moved, cautions))
+    return tag("div.trend", not flat and sparkline([*earlier, now], bar), tag("span", moved, cautions))

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from warden.report.page.charts import Scale, meter, whisker
 from warden.report.page.markup import Child, Markup, named, section, table, tag
-from warden.report.wording import number, plain, span
+from warden.report.wording import number, span
 from warden.scoring.summary import Figure
 from warden.text import counted
+from warden.verdict import percent
 
 SHOWN_ROWS = 10
 
@@ -21,7 +22,7 @@ def bounds_note(confidence: float | None, cluster: str | None) -> Child:
     if confidence is None:
         return None
     return [
-        f"each end of an interval is a {plain(round(confidence * 100, 9))}% bound",
+        f"each end of an interval is a {percent(confidence)} bound",
         cluster and [", clustered by ", named(cluster)],
     ]
 
@@ -39,7 +40,7 @@ def estimate(
     drawn = whisker(scale, figure.value, figure.low, figure.high, mark)
     return tag(
         "div.metered",
-        tag("span", signed and figure.value > 0 and "+", number(figure.value, mark)),
+        tag("span", signed and figure.value > 0 and "+", number(figure.value, mark, figure.high)),
         drawn,
         kind="short" if misses else None,
         title=span(figure.low, figure.high) or None,

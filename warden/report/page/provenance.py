@@ -21,7 +21,7 @@ def _facts(run: Run) -> Iterator[tuple[str, Child]]:
         state = "with uncommitted changes" if known.dirty else "with no uncommitted change"
         yield "Commit", [tag("code", known.commit), f" {state}"] if known.commit else "None: not in a git repository"
         yield "Command", tag("code", known.command)
-    yield "Run", run.started and [tag("code", run.run), f" took {run.seconds:,.1f} s, and exited {run.exit}"]
+    yield "Run", run.project_plans and [tag("code", run.run), f" took {run.seconds:,.1f} s, and exited {run.exit}"]
     if database := run.database:
         yield "Database", [named(database.name), tag("p.note", database.source)]
     for key, title in _SOURCES.items():
@@ -67,15 +67,15 @@ def _origin(run: Run, source: dict[str, Any], step: int) -> str:
     """Whether this run made the predictions, as far as Warden can know."""
     if source.get("kind") == "file":
         written = run.provenance.written.get(str(source.get("name"))) if run.provenance else None
-        return {True: "written during this run", False: "not made by this run: the file was there before", None: ""}[
-            written
-        ]
+        if written is None:
+            return ""
+        return "written during this run" if written else "not made by this run: the file was there before"
     if source.get("kind") != "query":
         return "handed over by the plan's own code in this run"
     writers = [plan.name for plan in run.plans[: step + 1] if plan.destructive and not plan.left_out]
     if writers:
         return f"this run may have made or restored them: {some(list(dict.fromkeys(writers)))} wrote to the database"
-    return "not made by this run: no plan that writes to the database ran first"
+    return "read from the database, with no destructive plan run first"
 
 
 def _dedented(sql: str) -> str:
