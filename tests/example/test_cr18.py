@@ -14,6 +14,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from tests.support import REPOSITORY, Project, clean_environment, detail, free_port, outcomes, shared, strict_json
 
 MACRO_F1, RECALL = "Macro-F1 is at least 0.85", "No Domain's recall is below 0.75"
+KAPPA = "The annotators' kappa is at least 0.4 in every Domain"
 
 
 class Example(Project):
@@ -184,6 +185,26 @@ def test_a_failure_names_the_domain_and_manual_rows_do_not_help(example, databas
         "cr18_min_domain_recall": 0.748,
         "cr18_annotator_agreement": 0.998,
     }
+
+
+def test_a_low_kappa_is_flagged_and_moves_no_verdict(example):
+    gold, _ = perfect(example)
+    assert (example.judge(), outcomes(example.record)[KAPPA]) == (("pass", "pass", 0), "pending")
+    rows = [{"signal_id": key, "a": x, "b": ["z"] if key == "s7" else x, "gold": x} for key, x in gold.items()]
+    example.gold.write_text("\n".join(map(json.dumps, rows)))
+    assert (example.judge(), example.record["verdict"]) == (("pass", "pass", 0), "pass")
+    assert outcomes(example.record)[KAPPA] == "fail"
+    assert all(words in example.says(KAPPA) for words in ('"z"', "s7", "adjudicate"))
+
+
+def test_the_reply_plan_passes_neither_by_holding_nor_by_sending_everything(example):
+    path = example.root / "example/assistant.py"
+    source = path.read_text()
+    assert list(outcomes(example.run("26")).values()) == ["pass", "pass"]
+    for always, expected in {"hold": ["underpowered", "fail"], "send": ["fail", "pass"]}.items():
+        path.write_text(source.replace("action(classifier.domains(signal.content))", repr(always)))
+        assert list(outcomes(example.run("26")).values()) == expected
+        shutil.rmtree(path.parent / "__pycache__", ignore_errors=True)
 
 
 def test_step_one_notices_missing_machinery(example, database):

@@ -120,3 +120,19 @@ def test_wrong_shapes(corpus):
         warden.score(GOLD, Query(corpus, "select lookup_key from signals"))
     with pytest.raises(Failed, match='no column "team"'):
         warden.score(GOLD, Query(corpus, JOINED), by="team")
+
+
+def test_rates_numbers_clusters_and_a_baseline_from_queries(database):
+    database.execute(
+        "create table replies as select n as id, n % 5 > 0 as sent, (n * 1.5)::numeric as ms, n / 10 as chat, "
+        "jsonb_build_object('late', n > 90) as meta from generate_series(1, 100) as n"
+    )
+    gold = Query(database, "select id, true as gold, id % 2 as a, id % 2 as b from replies")
+    new, old = Query(database, "select * from replies"), Query(database, "select id, false from replies")
+    score = warden.score(gold, new, cluster="chat", baseline=old)
+    assert [score.count(each).value for each in ("sent", ".meta.late", lambda row: row.ms > 135)] == [80, 10, 10]
+    assert (score.mean("ms").value, score.paired.fixed, score.summary().cluster_count) == (75.75, 80, 11)
+    assert (warden.agree(gold).kappa.value, score.summary().gold.kind) == (1, "query")
+    database.execute("update replies set sent = true")
+    with pytest.raises(Failed, match="changed while they were in use"):
+        score.count("chat=1")

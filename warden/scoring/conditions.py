@@ -163,7 +163,7 @@ def _jq(expression: str, joined: Joined) -> Truth:
         if key not in fields and as_json(key) + b":" not in nested:
             with suppress(*[WrongCall] * optional):
                 fields[key] = joined.field(key)
-    if not fields:
+    if not fields and not keys:
         raise WrongCall(f"The jq expression {quoted(expression)} names no column. Write one, as in '.latency > 800'.")
     ordered = _refuse_other_types(expression, fields)
     places, firsts = _combinations(list(fields.values()), len(joined.gold))

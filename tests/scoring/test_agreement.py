@@ -1,0 +1,103 @@
+"""Agreement: the shapes that ratings come in, and bars on each flag and dimension."""
+
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import warden
+from warden.outcomes import Failed, Pending, WrongCall
+from warden.scoring.questions import Repeated
+from warden.stats.agreement import Ratings
+
+TONE = list(zip("xxxxyyyyxy", "xxxxyyyyyx", strict=True))
+TOPIC = list(zip("ppppqqqqrr", "ppppqqqqrr", strict=True))
+SHAPES = {
+    "objects by dimension": (lambda t, p: {"a": {"tone": t[0], "topic": p[0]}, "b": {"tone": t[1], "topic": p[1]}}, {}),
+    "prefixed columns": (lambda t, p: {"a_tone": t[0], "b_tone": t[1], "a_topic": p[0], "b_topic": p[1]}, {}),
+    "suffixed columns": (lambda t, p: {"Tone A": t[0], "Tone B": t[1], "Topic A": p[0], "Topic B": p[1]}, {}),
+    "a map": (
+        lambda t, p: {"annotators": {"bo": {"tone": t[1], "topic": p[1]}, "al": {"tone": t[0], "topic": p[0]}}},
+        {},
+    ),
+    "a map as text": (
+        lambda t, p: {"by": json.dumps({"al": {"tone": t[0], "topic": p[0]}, "bo": {"tone": t[1], "topic": p[1]}})},
+        {"annotators": "by"},
+    ),
+    "a map each": (
+        lambda t, p: {"tone": {"al": t[0], "bo": t[1], "cy": "x"}, "topic": {"bo": p[1], "al": p[0]}},
+        {"dimensions": ["tone", "topic"], "annotators": ["al", "bo"]},
+    ),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_each_dimension_is_judged_on_its_own(shape):
+    row, options = SHAPES[shape]
+    agreement = warden.agree(list(map(row, TONE, TOPIC)), min_n=10, **options)
+    assert {name: agreement.kappa[name].value for name in agreement.kappa} == {"tone": 0.6, "topic": 1}
+    verdict = agreement.judge("kappa>=0.7")
+    assert (verdict.outcome, verdict.group, "differ on: row 9, row 10" in verdict.detail) == ("fail", "tone", True)
+    assert agreement.judge("kappa[topic]>=0.7").outcome == agreement.judge("kappa[topic:r]>=1").outcome == "pass"
+
+
+def test_a_rare_flag_is_not_hidden_by_a_common_one():
+    rows = [{"id": n, "a": ["common"] * (n % 2), "b": ["common"] * (n % 2)} for n in range(200)]
+    rows += [{"id": "odd", "a": ["rare"], "b": []}]
+    for source in (rows, warden.read_gold([row | {"gold": []} for row in rows])):
+        with pytest.raises(Failed, match=r'(?s)kappa on "rare".*differ on: odd'):
+            warden.agree(source, min_n=1).kappa.at_least(0.4)
+
+
+def test_single_labels_are_judged_together_unless_asked():
+    rows = [{"a": a, "b": b} for a, b in zip("xy" * 20 + "z", "xy" * 20 + "x", strict=True)]
+    outcomes = [warden.agree(rows, min_n=1, per_label=flag).judge("kappa>=0.4").outcome for flag in (False, True)]
+    assert outcomes == ["pass", "fail"]
+
+
+def test_cohens_kappa_needs_the_same_two_people():
+    rows = [{"annotators": {"al": "x", "bo": "x"}}, {"annotators": {"bo": "y", "cy": "y"}}]
+    agreement = warden.agree(rows)
+    assert (agreement.kappa.value, agreement.fleiss.value) == (None, 1)
+
+
+def test_groups_and_clusters():
+    rows = [{"a": a, "b": b, "team": n // 50, "chat": n // 10} for n, (a, b) in enumerate(TOPIC * 5 + TONE * 5)]
+    assert 'missed in team "1"' in warden.agree(rows, by="team", min_n=50).kappa.at_least(0.7).detail
+    assert warden.agree(rows, by="team", min_n=50, each=True).judge("kappa>=0.7").outcome == "fail"
+    assert warden.agree(rows, cluster="chat").kappa.low < warden.agree(rows).kappa.low
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "error", "message"),
+    [
+        ([{"id": 1, "gold": "x"}], {}, Pending, "no column of ratings"),
+        ([{"a": None, "b": None}], {}, Pending, "No annotator has rated"),
+        ([{"id": 1, "a": "x"}], {}, Failed, 'no column of ratings for "b"'),
+        ([{"a": "x", "b": "x"}], {"annotators": ["a", "A"]}, WrongCall, "one column twice"),
+        ([{"a": "x", "b": "x"}], {"annotators": "a"}, Failed, "must map each annotator"),
+        ([{"a": "x", "b": "X"}], {}, Failed, "differs only in case"),
+        ([{"a": "x", "b": "y"}], {"labels": ["x"]}, Failed, "not among the declared"),
+        ([{"a": "x", "b": {"tone": "x"}}], {}, Failed, "no dimension"),
+        ([{"a": {"tone": "x"}, "b": {"tone": "x"}}], {"dimensions": "tome"}, Failed, 'no dimension "tome"'),
+        ([{"annotators": {"al": "x", "bo": "x"}}], {"annotators": ["al", "cy"]}, Failed, 'no annotator "cy"'),
+        ([{"annotators": {"al": "x", "Al": "x"}}], {}, Failed, "rates a row twice"),
+        ([{"id": 1, "a": "x", "b": "x"}, {"id": 1, "a": "x", "b": "y"}], {}, Failed, "there twice"),
+    ],
+)
+def test_mistakes(rows, options, error, message):
+    with pytest.raises(error, match=message):
+        warden.agree(rows, **options)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.integers(2, 3), st.lists(st.tuples(st.tuples(*[st.integers(-1, 2)] * 3), st.integers(1, 9)), min_size=1))
+def test_repeated_ratings_are_the_ratings_written_out(annotators, rows):
+    ratings, repeats = np.array([row[:annotators] for row, _ in rows]), np.array([count for _, count in rows])
+    short, long = Repeated(ratings, repeats), Ratings(np.repeat(ratings, repeats, axis=0))
+    for name in ("raw", "cohen", "fleiss", "alpha"):
+        ours, theirs = getattr(short, name)(), getattr(long, name)()
+        assert (ours.value, ours.estimate.rows) == (theirs.value, theirs.estimate.rows)
+        assert ours.estimate.bounds(0.95) == pytest.approx(theirs.estimate.bounds(0.95))
