@@ -38,10 +38,11 @@ def test_it_overwrites_nothing(tmp_path):
 def test_own_files_get_a_plan_under_a_free_number(project):
     project.plan("01-a")
     gold = 'my "gold" \\ $x é.csv'
-    project.write(gold, "id,label\n1,a\n2,b\n")
-    project.write("new.csv", "id,label\n1,a\n2,b\n")
+    project.write(gold, "Ticket ID,Queue\n1,a\n2,b\n")
+    project.write("new.csv", "Ticket ID,Guess\n1,a\n2,b\n")
+    named = ["--id", "Ticket ID", "--gold-column", "Queue", "--predicted-column", "Guess"]
     for _ in range(2):
-        assert project.warden("init", "--gold", gold, "--predictions", "new.csv").returncode == 0
+        assert project.warden("init", "--gold", gold, "--predictions", "new.csv", *named).returncode == 0
     record = project.run()
     assert [plan["name"] for plan in record["plans"]] == ["01-a", "02-classifier"]
     assert set(outcomes(record, "02").values()) == {"underpowered"}

@@ -16,6 +16,7 @@ EXAMPLES = """\b
 Examples:
   warden init
   warden init --gold gold.csv --predictions predictions.csv
+  warden init --gold a.csv --predictions b.csv --id Ticket --gold-column Queue --predicted-column Queue
   warden init --ci github
 """
 _TEMPLATES = Path(__file__).parent.parent / "templates"
@@ -27,15 +28,20 @@ _INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.command("init", epilog=EXAMPLES, short_help="Start a project in this folder.")
 @click.option("--gold", type=_INPUT, help="Your file of gold labels, for the first plan.")
 @click.option("--predictions", type=_INPUT, help="Your file of predictions, for the first plan.")
+@click.option("--id", metavar="COLUMN", help="Their id column, if it isn't named id.")
+@click.option("--gold-column", metavar="COLUMN", help="The column of gold labels, if it isn't named gold or label.")
+@click.option("--predicted-column", metavar="COLUMN", help="That of predicted labels, if not predicted or label.")
 @click.option("--ci", type=click.Choice(list(_RECIPES)), help="Add a recipe for this CI system.")
 @json_option
-def command(gold: Path | None, predictions: Path | None, ci: str | None, as_json: bool) -> int:
+def command(gold: Path | None, predictions: Path | None, ci: str | None, as_json: bool, **named: str | None) -> int:
     """Start a project in this folder, with a first plan that runs at once. Overwrites nothing.
 
     Without --gold and --predictions, that plan scores a synthetic sample.
     """
     if (gold is None) != (predictions is None):
         raise WrongCall("--gold and --predictions go together. Give both, or neither for a synthetic sample.")
+    if gold is None and any(named.values()):
+        raise WrongCall("Columns are named for your own files. Give --gold and --predictions too.")
     root = Path.cwd()
     files: dict[Path, str] = {}
     project = find_configured_project(root)
@@ -43,11 +49,12 @@ def command(gold: Path | None, predictions: Path | None, ci: str | None, as_json
         project = Project(root, Config())
         files[root / "warden.toml"] = _template("warden.toml")
     if gold and predictions:
-        files[_unused_plan(project)] = _plan("The classifier is good enough to release.", gold, predictions)
+        files[_unused_plan(project)] = _plan("The classifier is good enough to release.", gold, predictions, named)
     elif not any(project.plans.rglob("[0-9]*")):
         criterion = "The sample classifier routes synthetic tickets well. Replace this with a criterion of your own."
         paths = [project.plans / name for name in _SAMPLE]
-        files[project.plans / "01-sample.py"] = _plan(criterion, *(Path(os.path.relpath(path)) for path in paths))
+        gold, predictions = (Path(os.path.relpath(path)) for path in paths)
+        files[project.plans / "01-sample.py"] = _plan(criterion, gold, predictions, {})
         files |= dict(zip(paths, _sample(), strict=True))
     if not project.runs.exists():  # records name gold rows, so they stay out of git
         files[project.runs / ".gitignore"] = "*\n"
@@ -70,13 +77,17 @@ def _template(name: str) -> str:
     return (_TEMPLATES / name).read_text("utf-8")
 
 
-def _plan(criterion: str, gold: Path, predictions: Path) -> str:
-    literals = {"gold": _literal(gold), "predictions": _literal(predictions)}
-    return Template(_template("plan.py.txt")).substitute(literals, criterion=criterion)
+def _plan(criterion: str, gold: Path, predictions: Path, named: dict[str, str | None]) -> str:
+    return Template(_template("plan.py.txt")).substitute(
+        criterion=criterion,
+        gold=_literal(str(gold)),
+        predictions=_literal(str(predictions)),
+        columns="".join(f", {key}={_literal(column)}" for key, column in named.items() if column),
+    )
 
 
-def _literal(path: Path) -> str:
-    return json.dumps(str(path), ensure_ascii=False) if str(path).isprintable() else ascii(str(path))
+def _literal(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False) if text.isprintable() else ascii(text)
 
 
 def _unused_plan(project: Project) -> Path:

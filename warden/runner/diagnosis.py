@@ -190,7 +190,8 @@ def _gold(project: Project, file: GoldFile) -> Finding:
         if file.options is None and isinstance(error, Failed):
             detail = f"{error}\nIt was read with default options, and its plan may pass others."
             return Finding("gold", "warning", detail, [_edit(path)])
-        return Finding("gold", "fault", f"{error} ({file.named_by})", [_edit(path)])
+        # The cure is in the file, or is an option that the plan must pass.
+        return Finding("gold", "fault", str(error), [_edit(path, *[file.plan] if file.plan else [])])
     return Finding("gold", "ok", f"{_shown(path)} ({file.named_by}): {counted(len(gold), 'labelled row')}")
 
 
@@ -208,5 +209,5 @@ def _quoted(path: Path) -> str:
     return shlex.quote(_shown(path))
 
 
-def _edit(path: Path) -> str:
-    return f"${{EDITOR:-vi}} {_quoted(path)}"
+def _edit(*paths: Path) -> str:
+    return f"${{EDITOR:-vi}} {' '.join(map(_quoted, paths))}"

@@ -5,6 +5,7 @@ import inspect
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from warden.config.environment import PROCESS, Settings
@@ -18,6 +19,7 @@ class GoldFile(NamedTuple):
     path: str
     named_by: str  # a plan, or a setting
     options: dict[str, Any] | None  # for `read_gold`; None if only running the plan would tell
+    plan: Path | None = None
 
 
 def find_gold_files(plans: Sequence[PlanFile], settings: Settings) -> list[GoldFile]:
@@ -44,7 +46,7 @@ def _in_plan(plan: PlanFile, settings: Settings) -> Iterator[GoldFile]:
             continue
         called = ast.unparse(call.func).removeprefix("warden.")
         if called in ("read_gold", "score") and (path := _path(call.args[0], constants, settings.values)):
-            yield GoldFile(path, plan.full_name, _options(call, constants))
+            yield GoldFile(path, plan.full_name, _options(call, constants), plan.path)
 
 
 def _path(node: ast.expr, constants: Mapping[str, ast.expr], settings: Mapping[str, str]) -> str | None:
