@@ -6,6 +6,7 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
+from warden.config.sealed_words import without_sealed
 from warden.text import shortened, visible
 
 MASK = "[redacted]"
@@ -94,6 +95,7 @@ def redact(text: str) -> str:
                 text = _without_start_of(secret, text, MASK)
             if secret[-_RECOGNISABLE:] in text:
                 text = _without_start_of(secret[::-1], text[::-1], MASK[::-1])[::-1]
+    text = without_sealed(text)
     for password in _connection_passwords:
         text = re.sub(rf"(?i)(password\W{{1,4}}){re.escape(password)}", rf"\1{MASK}", text)
     return _URL_PASSWORD.sub(rf"\1{MASK}", text) if "://" in text else text
