@@ -18,7 +18,8 @@ class Scale(NamedTuple):
     @classmethod
     def around(cls, values: Sequence[float]) -> "Scale":
         """Round ends a little beyond the values. It passes 0 or 1 only if a value does."""
-        least, most = min(values), max(values)
+        finite = list(filter(math.isfinite, values)) or [0]
+        least, most = min(finite), max(finite)
         margin = max((most - least) * 0.2, abs(most) * 0.01, abs(least) * 0.01, 1e-12) if least or most else 1
         step = 10 ** math.floor(math.log10(most - least + 2 * margin) - 0.3)
         step *= 5 if (most - least) / step > 8 else 1
