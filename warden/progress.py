@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from warden.text import one_line
@@ -21,11 +21,12 @@ class Progress:
         self.doing = doing
         self.done = 0
         self.total = total
+        self.within = ""  # the line of a child process that is doing part of this work
         self._started = time.monotonic()
 
     def __str__(self) -> str:
         count = f"{self.done:,} of {self.total:,}, " if self.total else f"{self.done:,}, " if self.done else ""
-        return f"[{count}{time.monotonic() - self._started:.0f} s] {one_line(self.doing)}"
+        return f"[{count}{time.monotonic() - self._started:.0f} s] {one_line(self.doing)} {self.within}".rstrip()
 
 
 class _Line:
@@ -34,6 +35,7 @@ class _Line:
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.work: list[Progress] = []
+        self.relay: Callable[[str], object] | None = None
         self._drawn = False
 
     def keep_drawing(self, ended: threading.Event) -> None:
@@ -41,26 +43,41 @@ class _Line:
         while not ended.wait(pause):
             pause = _REDRAW_SECONDS
             with self.lock, suppress(OSError):
-                if self.work:  # with wrapping off, so that a long line can still be erased
+                if self.work:
                     self._drawn = True
-                    os.write(2, f"{_ERASE}\x1b[?7l{self.work[-1]}\x1b[?7h".encode())
+                    self._draw(str(self.work[-1]))
 
     def erase(self) -> None:
         if self._drawn:
             self._drawn = False
             with suppress(OSError):
-                os.write(2, _ERASE.encode())
+                self._draw("")
+
+    def _draw(self, text: str) -> None:
+        if self.relay:
+            self.relay(text)
+        else:  # with wrapping off, so that a long line can still be erased
+            os.write(2, (f"{_ERASE}\x1b[?7l{text}\x1b[?7h" if text else _ERASE).encode())
 
 
 _line = _Line()
 os.register_at_fork(after_in_child=_line.__init__)  # type: ignore[misc]  # the thread and its lock stay behind
 
 
+def has_terminal() -> bool:
+    return bool(sys.stderr and sys.stderr.isatty()) and os.environ.get("TERM") != "dumb"
+
+
+def relay_progress(send: Callable[[str], object]) -> None:
+    """For a process whose parent has the terminal: hand over each line, and "" once it is to be erased."""
+    _line.relay = send
+
+
 @contextmanager
 def progress(doing: str, total: int | None = None) -> Iterator[Progress]:
     """Show `doing` while the block runs. `doing` must hold no secret."""
     work = Progress(doing, total)
-    if not (sys.stderr and sys.stderr.isatty()) or os.environ.get("TERM") == "dumb":
+    if not (_line.relay or has_terminal()):
         yield work
         return
     ended = threading.Event()

@@ -56,6 +56,8 @@ class Accountant:
                 return self._write(events.Measured(showable_values(event.summary)))
             case events.Metrics():
                 self._write(event._replace(values=showable_values(event.values)))
+            case events.Working():
+                self._write(events.Working(showable_values(event.text)))
             case events.Secret():
                 keep_if_secret(*event)
             case events.WhichRun() | events.Versions() | events.Printed() | events.Idle():

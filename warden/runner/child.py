@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 from warden.config.environment import SHELL_LIBRARY
 from warden.postgres.throwaway import Throwaway
+from warden.progress import has_terminal, relay_progress
 from warden.runner import events
 from warden.runner.agenda import Agenda
 from warden.runner.channel import Channel
@@ -36,6 +37,7 @@ def run_child(
 ) -> NoReturn:
     """Call this in a fresh fork, with signals blocked. Everything that it or its commands print goes to `output`."""
     try:
+        watched = has_terminal()
         os.setsid()  # so that one signal reaches all that the plans start
         throwaway.leave_to_parent()
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -47,7 +49,7 @@ def run_child(
         sys.stdout = sys.stderr = open(1, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
         threading.Thread(target=_die_with_parent, args=[lifeline], daemon=True).start()
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
-        status = _run_pytest(agenda, steps, pytest_args, throwaway, channel)
+        status = _run_pytest(agenda, steps, pytest_args, throwaway, channel, watched)
         atexit._run_exitfuncs()
         sys.stdout.flush()
         channel.send(events.Ended(status))
@@ -65,7 +67,12 @@ def _die_with_parent(lifeline: int) -> None:
 
 
 def _run_pytest(
-    agenda: Agenda, steps: Sequence[int], pytest_args: Sequence[str], throwaway: Throwaway, channel: Channel
+    agenda: Agenda,
+    steps: Sequence[int],
+    pytest_args: Sequence[str],
+    throwaway: Throwaway,
+    channel: Channel,
+    watched: bool,
 ) -> int:
     import pytest
 
@@ -83,6 +90,9 @@ def _run_pytest(
                     sys.stdout.flush()
             channel.send(event)
             return channel.receive() if isinstance(event, events.ANSWERED) else None
+
+    if watched:
+        relay_progress(lambda text: send(events.Working(text)))
 
     class Supervised:
         interrupted = False  # pytest.exit can claim any exit code

@@ -70,6 +70,12 @@ class Printed(NamedTuple):
     text: str
 
 
+class Working(NamedTuple):
+    """The status line of long work within a check."""
+
+    text: str
+
+
 class Idle(NamedTuple):
     """Nothing has happened for a moment."""
 
@@ -79,7 +85,7 @@ class Ended(NamedTuple):
 
 
 # What a record is written from; and all that an accountant hears.
-Fact = Beginning | Asserted | Observed | Measured | Metrics | Versions | Printed | WhichRun | Idle
+Fact = Beginning | Asserted | Observed | Measured | Metrics | Versions | Printed | WhichRun | Working | Idle
 Event = Fact | Importing | Collected | Finished | Secret | Ended
 ANSWERED = (Beginning, Measured, WhichRun)
 

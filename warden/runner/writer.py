@@ -48,6 +48,7 @@ class RunWriter:
         match fact:
             case events.Beginning():
                 self._progress.doing, self._progress.done = run.plans[fact.step].name, fact.step
+                self._progress.within = ""
                 self._show(terminal.plan_lines(run.plans[fact.step]))
             case events.Asserted():
                 run.checks.append(fact.check)
@@ -74,6 +75,8 @@ class RunWriter:
                     plan = run.plans[fact.step]
                     log = plan.log = f"logs/{fact.step + 1}-{re.sub(r'[^A-Za-z0-9_.-]', '_', plan.name)[:200]}.log"
                 self.folder.write(self.folder.path / log, fact.text.encode())
+            case events.Working():
+                self._progress.within = fact.text
             case events.WhichRun():
                 return run.run
         if self._unsaved and time.monotonic() > self._next_save:  # so that even kill -9 leaves the finished checks
