@@ -80,7 +80,5 @@ def _under(limits: Limits, stored: Reply) -> Reply | None:
     allowed_ms = limits.timeout * 1000
     if (stored.ms or 0) > allowed_ms:
         return limits.timed_out(stored.attempts)
-    was_cut_sooner = (
-        stored.error is not None and stored.error.startswith("no answer within") and stored.ms != allowed_ms
-    )
-    return None if was_cut_sooner or stored.attempts > limits.retries + 1 else stored
+    had_less_time = stored.cut_off and stored.ms != allowed_ms
+    return None if had_less_time or stored.attempts > limits.retries + 1 else stored

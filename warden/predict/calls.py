@@ -11,7 +11,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from numbers import Integral, Real
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
 
 import msgspec
@@ -24,6 +24,7 @@ MAX_CONCURRENCY = 256
 MAX_TIMEOUT = 86_400
 LONGEST_PAUSE = 300  # seconds; a longer Retry-After stops the run
 _FIRST_BACKOFF = 0.2
+_NAP = 0.05  # a worker waits in plain sleeps, since Abandoned could leave an Event's lock held
 
 # Takes a request's place and its reply, and returns what is wrong with the reply, if anything is.
 Receive = Callable[[int, Reply], str | None]
@@ -48,7 +49,7 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
 
     def timed_out(self, attempts: int, hint: str = "") -> Reply:
         error = f"no answer within {self.timeout:g} s{hint}"
-        return Reply(ms=self.timeout * 1000.0, attempts=attempts, failure="timeout", error=error)
+        return Reply(ms=self.timeout * 1000.0, attempts=attempts, failure="timeout", error=error, cut_off=True)
 
 
 def require_whole(name: str, value: object, least: int, most: int) -> None:
@@ -99,17 +100,15 @@ class Calls:
         self._waiting: Iterator[tuple[int, Any]] = iter(requests)
         self._left = len(requests)
         self._receive = receive
-        self._ended.clear()
         try:
             with self._lock:
                 for _ in range(min(self.limits.concurrency, len(requests))):
                     self._start_worker()
-            while not self._ended.wait(self._until_next_deadline()):
+            while not (self._crash or self._ended.wait(self._until_next_deadline())):
                 self._replace_overdue()
         finally:
             with self._lock:
                 busy = [self._abandon(worker) for worker in list(self._workers)]
-            self._ended.set()
             for worker in busy:
                 worker.caller.interrupt()
         if self._crash:
@@ -180,7 +179,7 @@ class Calls:
                     self.made += 1
             reply = None
             if pause > 0:
-                self._ended.wait(pause)
+                sleep(min(pause, _NAP))
             else:
                 reply = self._reply(worker, request, started)
 
@@ -217,9 +216,9 @@ class Calls:
         backoff = _FIRST_BACKOFF * 2**worker.attempts * random.uniform(0.25, 0.5) if failed.wait is None else 0
         earliest = monotonic() + backoff
         while not (self.outage or worker.abandoned) and (then := max(earliest, self._resume_at)) < worker.deadline:
-            if then <= monotonic():
+            if (pause := then - monotonic()) <= 0:
                 return True
-            self._ended.wait(then - monotonic())
+            sleep(min(pause, _NAP))
         return False
 
     def _may_call(self) -> bool:

@@ -28,6 +28,7 @@ class Reply(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     attempts: int = 1
     failure: Failure | None = None
     error: str | None = None
+    cut_off: bool = False  # by the time limit, which `ms` then gives
 
 
 class CallFailed(Exception):

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from copy import deepcopy
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 from warden.predict.calls import Abandoned
@@ -63,7 +64,9 @@ class _InThread(Caller):
 
                 self._task = Task(answer)
                 answer = self._task.result()
-            if type(answer) is tuple and len(answer) == 2 and isinstance(parse_answer(to_json(answer[1])), float):
+            if isinstance(answer, tuple) and hasattr(answer, "_asdict"):
+                answer = answer._asdict()
+            elif type(answer) is tuple and len(answer) == 2 and _is_confidence(*answer):
                 answer = {"label": answer[0], "confidence": answer[1]}
             return parse_answer(to_json(answer))
         except (Abandoned, CallFailed, KeyboardInterrupt):
@@ -125,6 +128,13 @@ class _InFork(Caller):
                     theirs.send(failed)
         finally:
             os._exit(0)  # the code above this frame is the parent's
+
+
+def _is_confidence(first: object, second: object) -> bool:
+    """Tells ("spam", 0.9) from a pair of labels."""
+    if isinstance(second, Integral):
+        return isinstance(first, str)
+    return isinstance(second, Real)
 
 
 def failure_of(error: BaseException) -> CallFailed:

@@ -47,23 +47,28 @@ class Task:
                 _shared.loop.set_default_executor(_DaemonThreads())
                 threading.Thread(target=_shared.loop.run_forever, daemon=True).start()
             self._loop = _shared.loop
-        self._future = asyncio.run_coroutine_threadsafe(_outcome(awaitable), self._loop)
+        self._running = threading.Lock()  # not a Future, whose own lock an abandoned thread could leave held
+        self._running.acquire()
+        self._loop.call_soon_threadsafe(self._start, awaitable)
 
     def result(self) -> Any:
-        answer, error = self._future.result()
+        with self._running:
+            answer, error = self._task.result()
         if error:
             raise error
         return answer
 
     def cancel(self) -> None:
         """A loop that a blocking call has stuck is left behind, so that later rows get their chance."""
-        if not self._future.cancel() or _shared.loop is not self._loop:
-            return
         responded = threading.Event()
+        self._loop.call_soon_threadsafe(lambda: self._task.cancel())
         self._loop.call_soon_threadsafe(responded.set)
-        if not responded.wait(_RESPONDS_WITHIN):
-            with _shared.lock:
-                _shared.loop = None
+        if _shared.loop is self._loop and not responded.wait(_RESPONDS_WITHIN):
+            _shared.loop = None
+
+    def _start(self, awaitable: Awaitable[Any]) -> None:
+        self._task = self._loop.create_task(_outcome(awaitable))
+        self._task.add_done_callback(lambda _: self._running.release())
 
 
 async def _outcome(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]:
