@@ -16,7 +16,7 @@ from warden.outcomes import Failed, Outcome, Underpowered, WrongCall
 from warden.text import counted, have_want, one_line
 
 if TYPE_CHECKING:
-    from warden.stats.bounds import Estimate
+    from warden.stats.bounds import Bounds, Estimate
 
 DEFAULT_CONFIDENCE = 0.95
 Threshold = float | str | Fraction | Decimal
@@ -163,11 +163,17 @@ class Measurement(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     def estimate(self) -> "Estimate | None":
         return None if self.exact is None or self.estimator is None else self.estimator()
 
+    @cached_property
+    def _bounds(self) -> "dict[float, Bounds]":
+        return {}
+
     def bounds(self, confidence: float) -> tuple[float | None, float | None, str]:
         """The lower and the upper one-sided bound, and why either is None."""
         if self.estimate is None:
             return None, None, self.why if self.exact is None else "it has no method for them"
-        low, high, why = self.estimate.bounds(confidence)
+        if confidence not in self._bounds:
+            self._bounds[confidence] = self.estimate.bounds(confidence)
+        low, high, why = self._bounds[confidence]
         scale = self.count_of or 1
         return None if low is None else low * scale, None if high is None else high * scale, why
 

@@ -101,7 +101,7 @@ def command(
 
 def _others(score: "Score", judged: Sequence[tuple[Measure, Bar]], unjudged: Sequence[Measure]) -> list[MeasureSummary]:
     """The measures that a score's own summary does not hold, each once."""
-    from warden.scoring.measures import summary_of
+    from warden.scoring.row_measures import summary_of
 
     found: dict[str, MeasureSummary] = {}
     for measure, bar in [*judged, *((measure, None) for measure in unjudged)]:

@@ -135,6 +135,7 @@ class Agreement(Subset):
     def __init__(self, design: Design, rated: Rated, group: str | None = None, rows: Integers | None = None) -> None:
         super().__init__(design, group, rows)
         self.rated = rated
+        self.barred: set[str] = set()  # the coefficients that have met a bar
         self.answers = Answers(rated.annotations, self.own(rated.annotations.pattern), self.clusters)
 
     @property
@@ -224,6 +225,7 @@ class Coefficients(Measure):
 
     def _decide(self, bar: Bar, rule: Rule) -> Verdict:
         Name(self._kind).check(bar)
+        self._agreement.barred.add(self._kind)
         rule = rule.among(len(self._questions))
         judges = {
             question.name: partial(bars.decide, self._agreement, Coefficient(self._kind, question), bar, rule)

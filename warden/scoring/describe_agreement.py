@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -48,7 +48,7 @@ def summary(agreement: Agreement) -> stored.AgreementSummary:
         annotator_count=len(annotators),
         metrics=_lowest(agreement),
         lowest={kind: agreement.lowest(kind, judged).name for kind in COEFFICIENTS} if len(judged) > 1 else {},
-        questions=question_figures(agreement, stored.KEPT_LABELS),
+        questions=question_figures(agreement, stored.KEPT_LABELS, bounded=agreement.barred or COEFFICIENTS),
         question_count=len(rated.questions),
         disagreements=[_bounded(each) for each in islice(disagreements(agreement), stored.KEPT_MISSES)],
         disagreement_count=int(agreement.answers.counts[np.logical_or.reduce(_differing(agreement))].sum()),
@@ -63,8 +63,10 @@ def summary(agreement: Agreement) -> stored.AgreementSummary:
     )
 
 
-def question_figures(agreement: Agreement, most: int | None = None, *, bounded: bool = True) -> list[stored.Question]:
-    """Judged ones first, then lowest alpha first."""
+def question_figures(
+    agreement: Agreement, most: int | None = None, *, bounded: Collection[str] = COEFFICIENTS
+) -> list[stored.Question]:
+    """Judged ones first, then lowest alpha first. `bounded` has the coefficients to give bounds for."""
 
     def rank(question: Question) -> tuple[bool, bool, float]:
         alpha = agreement.measured(Coefficient("alpha", question)).value
@@ -78,7 +80,9 @@ def question_figures(agreement: Agreement, most: int | None = None, *, bounded: 
             label=question.label_name,
             judged=question.judged,
             n=agreement.answers.ratings(question).rows,
-            metrics={kind: agreement.figure(Coefficient(kind, question), bounded=bounded) for kind in COEFFICIENTS},
+            metrics={
+                kind: agreement.figure(Coefficient(kind, question), bounded=kind in bounded) for kind in COEFFICIENTS
+            },
             disagreement_count=int(np.count_nonzero(rows)),
             ids=agreement.ids(rows, stored.KEPT_IDS),
         )
@@ -93,7 +97,7 @@ def group_figures(agreement: Agreement, most: int | None = None) -> list[stored.
             group=shortened(name, 200),
             n=group.n,
             metrics=_lowest(group, bounded=place < BOUNDED_GROUPS),
-            questions=[] if most else question_figures(group, bounded=place < BOUNDED_GROUPS),
+            questions=[] if most else question_figures(group, bounded=COEFFICIENTS if place < BOUNDED_GROUPS else ()),
         )
         for place, (name, group) in enumerate(sorted(agreement.groups.items(), key=lambda each: each[1].n)[:most])
     ]

@@ -1,9 +1,11 @@
 """Gold and predictions become a score, whose measures meet bars."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -14,13 +16,11 @@ from warden.labels.predictions import Predictions
 from warden.labels.reader import Rows
 from warden.labels.spelling import Vocabulary, declared_labels
 from warden.outcomes import WrongCall
-from warden.scoring import change, describe, metrics, rates
-from warden.scoring.conditions import Condition
+from warden.scoring import change, describe, metrics
 from warden.scoring.joined import Joined
-from warden.scoring.measures import Metrics, RowMeasure
+from warden.scoring.measures import Metrics
 from warden.scoring.metrics import Metric
 from warden.scoring.names import COUNTED, DELTA, OVERALL, PER_LABEL, Name
-from warden.scoring.numeric import Numeric
 from warden.scoring.patterns import Counts, Integers, Patterns
 from warden.scoring.quality import Outcomes
 from warden.scoring.subset import Design, Subset, check_each
@@ -28,6 +28,10 @@ from warden.scoring.summary import LabelFigures, Miss, Paired, ScoreSummary
 from warden.stats.paired import paired
 from warden.stats.tally import Sample
 from warden.verdict import Bar, Measure, Rule, Verdict
+
+if TYPE_CHECKING:  # most scores need neither, and both take a while to import
+    from warden.scoring.conditions import Condition
+    from warden.scoring.row_measures import RowMeasure
 
 
 def score(
@@ -49,7 +53,7 @@ def score(
     blank: Blank | None = None,
     ignore_case: bool = False,
     encoding: str | None = None,
-) -> "Score":
+) -> Score:
     """Score predictions (a file, a query or Python objects) against gold (those, or what `read_gold` returned).
 
     Raises Failed if over 10% of the gold rows have no prediction row, and Unavailable if none has one.
@@ -85,7 +89,7 @@ def read_and_score(
     gold_column: str | None,
     predicted_column: str | None,
     show: str | None,
-) -> "Score":
+) -> Score:
     check_each(reading, by, each)
     if not isinstance(gold, Gold):
         gold = Gold(gold, reading, id_if_there=id, gold_column=gold_column, by=by, cluster=cluster)
@@ -162,7 +166,7 @@ class Score(Subset, Metrics):
         name: str | None = None,
     ) -> RowMeasure:
         """The share of the rows of `among` that meet `where`. `deserving` gives the rows that its coverage is of."""
-        return RowMeasure(self, rates.rate(self.joined, "rate", where, among, deserving, name))
+        return self._counted("rate", where, among, deserving, name)
 
     def count(
         self,
@@ -173,7 +177,7 @@ class Score(Subset, Metrics):
         name: str | None = None,
     ) -> RowMeasure:
         """How many rows of `among` meet `where`."""
-        return RowMeasure(self, rates.rate(self.joined, "count", where, among, deserving, name))
+        return self._counted("count", where, among, deserving, name)
 
     def mean(self, column: str, *, among: Condition | None = None) -> RowMeasure:
         return self._numeric("mean", column, among)
@@ -189,7 +193,7 @@ class Score(Subset, Metrics):
         return self._numeric(kind, column, among)
 
     @cached_property
-    def baseline(self) -> "Score":
+    def baseline(self) -> Score:
         """The score of the old predictions on the same rows."""
         if self._old is None:
             option = self.gold.reading.option("baseline", "OLD_PREDICTIONS")
@@ -255,7 +259,7 @@ class Score(Subset, Metrics):
             self._pairs[upward] = paired(old.sample, new.sample)
         return self._pairs[upward]
 
-    def part(self, group: str, rows: Integers) -> "Score":
+    def part(self, group: str, rows: Integers) -> Score:
         return Score(self.design, self.joined, self._old, group, rows)
 
     @cached_property
@@ -263,6 +267,13 @@ class Score(Subset, Metrics):
         return describe.summary(self)
 
     def _numeric(self, statistic: str, column: str, among: Condition | None) -> RowMeasure:
-        rows = rates.Rows.where(among, self.joined)
-        name = f"{statistic}[{column}{f' among {rows.said}' if rows.said else ''}]"
-        return RowMeasure(self, Numeric(statistic, name, column, self.joined.numbers(column), rows))
+        from warden.scoring.row_measures import of_column
+
+        return of_column(self, statistic, column, among)
+
+    def _counted(
+        self, statistic: str, where: Condition, among: Condition | None, deserving: Condition | None, name: str | None
+    ) -> RowMeasure:
+        from warden.scoring.row_measures import counted
+
+        return counted(self, statistic, where, among, deserving, name)

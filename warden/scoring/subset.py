@@ -108,7 +108,7 @@ class Subset:
     def figure(self, quantity: Quantity, comparison: str = ">=", *, bounded: bool = True) -> Figure:
         found = self.measured(quantity, comparison)
         if not bounded and found.exact is not None:
-            return Figure(value=found.value, why="bounds are left out for so many groups")
+            return Figure(value=found.value, why="its bounds are left out of this listing")
         low, high, why = found.bounds(self.rule.level)
         return Figure(value=found.value, low=low, high=high, why=why or None)
 
