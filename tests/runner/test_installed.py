@@ -68,6 +68,7 @@ def test_the_project_is_found_from_a_subfolder(tmp_path, config, text, plans, ru
     project.write("src/deep/file")
     project.write(f"{plans}/01-a.py", "from lib.shared import NAME\ndef test_file(code): code.file(NAME)")
     assert warden("run", cwd=tmp_path / "src/deep").returncode == 0
+    assert warden("run", cwd=tmp_path / plans).returncode == 0
     assert (tmp_path / runs / "latest/junit.xml").exists()
 
 

@@ -146,3 +146,5 @@ def test_the_order_table_is_kept_current(project):
     project.warden("list", "--write", "SEQUENCE.md")
     text = (project.root / "SEQUENCE.md").read_text()
     assert (text[:7], text.count("| Step |"), text.count("| 02-b |")) == ("# Ours\n", 1, 1)
+    project.write("SEQUENCE.md", text.replace("list: end", "") + "Keep me.")
+    assert project.warden("list", "--write", "SEQUENCE.md").returncode == 2

@@ -8,7 +8,7 @@ import psutil
 import pytest
 from execnet.script import socketserver
 
-from tests.support import clean_environment, detail, eventually, free_port, outcomes
+from tests.support import clean_environment, detail, eventually, free_port, outcomes, strict_json
 
 SCORE = """
     def test_score(observe, write_metrics):
@@ -137,3 +137,36 @@ def test_strict_starts_no_more_chains(project):
     project.plan("3", "def test_late(): assert True")
     assert list(outcomes(project.run("-n", "2", "--strict")).values()) == ["fail", "pass", "blocked"]
     assert project.warden("run", "-n", "2", "--", "--no-such-option").returncode == 2
+
+
+def merge(project, *shards):
+    done = project.warden("merge", "--json", *(shard["run"] for shard in shards))
+    record = strict_json(done.stdout)
+    assert record["exit"] == done.returncode
+    return record | {"printed": ""}
+
+
+def test_merged_shards_equal_a_serial_run(mixed):
+    shards = [mixed.run("--shard", f"{number}/3") for number in (3, 1, 2)]
+    assert sorted([plan["name"][:2] for plan in shard["plans"]] for shard in shards) == [
+        ["01", "05", "07"],
+        ["02", "04"],
+        ["03", "06"],
+    ]
+    whole = merge(mixed, *shards)
+    assert (mixed.root / f"runs/m5-metrics-{whole['run']}.json").exists()
+    assert "Fail" in (mixed.root / "runs/latest/report.html").read_text()
+    assert comparable(mixed, whole) == comparable(mixed, mixed.run() | {"printed": ""})
+
+
+def test_only_all_the_shards_of_one_run_can_pass(project):
+    project.plan("1")
+    project.plan("2", advisory=True)
+    one, two, empty = (project.run("--shard", f"{number}/3") for number in (1, 2, 3))
+    assert (one["exit"], empty["plans"], merge(project, one, two, empty)["verdict"]) == (0, [], "pass")
+    missing = merge(project, one)
+    assert (missing["exit"], "Shard 2/3 is missing" in missing["checks"][1]["detail"]) == (4, True)
+    assert merge(project, one, one)["exit"] == merge(project, one, project.run())["exit"] == 2
+    project.plan("2", "def test_edited(): assert True", advisory=True)
+    assert merge(project, one, project.run("--shard", "2/3"))["exit"] == 2
+    assert project.run("--shard", "0/3")["exit"] == 2

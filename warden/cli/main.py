@@ -12,7 +12,7 @@ from warden.cli.output import print_error
 from warden.outcomes import EXIT_NO_VERDICT, WardenError, WrongCall
 
 # Each is a module of this package with a `command`, imported only when it is called.
-COMMANDS = ("run", "list", "score", "agree", "size", "report", "diff", "init", "doctor", "completion")
+COMMANDS = ("run", "list", "score", "agree", "size", "report", "diff", "merge", "init", "doctor", "completion")
 
 
 class _Commands(click.Group):

@@ -61,6 +61,7 @@ class _WithPytestArguments(click.Command):
 @click.option(
     "--tx", "remote", multiple=True, metavar="SPEC", help="Add a pytest-xdist worker, as ssh=HOST//chdir=ROOT."
 )
+@click.option("--shard", metavar="I/N", help="Run the I-th of N parts, for `warden merge` to join.")
 @json_option
 @click.pass_context
 def command(
@@ -75,6 +76,7 @@ def command(
     write_evidence: bool,
     workers: str,
     remote: tuple[str, ...],
+    shard: str | None,
     as_json: bool,
 ) -> int:
     """Run plans and give the verdict.
@@ -96,6 +98,7 @@ def command(
         require_verdict=require_verdict,
         tiers=tiers,
         base=base,
+        shard=None if shard is None else _shard(shard),
         write_evidence=write_evidence,
     )
     wanted = plans if release else select(selectors, plans)
@@ -105,6 +108,13 @@ def command(
     if as_json:
         print_json(run)
     return run.exit
+
+
+def _shard(given: str) -> tuple[int, int]:
+    parts = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", given)
+    if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
+        raise WrongCall(f"--shard takes I/N, with I from 1 to N, as in 2/3; not {given!r}.")
+    return int(parts[1]), int(parts[2])
 
 
 def _workers(given: str) -> int:

@@ -69,7 +69,7 @@ class Project:
 def find_configured_project(start: Path) -> Project | None:
     """The nearest folder, from `start` upward, that has Warden's configuration or plans that are plainly Warden's."""
     for folder in (start, *start.parents):
-        if project := _project_at(folder):
+        if folder.name != ".warden" and (project := _project_at(folder)):
             return project
     return None
 

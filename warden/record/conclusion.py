@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from warden.outcomes import EXIT_FAILED, EXIT_NO_VERDICT
-from warden.record.model import Check, RunVerdict
+from warden.record.model import Check, Run, RunVerdict
 
 
 class Conclusion(NamedTuple):
@@ -31,3 +31,10 @@ def conclude(
     if reasons := [why for why, holds in no_verdict.items() if holds]:
         return Conclusion("incomplete", EXIT_NO_VERDICT, "; ".join(reasons))
     return Conclusion("incomplete" if undecided else "pass", 0)
+
+
+def settle(run: Run) -> None:
+    """Give the run its verdict, from the checks that it has."""
+    run.verdict, run.exit, run.why = conclude(
+        run.checks, must_decide=lambda check: run.plans[check.step].must_decide, cut_short=run.cut_short
+    )

@@ -59,11 +59,23 @@ class PlanEntry(msgspec.Struct, kw_only=True):
     title: str = ""
     tier: str | None = None
     destructive: bool = False
+    unguarded: bool = False  # markdown that doesn't say if it is destructive, and so may write
     requires: list[str] = []
     why: str = ""  # why it is in the run, at this place
     left_out: str = ""  # why it was not run
     must_decide: bool = False
     log: str | None = None  # relative to the run's folder
+
+
+class Shard(msgspec.Struct, kw_only=True):
+    """Which part of a larger run this is, with enough of the whole to tell what is missing from a merge."""
+
+    number: int  # from 1
+    count: int
+    fingerprint: str  # of the whole run's plans
+    plans: list[PlanEntry]
+    owners: list[int]  # the shard of each
+    not_selected: list[str] = []
 
 
 class DatabaseEntry(msgspec.Struct, kw_only=True):
@@ -101,6 +113,8 @@ class Run(msgspec.Struct, kw_only=True):
     seconds: float = 0.0
     database: DatabaseEntry | None = None
     provenance: Provenance | None = None
+    notes: list[str] = []  # what it said in its first lines
+    shard: Shard | None = None
     project_plans: int = 0
     not_selected: list[str] = []  # the project's plans that are not in `plans`
     plans: list[PlanEntry] = []

@@ -1,6 +1,7 @@
 """A run's files."""
 
 import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,6 +31,10 @@ def write_whole(path: Path, content: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def log_name(step: int, plan: str) -> str:
+    return f"logs/{step + 1}-{re.sub(r'[^A-Za-z0-9_.-]', '_', plan)[:200]}.log"
 
 
 def status_of(check: Check) -> str:
@@ -71,7 +76,8 @@ class RunFolder:
         self.write(self.runs / f"{name}-metrics-{self.run_id}.json", pretty_json(values))
 
     def log_check(self, check: Check) -> None:
-        self._append("asserts.jsonl", check.plan, check.name, status=status_of(check), detail=detail_with_label(check))
+        detail = check.detail if check.reason == "pending" else detail_with_label(check)  # a plain skip is pending
+        self._append("asserts.jsonl", check.plan, check.name, status=status_of(check), detail=detail)
 
     def log_observation(self, observation: Observation) -> None:
         value = observation.value

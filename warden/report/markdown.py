@@ -9,6 +9,7 @@ from warden.record.store import status_of
 from warden.report.terminal import tally
 from warden.text import one_line, visible
 
+NO_BLOCK = "no bash block"
 _SHOWN_CHECKS = 50
 
 
@@ -44,6 +45,8 @@ def indented(text: str) -> str:
 
 
 def _entry(plan: PlanEntry, checks: list[Check]) -> str:
+    if [(check.label, check.detail) for check in checks] == [("pending", NO_BLOCK)]:
+        return f"SKIP {escaped(plan.name)} ({NO_BLOCK})"
     counts = Counter(map(status_of, checks))
     word = "FAIL" if counts["fail"] else "PASS" if counts["pass"] else "SKIP"
     failed = f"{counts['fail']} failed, " if counts["fail"] else ""

@@ -8,6 +8,7 @@ from pathlib import Path
 from warden.outcomes import Failed, WrongCall
 from warden.record.model import PlanEntry
 from warden.report.markdown import table
+from warden.report.terminal import distinct_name
 from warden.text import columns
 
 _START, _END = "<!-- warden list: start -->", "<!-- warden list: end -->"
@@ -29,6 +30,8 @@ def sync_order_table(path: Path, plans: Sequence[PlanEntry], *, only_check: bool
     block = f"{_START}\n\n{table(rows)}\n\n{_END}"
     try:
         old = path.read_text("utf-8") if only_check or path.exists() else ""
+        if re.findall(f"{_START}|{_END}", old) not in ([], [_START, _END]):
+            raise WrongCall(f"{path} must have {_START} and then {_END} once, or neither. Mend its markers.")
         new, found = re.subn(f"(?s){_START}.*?{_END}", lambda _: block, old)
         new = new if found else f"{old}\n{block}\n".lstrip("\n")
         if new != old and only_check:
@@ -42,7 +45,9 @@ def sync_order_table(path: Path, plans: Sequence[PlanEntry], *, only_check: bool
 def _rows(plans: Sequence[PlanEntry]) -> list[list[str]]:
     rows = [["Step", "Plan", "Tier", "Database", "Requires", "Why here"]]
     for number, plan in enumerate(plans, 1):
-        access = "writes" if plan.destructive else "reads"
+        access = "writes" if plan.destructive else "may write" if plan.unguarded else "reads"
         why = plan.left_out or plan.why
-        rows.append([str(number), plan.name, plan.tier or "-", access, ", ".join(plan.requires) or "-", why])
+        rows.append(
+            [str(number), distinct_name(plan, plans), plan.tier or "-", access, ", ".join(plan.requires) or "-", why]
+        )
     return rows

@@ -21,11 +21,17 @@ def opening_lines(run: Run) -> Iterator[str]:
     yield style(f"warden run {run.run}", bold=True)
     if run.database:
         yield one_line(f"database: {run.database.name} ({run.database.source})")
+    yield from map(one_line, run.notes)
 
 
-def plan_lines(plan: PlanEntry) -> Iterator[str]:
+def distinct_name(plan: PlanEntry, plans: Sequence[PlanEntry]) -> str:
+    """Its path, if a plan in another folder has its name."""
+    return plan.path if any(other.name == plan.name and other.path != plan.path for other in plans) else plan.name
+
+
+def plan_lines(plan: PlanEntry, plans: Sequence[PlanEntry]) -> Iterator[str]:
     yield ""
-    yield f"{style(one_line(plan.name), bold=True)}  {one_line(plan.title)}".rstrip()
+    yield f"{style(one_line(distinct_name(plan, plans)), bold=True)}  {one_line(plan.title)}".rstrip()
     if plan.why:
         yield style(f"  {one_line(plan.why)}", dim=True)
 

@@ -3,7 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -13,8 +13,9 @@ from warden.config.project import Project
 from warden.config.redaction import keep_password_secret
 from warden.outcomes import Refused, WrongCall
 from warden.postgres.address import Address, parse_address
-from warden.record.model import DatabaseEntry, PlanEntry
+from warden.record.model import DatabaseEntry, PlanEntry, Shard
 from warden.runner.catalog import matching, unnumbered_checks
+from warden.runner.chains import Chain, chains_for_workers, shard_owners
 from warden.runner.order import order, requirements
 from warden.runner.plan_file import PlanFile
 from warden.text import some
@@ -29,6 +30,7 @@ class Options:
     tiers: Sequence[str] = ()
     base: str = ""  # the git ref that contracts judge changes from
     write_evidence: bool = False
+    shard: tuple[int, int] | None = None  # which, from 1, and of how many
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,17 @@ class Agenda:
     not_selected: list[PlanFile]
     notes: list[str]  # for the run's first lines
     changes: dict[PlanFile, tuple[Path, list[str]]]  # under --base: each contract's repository, and what changed in it
+    shard: Shard | None = None
+
+    @property
+    def writing(self) -> list[int]:
+        """The steps that may write to a user's database."""
+        running = (step for step in self.steps if self.address and not step.entry.left_out)
+        return [step.index for step in running if step.entry.destructive or step.entry.unguarded]
+
+    @property
+    def chains(self) -> list[Chain]:
+        return chains_for_workers([step.plan for step in self.steps], self.writing)
 
     @property
     def database(self) -> DatabaseEntry:
@@ -81,18 +94,24 @@ def prepare(
             f'If its data may be destroyed, add "{address.dbname or "its name (in DATABASE_URL too)"}" to `scratch` '
             f"in {project.where_to_configure}. Otherwise drop --destructive, or unset DATABASE_URL to use a throwaway."
         )
+    _check_contract_options(steps, options)
+    shard = None
+    if options.shard:
+        steps, shard = _shard(steps, plans, *options.shard)
     selected = {step.plan for step in steps}
     not_selected = [plan for plan in plans if plan not in selected]
     running = list(dict.fromkeys(step.plan for step in steps if not step.entry.left_out))
     changes = _changes(running, options)
     notes = [f"project: {project.root}"] if project.root != Path.cwd() else []
+    if shard:
+        notes.append(f"shard {shard.number}/{shard.count}: only `warden merge` can give the whole run's verdict")
     if unnumbered := unnumbered_checks(project):
         notes.append(f"not run: the checks in {some(unnumbered)}. A plan's file name starts with a number")
     if any(not plan.is_python for plan in running) or settings.shell:
         from warden.runner.shell.preflight import preflight
 
         notes += preflight(project, settings, running if announce else [], not_selected, strict=options.strict)
-    return Agenda(project, options, settings, address, steps, not_selected, notes, changes)
+    return Agenda(project, options, settings, address, steps, not_selected, notes, changes, shard)
 
 
 def arrange(
@@ -125,6 +144,7 @@ def arrange(
             title=plan.title,
             tier=plan.declared.tier,
             destructive=plan.declared.destructive,
+            unguarded=plan.unguarded,
             requires=[required.name for required in plan.requires],
             why=why,
             left_out=left_out(plan),
@@ -143,11 +163,29 @@ def fingerprint(steps: list[Step]) -> str:
     return digest.hexdigest()
 
 
+def _shard(steps: list[Step], plans: list[PlanFile], number: int, count: int) -> tuple[list[Step], Shard]:
+    owners = shard_owners([step.plan for step in steps], count)
+    selected = {step.plan for step in steps}
+    shard = Shard(
+        number=number,
+        count=count,
+        fingerprint=fingerprint(steps),
+        plans=[step.entry for step in steps],
+        owners=owners,
+        not_selected=[plan.full_name for plan in plans if plan not in selected],
+    )
+    own = [step for step, owner in zip(steps, owners, strict=True) if owner == number]
+    return [replace(step, index=index) for index, step in enumerate(own)], shard
+
+
+def _check_contract_options(steps: list[Step], options: Options) -> None:
+    if (options.base or options.write_evidence) and not any(step.plan.contract for step in steps):
+        raise WrongCall("--base and --write-evidence are for contracts, and none is selected.")
+
+
 def _changes(plans: list[PlanFile], options: Options) -> dict[PlanFile, tuple[Path, list[str]]]:
     """Taken now, before any plan can add files of its own."""
     contracts = [plan for plan in plans if plan.contract]
-    if (options.base or options.write_evidence) and not contracts:
-        raise WrongCall("--base and --write-evidence are for contracts, and none is selected.")
     if not options.base:
         return {}
     from warden.runner.contract.history import Repository

@@ -1,6 +1,7 @@
 """Plans under bare pytest: the same agenda, protection and record as `warden run`, in pytest's own process."""
 
 from collections.abc import Callable, Generator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from warden.runner.agenda import Agenda, Options, prepare
 from warden.runner.catalog import at_path, find_plans
 from warden.runner.recorder import Recorder
 from warden.runner.session import PlanSession
+from warden.runner.turns import turn_at_database
 
 
 def start(config: pytest.Config, paths: list[Path]) -> None:
@@ -72,6 +74,8 @@ class _Bare:
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, Any]:
         if not session.config.option.collectonly:
             try:
+                session.config.add_cleanup((turn := ExitStack()).close)
+                turn.enter_context(turn_at_database(self._agenda))
                 self._recorder = Recorder(self._agenda, self._lines.extend)
             except WardenError as error:
                 pytest.exit(f"warden: {error}", error.exit_code)

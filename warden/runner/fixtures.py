@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import pytest
 
+from warden.config.redaction import showable_values
 from warden.outcomes import WardenError, WrongCall
 from warden.record.model import Observation
 from warden.runner.events import Metrics, Observed, Send
@@ -92,7 +93,8 @@ def register_fixtures(node: pytest.Collector, surroundings: Surroundings, send: 
 
 
 def _as_json(value: object) -> Any:
-    return msgspec.json.decode(msgspec.json.Encoder(enc_hook=_plain, decimal_format="number").encode(value))
+    encoder = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number")
+    return msgspec.json.decode(encoder.encode(showable_values(value)))
 
 
 def _plain(value: Any) -> object:

@@ -26,14 +26,12 @@ def launch(
 ) -> Run:
     """`workers` are local ones, and `remote` are pytest-xdist's --tx values."""
     with turn_at_database(agenda), progress("starting", len(agenda.steps)) as work:
-        if workers > 1 or remote:
-            from warden.runner.chains import chains_for_workers
+        workers = min(workers, len(agenda.chains)) if workers else 0
+        if workers > 1 or (remote and agenda.steps):
             from warden.runner.parallel.controller import run_on_workers
 
-            workers = min(workers, len(chains_for_workers(agenda)))
-            if workers > 1 or remote:
-                writer = RunWriter(agenda, show, work)
-                return run_on_workers(agenda, wanted, [*["popen"] * workers, *remote], pytest_args, writer)
+            specs = [*["popen"] * workers, *remote]
+            return run_on_workers(agenda, wanted, specs, pytest_args, RunWriter(agenda, show, work))
         # A signal that comes between plans or during the last writes must not leave the record unfinished.
         late: list[str] = []
         with interruption(late.append), closing(Throwaway()) as throwaway:

@@ -19,8 +19,7 @@ def turn_at_database(agenda: Agenda) -> Iterator[None]:
 
             from warden.postgres.connections import CONNECT_SECONDS
 
-            plans = [step.plan for step in agenda.steps if not step.entry.left_out]
-            shared = "" if any(plan.declared.destructive or plan.unguarded for plan in plans) else "_shared"
+            shared = "" if agenda.writing else "_shared"
             with suppress(psycopg.Error), progress(f"waiting for another run to finish with {address}"):
                 # If it is down, the checks will say so.
                 connection = psycopg.connect(address.url, autocommit=True, connect_timeout=CONNECT_SECONDS)

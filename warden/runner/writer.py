@@ -1,17 +1,18 @@
 """Writes a run's record, its logs and its lines on the terminal, from facts that arrive in the order of its steps."""
 
 import os
-import re
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import msgspec
+
 from warden.config.redaction import showable_values
 from warden.progress import Progress
-from warden.record.conclusion import conclude
-from warden.record.model import Run
+from warden.record.conclusion import settle
+from warden.record.model import Run, Shard
 from warden.record.provenance import gather_provenance
-from warden.record.store import RunFolder, now
+from warden.record.store import RunFolder, log_name, now
 from warden.report import terminal
 from warden.report.files import write_reports
 from warden.runner import events
@@ -36,12 +37,14 @@ class RunWriter:
             cut_short="Warden is still running, or was killed",
             database=showable_fields(agenda.database),
             provenance=gather_provenance(agenda.project.root, agenda.project.runs),
+            notes=showable_values(agenda.notes),
+            shard=agenda.shard and msgspec.convert(showable_values(msgspec.to_builtins(agenda.shard)), Shard),
             project_plans=len({step.plan for step in agenda.steps}) + len(agenda.not_selected),
             not_selected=showable_values([plan.full_name for plan in agenda.not_selected]),
             plans=[showable_fields(step.entry) for step in agenda.steps],
         )
         self._save()  # from here on, `latest` is never an earlier run's green
-        show([*terminal.opening_lines(self.run), *showable_values(agenda.notes)])
+        show(terminal.opening_lines(self.run))
 
     def write(self, fact: events.Fact) -> Any:
         run = self.run
@@ -49,7 +52,7 @@ class RunWriter:
             case events.Beginning():
                 self._progress.doing, self._progress.done = run.plans[fact.step].name, fact.step
                 self._progress.within = ""
-                self._show(terminal.plan_lines(run.plans[fact.step]))
+                self._show(terminal.plan_lines(run.plans[fact.step], run.plans))
             case events.Asserted():
                 run.checks.append(fact.check)
                 self._unsaved = True
@@ -73,7 +76,7 @@ class RunWriter:
                 log = "logs/imports.log"
                 if fact.step is not None:
                     plan = run.plans[fact.step]
-                    log = plan.log = f"logs/{fact.step + 1}-{re.sub(r'[^A-Za-z0-9_.-]', '_', plan.name)[:200]}.log"
+                    log = plan.log = log_name(fact.step, plan.name)
                 self.folder.write(self.folder.path / log, fact.text.encode())
             case events.Working():
                 self._progress.within = fact.text
@@ -92,9 +95,7 @@ class RunWriter:
 
     def _save(self) -> None:
         run, start = self.run, time.monotonic()
-        run.verdict, run.exit, run.why = conclude(
-            run.checks, must_decide=lambda check: run.plans[check.step].must_decide, cut_short=run.cut_short
-        )
+        settle(run)
         run.seconds = round(start - self._clock, 3)
         self.folder.save(run)
         self._unsaved = False

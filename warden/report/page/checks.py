@@ -185,7 +185,8 @@ def _plan_head(plan: PlanEntry, checks: list[Check]) -> Markup:
     verdict = conclude(checks).verdict
     binding = any(not check.advisory for check in checks)
     word = "not run" if plan.left_out or not checks else verdict if binding else "advisory"
-    remarks = [plan.title and plan.name, tally(checks), plan.destructive and "writes to the database", plan.why]
+    access = "writes to the database" if plan.destructive else plan.unguarded and "may write to the database"
+    remarks = [plan.title and plan.name, tally(checks), access, plan.why]
     return tag(
         "summary.row",
         badge(verdict if word == verdict else "pending", word),

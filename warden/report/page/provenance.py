@@ -22,6 +22,8 @@ def _facts(run: Run) -> Iterator[tuple[str, Child]]:
         yield "Commit", [tag("code", known.commit), f" {state}"] if known.commit else "None: not in a git repository"
         yield "Command", tag("code", known.command)
     yield "Run", run.project_plans and [tag("code", run.run), f" took {run.seconds:,.1f} s, and exited {run.exit}"]
+    if run.notes:
+        yield "Notes", [tag("p", shortened(note, 500)) for note in run.notes[:20]]
     if database := run.database:
         yield "Database", [named(database.name), tag("p.note", database.source)]
     for key, title in _SOURCES.items():
@@ -72,7 +74,9 @@ def _origin(run: Run, source: dict[str, Any], step: int) -> str:
         return "written during this run" if written else "not made by this run: the file was there before"
     if source.get("kind") != "query":
         return "handed over by the plan's own code in this run"
-    writers = [plan.name for plan in run.plans[: step + 1] if plan.destructive and not plan.left_out]
+    writers = [
+        plan.name for plan in run.plans[: step + 1] if (plan.destructive or plan.unguarded) and not plan.left_out
+    ]
     if writers:
         return f"this run may have made or restored them: {some(list(dict.fromkeys(writers)))} wrote to the database"
     return "read from the database, with no destructive plan run first"

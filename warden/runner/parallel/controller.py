@@ -19,7 +19,7 @@ from warden.record.model import Run
 from warden.runner import events
 from warden.runner.accountant import DETAIL_CHARACTERS, whole_plan
 from warden.runner.agenda import Agenda, fingerprint
-from warden.runner.chains import Chain, chains_for_workers
+from warden.runner.chains import Chain
 from warden.runner.channel import Frames, framed
 from warden.runner.parallel.messages import INTERRUPT, Briefing, GaveUp, Ready
 from warden.runner.parallel.replay import Replay
@@ -77,7 +77,7 @@ class _Controller:
         self._briefing = briefing
         self._writer = writer
         self._replay = Replay(writer)
-        self._chains = deque(chains_for_workers(agenda))
+        self._chains = deque(agenda.chains)
         self._inbox: SimpleQueue[tuple[_Worker | None, Any]] = SimpleQueue()
         self._workers: list[_Worker] = []
         self._idle: list[_Worker] = []

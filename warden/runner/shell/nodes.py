@@ -15,6 +15,7 @@ from warden.config.environment import PROCESS
 from warden.config.redaction import known_secrets
 from warden.outcomes import Pending
 from warden.record.model import Check
+from warden.report.markdown import NO_BLOCK
 from warden.runner import events
 from warden.runner.collection import PlanItem, PlanNode
 from warden.runner.output import Output
@@ -23,7 +24,6 @@ from warden.runner.shell.library import library, own_files
 from warden.runner.shell.process import run_script
 from warden.runner.shell.results import Results
 
-NO_BLOCK = "no bash block"
 _LIBRARY = pytest.StashKey[Path]()
 
 

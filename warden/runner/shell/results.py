@@ -27,7 +27,8 @@ _OWN_COUNT = re.compile(r"(\d{1,9}) passed\b.{0,20}?\b(\d{1,9}) failed(?:\b.{0,2
 _BASH_SAYS = re.compile(r": line (\d{1,9}): (.*)")
 # After these, bash drops a command, or takes a comparison for false, and goes on.
 _TROUBLE = re.compile(
-    r"unbound variable$|syntax error|unexpected EOF while|division by 0|bad substitution$|[^:\s]: integer (expression )?expected$"
+    r"unbound variable$|syntax error|unexpected EOF while|division by 0|bad substitution$"
+    r"|[^:\s]: integer (expression )?expected$"
     r"|/\.?lib(-\w+)?/[^/]+: No such file or directory$"
 )
 # The query's status, and not that of a test around it, is what these look at.

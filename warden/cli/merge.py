@@ -1,0 +1,60 @@
+"""`warden merge`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from warden.cli.output import json_option, print_json, print_lines
+from warden.cli.runs import complete_run
+from warden.config.project import find_project
+from warden.record.conclusion import settle
+from warden.record.merge import merged
+from warden.record.store import RunFolder, log_name
+from warden.record.stored import find_record, read_run
+from warden.report import terminal
+from warden.report.files import write_reports
+
+EXAMPLES = """\b
+Examples:
+  warden merge shard-*/runs/latest    the run folders that each job uploaded
+"""
+
+
+@click.command("merge", epilog=EXAMPLES, short_help="Join the shards of a run into one record and report.")
+@click.argument("names", metavar="RUN...", nargs=-1, required=True, shell_complete=complete_run)
+@json_option
+def command(names: tuple[str, ...], as_json: bool) -> int:
+    """Write one new run from the runs that `warden run --shard` made, and exit as that run would have.
+
+    Each RUN is an id, or the path of a run's folder or its run.json. With a shard missing, there is no verdict.
+    """
+    records = [find_record(name).resolve() for name in names]
+    shards = [read_run(record) for record in records]
+    run, origins = merged(shards)
+    folder = RunFolder(find_project(Path.cwd(), anywhere=True).runs)
+    run.run = folder.run_id
+    settle(run)
+    folders = {shard.run: record.parent for shard, record in zip(shards, records, strict=True)}
+    for step, (plan, origin) in enumerate(zip(run.plans, origins, strict=True)):
+        log = origin and plan.log and folders[origin[0].run] / log_name(origin[1], plan.name)
+        plan.log = log_name(step, plan.name) if log and log.is_file() else None
+        if log and plan.log:
+            folder.write(folder.path / plan.log, log.read_bytes())
+    folder.save(run)
+    for check in run.checks:
+        folder.log_check(check)
+    for observation in run.observations:
+        folder.log_observation(observation)
+    for name, values in run.metrics.items():
+        folder.write_metrics(Path(name).name, values)
+    write_reports(run, folder)
+
+    lines = list(terminal.opening_lines(run))
+    for plan, checks in run.checks_by_step():
+        lines += terminal.plan_lines(plan, run.plans)
+        lines += [line for check in checks for line in terminal.check_lines(check, plan.path)]
+    print_lines([*lines, *terminal.closing_lines(run, os.path.relpath(folder.path))], err=as_json)
+    if as_json:
+        print_json(run)
+    return run.exit
