@@ -183,9 +183,8 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--features", action="store_true")
     options = parser.parse_args()
-    print(
-        f"| Rows | {'Work' if options.features else 'Format'} | Script | Warden | Times as fast | By CPU time | Share of the memory |"
-    )
+    second = "Work" if options.features else "Format"
+    print(f"| Rows | {second} | Script | Warden | Times as fast | By CPU time | Share of the memory |")
     print("|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for rows in options.rows:

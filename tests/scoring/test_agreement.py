@@ -51,6 +51,13 @@ def test_a_rare_flag_is_not_hidden_by_a_common_one():
             warden.agree(source, min_n=1).kappa.at_least(0.4)
 
 
+def test_gold_whose_ratings_start_late(tmp_path):
+    rows = [{"id": n, "gold": "x"} | ({"a": n % 2, "b": n % 2} if n >= 300 else {}) for n in range(310)]
+    (tmp_path / "gold.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    agreement = warden.agree(warden.read_gold(tmp_path / "gold.jsonl"))
+    assert (agreement.n, agreement.kappa.value) == (10, 1)
+
+
 def test_single_labels_are_judged_together_unless_asked():
     rows = [{"a": a, "b": b} for a, b in zip("xy" * 20 + "z", "xy" * 20 + "x", strict=True)]
     outcomes = [warden.agree(rows, min_n=1, per_label=flag).judge("kappa>=0.4").outcome for flag in (False, True)]

@@ -68,10 +68,10 @@ def places(table: Table, annotators: Sequence[str] | None, dimensions: Sequence[
                 f"or {option('annotators', ['a', 'b'])} if not.",
             )
         return [Place(column or "", name) for name, column in zip(names, columns, strict=True)]
-    if affixed := _affixed(table, names):
-        return affixed
     if column := table.find(USUAL_MAP):
         return [Place(column)]
+    if affixed := _affixed(table, names):
+        return affixed
     missing = some([quoted(name) for name in names if not table.find(name)])
     raise (Failed if annotators or any(columns) else NoAnnotators)(
         f"{table.at(table.first_line)}: no column of ratings for {missing}. The columns are {table.listed()}. "

@@ -91,9 +91,9 @@ def read_and_agree(
     items: Items
     if isinstance(source, Gold):
         items, known = source, {rater.column: (rater, codes) for rater, codes in source.ratings}
-        if annotators is None and len(known) > 1 and all(column in source.table.names for column in known):
-            annotators = list(known)
-        found = places(items.table, annotators, dimensions)
+        rated = [Place(column, column) for column, (rater, _) in known.items() if rater.sets]
+        as_read = annotators is None and not dimensions and len(rated) > 1
+        found = rated if as_read else places(items.table, annotators, dimensions)
         columns: list[tuple[Place, Values | Ratings, Any]] = []
         for place in found:
             if place.column in known and place.annotator and not dimensions:
