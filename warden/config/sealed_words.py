@@ -4,16 +4,19 @@ There are too many to search for one by one, as secrets are, so runs of words ar
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Collection
 
 MASK = "(sealed)"
 _RUN = 5  # words
 _WORD = re.compile(r"\\[nrt]|(\w+)")  # an escaped line break is no part of the next word
 _runs: set[int] = set()
 _lengths: set[int] = set()
+listeners: list[Callable[[Collection[str]], object]] = []  # they tell the process that writes the record
 
 
-def keep_sealed(values: Iterable[str]) -> None:
+def keep_sealed(values: Collection[str]) -> None:
+    for listener in listeners:
+        listener(values)
     for value in values:
         words = tuple(filter(None, _WORD.findall(value)))
         if _is_distinctive(value, words):

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from warden.config.redaction import keep_if_secret, showable, showable_values
+from warden.config.sealed_words import keep_sealed
 from warden.outcomes import Outcome, SkipReason
 from warden.record.model import Check
 from warden.runner import events
@@ -60,6 +61,8 @@ class Accountant:
                 self._write(events.Working(showable_values(event.text)))
             case events.Secret():
                 keep_if_secret(*event)
+            case events.Sealed():
+                keep_sealed(event.values)
             case events.WhichRun() | events.Versions() | events.Printed() | events.Idle():
                 return self._write(event)
         return None

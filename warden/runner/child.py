@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
+from warden.config import sealed_words
 from warden.config.environment import SHELL_LIBRARY
 from warden.postgres.throwaway import Throwaway
 from warden.progress import has_terminal, relay_progress
@@ -128,5 +129,6 @@ def _run_pytest(
     arguments = [f"--rootdir={project.root}", *_PYTEST_OPTIONS, *plugins, str(start), *pytest_args]
     supervised = Supervised()
     with environ_for("reads", agenda, throwaway):  # conftests load before any plan, and are held like one
+        sealed_words.listeners[:] = [lambda values: send(events.Sealed(list(values)))]
         status = pytest.main(arguments, [PlanSession(agenda, steps, throwaway, send), supervised])
     return int(pytest.ExitCode.INTERRUPTED if supervised.interrupted else status)

@@ -52,6 +52,12 @@ class Secret(NamedTuple):
     value: str
 
 
+class Sealed(NamedTuple):
+    """The ids and texts of a sealed split that a plan has opened, to be masked from now on."""
+
+    values: list[str]
+
+
 class WhichRun(NamedTuple):
     """The answer is the run's id."""
 
@@ -86,7 +92,7 @@ class Ended(NamedTuple):
 
 # What a record is written from; and all that an accountant hears.
 Fact = Beginning | Asserted | Observed | Measured | Metrics | Versions | Printed | WhichRun | Working | Idle
-Event = Fact | Importing | Collected | Finished | Secret | Ended
+Event = Fact | Importing | Collected | Finished | Secret | Sealed | Ended
 ANSWERED = (Beginning, Measured, WhichRun)
 
 
