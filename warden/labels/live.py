@@ -2,7 +2,7 @@
 
 import msgspec
 
-from warden.text import counted
+from warden.text import counted, some
 
 FAILURE = "warden_failure"  # named so that no column of a user's own is taken for it
 
@@ -28,19 +28,19 @@ class LiveRun(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def said(self) -> str:
-        """'endpoint http://localhost:8000, version 3: 40 replies made by this run, and 60 reused'."""
-        models = list(self.models)
-        identity = [self.version and f"version {self.version}", models and f"model {', '.join(models[:3])}"]
-        who = ", ".join([f"{self.kind} {self.classifier}", *(str(part) for part in identity if part)])
+        """'version 3; 40 replies made by this run, and 60 reused from earlier runs'."""
         made = f"{self.made:,} {'reply' if self.made == 1 else 'replies'} made by this run"
         parts = [
+            self.version and f"version {self.version}",
+            self.watched and f"watching {some(list(self.watched))}",
+            self.models and f"model {some(list(self.models))}",
             f"{made}, and {self.reused:,} reused from earlier runs" if self.reused else made,
             self.retries and f"{counted(self.calls, 'call')}, {self.retries:,} of them retries",
             self.failures and f"{counted(sum(self.failures.values()), 'row')} failed ({tallied(self.failures)})",
             self.stopped and f"stopped early, as {self.stopped}",
             self.saved is not None and self.saved_said,
         ]
-        return f"{who}: {'; '.join(str(part) for part in parts if part)}"
+        return "; ".join(str(part) for part in parts if part)
 
     @property
     def saved_said(self) -> str:

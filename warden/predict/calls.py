@@ -132,7 +132,7 @@ class Calls:
     def _abandon(self, worker: _Worker) -> _Worker:
         worker.abandoned = True
         self._workers.remove(worker)
-        if worker.deadline < math.inf:  # else a busy loop would slow every later call
+        if worker.deadline < math.inf and not worker.caller.has_process:  # or a busy loop would slow every later call
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(worker.thread), ctypes.py_object(Abandoned))
         return worker
 

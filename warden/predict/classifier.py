@@ -62,6 +62,7 @@ class Caller(ABC):
     """Makes one call at a time."""
 
     hint = ""  # a likely cause of a time-out
+    has_process = False  # whose death ends any call, so that its thread can be left alone
 
     @abstractmethod
     def ask(self, request: Any) -> Any:

@@ -80,12 +80,18 @@ class _InThread(Caller):
 
 
 class _InFork(Caller):
+    has_process = True
+
     def __init__(self, function: Callable[[Any], Any]) -> None:
         self._function = function
+        self._interrupted = False
+        self._killing = threading.Lock()  # so that no signal goes to a process id that has been given up
         self._child: tuple[int, Connection] | None = None
 
     def ask(self, request: Any) -> Any:
         _, pipe = self._child = self._child or self._fork()
+        if self._interrupted:  # while it was starting
+            self._kill()
         try:
             pipe.send(request)
             answer = pipe.recv()
@@ -97,13 +103,17 @@ class _InFork(Caller):
         return answer
 
     def interrupt(self) -> None:
-        with _forking, suppress(ProcessLookupError):
+        self._interrupted = True
+        self._kill()
+
+    def _kill(self) -> None:
+        with self._killing, suppress(ProcessLookupError):
             if self._child:
                 os.kill(self._child[0], signal.SIGKILL)
 
     def close(self) -> None:
-        self.interrupt()
-        with _forking:
+        self._kill()
+        with self._killing:
             child, self._child = self._child, None
         if child:
             child[1].close()

@@ -50,10 +50,12 @@ class Program(Classifier):
 
 class _Process(Caller):
     hint = " (the program must flush its output after each line)"
+    has_process = True
 
     def __init__(self, command: list[str], environment: dict[str, str]) -> None:
         self._command = command
         self._environment = environment
+        self._interrupted = False
         self._numbers = itertools.count(1)
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -61,6 +63,8 @@ class _Process(Caller):
         """A row's own id may give its label away, so a serial number stands in unless the plan made it an input."""
         request = {"id": str(next(self._numbers)), **request}
         process = self._process or self._start()
+        if self._interrupted:  # while it was starting
+            stop(process)
         assert process.stdin
         assert process.stdout
         with suppress(BrokenPipeError):
@@ -81,6 +85,7 @@ class _Process(Caller):
         return answer
 
     def interrupt(self) -> None:
+        self._interrupted = True
         if process := self._process:
             stop(process)
 

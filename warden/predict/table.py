@@ -50,7 +50,7 @@ class LivePredictions:
         return len(self.rows)
 
     def __repr__(self) -> str:
-        return f"<Predictions of {self.live_run.said}>"
+        return f"<Predictions of {self.live_run.classifier}: {self.live_run.said}>"
 
     @property
     def saved_by_guard(self) -> int:
