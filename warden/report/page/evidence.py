@@ -11,14 +11,20 @@ from warden.report.page.markup import Child, Markup, facts, joined, named, tag
 from warden.report.page.measures import Judged
 from warden.report.page.rate import measure_figures
 from warden.report.page.score import score_figures
+from warden.report.page.shadow import shadow_figures
+from warden.report.page.sweep import sweep_figures
 from warden.report.wording import value_text
+from warden.scoring.shadow.summary import ShadowSummary
 from warden.scoring.summary import AgreementSummary, MeasureSummary, ScoreSummary
+from warden.scoring.sweep.summary import SweepSummary
 
 # By the `kind` that a summary is tagged with: its title, its type, and what draws it.
 _KINDS: dict[str, tuple[str, type, Callable[[Any, Judged], Iterable[Child]]]] = {
     "score": ("Score", ScoreSummary, score_figures),
     "measure": ("Measure", MeasureSummary, measure_figures),
     "agreement": ("Annotator agreement", AgreementSummary, agreement_figures),
+    "sweep": ("Gate sweep", SweepSummary, sweep_figures),
+    "shadow": ("Shadow run", ShadowSummary, shadow_figures),
 }
 _SHOWN_FACTS = 40
 

@@ -46,11 +46,13 @@ def judged_measure(verdict: Verdict, earlier: Sequence[Earlier]) -> Markup:
     return tag("div.measure", figures, gauge(verdict), history, kind=verdict.outcome)
 
 
-def tiles(figures: Mapping[str, Estimate], judged: Judged, remarks: Mapping[str, str | None]) -> Markup:
+def tiles(
+    figures: Mapping[str, Estimate], judged: Judged, remarks: Mapping[str, str | None], titles: Mapping[str, str] = {}
+) -> Markup:
     """The headline figures of a piece of evidence. A remark names the label or question that a figure is of."""
     return tile_row(
         tile(
-            measure_title(name) + (f": {remarks[name]}" if remarks.get(name) else ""),
+            titles.get(name, measure_title(name)) + (f": {remarks[name]}" if remarks.get(name) else ""),
             number(each.value, judged.bar(name)),
             each.why if each.value is None else span(each.low, each.high, judged.bar(name)),
             trend(judged.trends.get(name, ()), each.value),

@@ -1,0 +1,1 @@
+"""Confidence gates: a grid of thresholds, and the gate to recommend."""
