@@ -1,0 +1,171 @@
+"""A grid of confidence gates: each cell's counts, the best cell, and how much choosing it flatters it.
+
+A row's bin is the strictest cell that answers it, so a cell answers the rows of every bin at or beyond it.
+"""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from warden.stats.bounds import Bounds, Estimate, Flags, Floats, Ints, divide
+from warden.stats.rates import counted_rates, rate
+from warden.stats.special import normal_quantile
+
+FOLDS = 10
+REPEATS = 10
+
+
+def answered(bins: Ints) -> Ints:
+    """From the rows in each bin to the rows that each cell answers. The first axis is for kinds of row."""
+    for axis in range(1, bins.ndim):
+        bins = np.flip(np.flip(bins, axis).cumsum(axis), axis)
+    return bins
+
+
+def covering(gated: Ints, rows: int, coverage: Fraction) -> Flags:
+    """The cells that may be picked. One that answers nothing has no accuracy."""
+    return gated >= max(math.ceil(coverage * rows), 1)
+
+
+def best(cells: Ints, rows: int, coverage: Fraction) -> int | None:
+    """The flat place of the most accurate covering cell. `cells` has the right rows, then the wrong ones.
+
+    Ties go to the larger count, then to the first. Below 2**26 rows, equal floats here are equal fractions.
+    """
+    right, gated = cells[0].ravel(), cells.sum(axis=0).ravel()
+    accuracy = np.where(covering(gated, rows, coverage), right / np.maximum(gated, 1), -1)
+    return None if accuracy.max() < 0 else int(np.argmax(gated * (accuracy == accuracy.max())))
+
+
+def held_out(bins: Ints, rows: int, coverage: Fraction) -> tuple[Ints, Ints]:
+    """Repeated cross-validation: the right and wrong rows answered in all folds, and the cell that each fold used.
+
+    Each fold meets the cell that the other folds pick, or the loosest if they pick none. Rows of one bin and kind are
+    alike, so it is their counts that are dealt out: neither order nor ids can matter.
+    """
+    chance = np.random.RandomState(0)  # unlike Generator's, its stream is the same in every release of numpy
+    filled = np.flatnonzero(bins)
+    counts = np.append(bins.ravel()[filled], rows - bins.sum())  # the last are the rows that no cell answers
+    cells, fold = answered(bins), np.zeros(bins.size, np.int64)
+    totals, picks = np.zeros(2, np.int64), []
+    for _ in range(REPEATS):
+        left = counts
+        for folds_left in range(FOLDS, 0, -1):
+            dealt = chance.binomial(left, 1 / folds_left)
+            left, fold[filled] = left - dealt, dealt[:-1]
+            own = answered(fold.reshape(bins.shape))
+            picks.append(best(cells - own, rows - int(dealt.sum()), coverage) or 0)
+            totals += own.reshape(2, -1)[:, picks[-1]]
+    return totals, np.array(picks)
+
+
+def steps(cells: Ints, candidates: Flags) -> Floats:
+    """For each candidate but the loosest, the angle (the arccosine of the correlation) to its nearest looser neighbour.
+
+    Nested cells correlate as the root of the ratio of their variances. A few errors say little of that ratio, so the
+    ratio of their rows is taken where it is smaller.
+    """
+    right, wrong = cells
+    gated = right + wrong
+    variance = (right + 0.5) * (wrong + 0.5) / (gated + 1)
+    nearest = np.zeros(gated.shape)
+    for axis in range(gated.ndim):
+        ratio = np.minimum(*(divide(size, np.roll(size, 1, axis)) for size in (gated, variance)))
+        np.moveaxis(ratio, axis, 0)[0] = 0
+        nearest = np.maximum(nearest, ratio)
+    return np.asarray(np.arccos(np.sqrt(nearest[candidates][1:])))
+
+
+def confidence_for_all(angles: Floats, confidence: float) -> float:
+    """The confidence that each cell's bound needs for the bounds of all to hold at once.
+
+    Hunter's inequality: a bound fails somewhere only if it fails in the loosest cell, or in a cell whose neighbour's
+    holds. For normal estimates the second has a chance of at most angle * exp(-z²/2) / 2π. Like cells thus cost little,
+    and the whole never costs more than Bonferroni's correction.
+    """
+    if not angles.any():
+        return confidence
+    too_much, enough = 1 - confidence, (1 - confidence) / (len(angles) + 1)
+    for _ in range(30):
+        each = math.sqrt(too_much * enough)
+        crossing = angles * math.exp(-(normal_quantile(each) ** 2) / 2) / math.tau
+        holds = each + np.minimum(crossing, each).sum() <= 1 - confidence
+        too_much, enough = (too_much, each) if holds else (each, enough)
+    return 1 - enough
+
+
+class Picked(NamedTuple):
+    """A rate of the cell that was picked, with bounds that allow for the picking."""
+
+    exact: Fraction | None
+    shown: Estimate  # what `exact` is the value of
+    own: Estimate  # the cell's own rate, on all the rows
+    angles: Floats
+
+    @property
+    def rows(self) -> int:
+        return self.shown.rows
+
+    def bounds(self, confidence: float) -> Bounds:
+        """Cross-validation judges the way of picking, and not the pick, so its bounds alone are too narrow."""
+        shown, own = self.shown.bounds(confidence), self.own.bounds(confidence_for_all(self.angles, confidence))
+        if shown.low is None or shown.high is None or own.low is None or own.high is None:
+            return Bounds(None, None, shown.why or own.why)
+        return Bounds(min(shown.low, own.low), max(shown.high, own.high))
+
+    def rows_needed(self, bar: float, confidence: float) -> int | None:
+        shown = self.shown.rows_needed(bar, confidence)
+        own = self.own.rows_needed(bar, confidence_for_all(self.angles, confidence))
+        return None if shown is None or own is None else max(shown, math.ceil(own * self.rows / self.own.rows))
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The pick from some rows' bins: the right rows, then the wrong ones. `rows` also counts those in no bin."""
+
+    bins: Ints
+    rows: int
+    coverage: Fraction
+
+    @cached_property
+    def cells(self) -> Ints:
+        return answered(self.bins)
+
+    @cached_property
+    def eligible(self) -> Flags:
+        return covering(self.cells.sum(axis=0), self.rows, self.coverage)
+
+    @cached_property
+    def pick(self) -> int | None:
+        return best(self.cells, self.rows, self.coverage)
+
+    @cached_property
+    def _held_out(self) -> tuple[Ints, Ints]:
+        return held_out(self.bins, self.rows, self.coverage)
+
+    @cached_property
+    def _angles(self) -> Floats:
+        return steps(self.cells, self.eligible)
+
+    def accuracy(self, added: Ints, *, right: bool) -> Picked:
+        """Cross-validated. Each cell is taken to answer `added` more rows, all right or all wrong."""
+        (hits, misses), picks = self._held_out
+        more = int(added.ravel()[picks].sum())
+        part, whole = FOLDS * int(hits) + right * more, FOLDS * int(hits + misses) + more
+        (hits, misses), more = self.cells.reshape(2, -1)[:, self.pick or 0], int(added.ravel()[self.pick or 0])
+        own_part, own_whole = int(hits) + right * more, int(hits + misses) + more
+        # Some folds may pick a better cell, which falls short of the coverage on all the rows and is not on offer.
+        exact = min(Fraction(part, whole), Fraction(own_part, own_whole)) if whole and own_whole else None
+        rows = np.array([whole // (FOLDS * REPEATS)])
+        return Picked(exact, counted_rates(float(exact or 0) * rows, rows)[0], rate(own_part, own_whole), self._angles)
+
+    def share(self, added: Ints, *, queued: bool) -> Picked:
+        """Of the rows that the pick answers, or queues. With no pick, that the loosest cell does."""
+        gated = int((self.cells.sum(axis=0) + added).ravel()[self.pick or 0])
+        part = self.rows - gated if queued else gated
+        own = rate(part, self.rows)
+        return Picked(Fraction(part, self.rows), own, own, self._angles)
