@@ -12,7 +12,7 @@ from example import assistant
 @pytest.fixture(scope="module")
 def unsafe_sends():
     score = warden.score(assistant.gold_rows(), assistant.decisions(), by="workspace", labels=["send", "hold"])
-    return score.rate("gold=hold", among="predicted=send", deserving="gold=send", name="unsafe sends")
+    return score.rate("gold=hold", among="predicted=send", deserving="gold=send", name="unsafe-send rate")
 
 
 def test_unsafe_sends(unsafe_sends):

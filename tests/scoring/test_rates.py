@@ -117,7 +117,9 @@ def test_absent_rows_count_against_the_bar_from_either_side(sent):
     assert score.rate("vip").at_most(1).value == 0.25
 
 
-@pytest.mark.parametrize("condition", ["unsafe=true", ".unsafe", "risk>5", ".risk > 5", lambda row: row.unsafe])
+@pytest.mark.parametrize(
+    "condition", ["unsafe=true", ".unsafe", "risk>5", ".risk > 5", lambda row: row.unsafe, lambda row: row.risk > 5]
+)
 def test_a_blank_counts_against_the_bar(condition):
     gold = [{"id": 1, "gold": "x", "unsafe": False, "risk": 1}, {"id": 2, "gold": "x"}]
     with pytest.raises(Failed, match="absent or blank: 1 row"):

@@ -15,7 +15,7 @@ import numpy as np
 from warden.labels.cells import is_blank, quoted
 from warden.labels.encode import NOTHING, folded, normalised
 from warden.labels.table import as_json, compiled, is_expression
-from warden.outcomes import WardenError, WrongCall
+from warden.outcomes import WrongCall
 from warden.scoring.joined import Field, Joined
 from warden.scoring.names import QUOTED, split
 from warden.scoring.patterns import Mask
@@ -264,9 +264,11 @@ def _function(function: Callable[[Row], object], joined: Joined) -> Truth:
             except _Absent:
                 answers.append(None)
             except Exception as error:
-                if not isinstance(error, WardenError):
+                values = (field.values[field.codes[row]] for field in read.values())
+                if not (isinstance(error, TypeError) and None in values):  # as from `None > 800`
                     error.add_note(f"on the row {quoted(joined.gold.ids[row])}")
-                raise
+                    raise
+                answers.append(None)
             if len(read) > known:
                 break
         else:
