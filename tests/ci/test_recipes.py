@@ -148,7 +148,7 @@ def test_the_gitlab_recipe(shell, project, address, gold_url, tmp_path_factory):
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="there is no actionlint on PATH")
 def test_actionlint_accepts_the_workflows():
-    files = [*REPOSITORY.glob(".github/workflows/*.yml"), REPOSITORY / "warden/templates/github.yml"]
+    files = [*REPOSITORY.glob(".github/workflows/*.yml"), *REPOSITORY.glob("warden/templates/github*.yml")]
     done = subprocess.run(["actionlint", *files], cwd=REPOSITORY, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
 

@@ -20,7 +20,11 @@ Examples:
   warden init --ci github
 """
 _TEMPLATES = Path(__file__).parent.parent / "templates"
-_RECIPES = {"github": ".github/workflows/warden.yml", "gitlab": ".gitlab-ci.yml"}
+_RECIPES = {
+    "github": ".github/workflows/warden.yml",
+    "gitlab": ".gitlab-ci.yml",
+    "github-release": ".github/workflows/warden-release.yml",
+}
 _SAMPLE = ("sample/gold.csv", "sample/predictions.csv")
 _INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 
