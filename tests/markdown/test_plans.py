@@ -136,6 +136,27 @@ def test_markdown_and_python_plans_share_one_order_and_bare_pytest_agrees(suite)
     assert suite.results("9", "9") == [("last", "fail")] * 2
 
 
+def test_the_checks_of_score_and_agree_land_in_the_run(suite):
+    suite.write("gold.csv", "id,a,b,gold\n" + "".join(f"{n},{x},{x},{x}\n" for n, x in enumerate("xy" * 10)))
+    suite.write("predicted.csv", "id,predicted\n" + "".join(f"{n},{x}\n" for n, x in enumerate("xyxx" * 5)))
+    suite.write("empty.csv")
+    score = "warden score gold.csv predicted.csv"
+    scripts = [
+        f"{score} --bar 'accuracy>=0.7' --bar 'recall[y]>=0.9' --min-n 10 | cat >/dev/null",
+        f"true\n{score} --bar 'accuracy>=0.7' --min-n 500",
+        "warden agree gold.csv --bar 'kappa>=0.5' --min-n 10",
+        "warden score empty.csv predicted.csv --bar 'accuracy>=0.7'",
+        f"{score} --no-such-flag || true; warden_pass after",
+    ]
+    for number, code in enumerate(scripts):
+        suite.script(str(number), code)
+    found = [outcome for _, outcome in suite.results()]
+    assert found == ["pass", "fail", "underpowered", "pass", "pending", "error", "pass"]
+    thin = suite.record["checks"][2]
+    assert (thin["line"], thin["verdicts"][0]["value"]) == (5, 0.75)
+    assert [suite.record["evidence"][place]["n"] for place in thin["evidence"]] == [20]
+
+
 def test_who_may_write(suite, database, database_url):
     write = "warden_psql_exec 'insert into t default values'; same wrote $? 0"
     database.execute("create table t ()")

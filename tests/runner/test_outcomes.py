@@ -62,6 +62,7 @@ ENDINGS = """
         pass
     def test_unused_value(command): command.run("echo false").stdout.jq(".")
     def test_unasserted_exit(command): assert command.run("exit 3", exit_code=None)
+    def test_bare_score(): assert thin()
     def test_uncalled_bar(): assert thin().macro_f1.at_least
     @pytest.mark.xfail(run=False)
     def test_xfail_not_run(): assert True
@@ -99,7 +100,7 @@ EXPECTED = {
     "error": [
         *("exception", "returns_false", "exits", "unknown_fixture", "never_awaited", "thread", "compared_measure"),
         *("dropped_comparison", "tuple", "uncalled", "unused_query", "twice", "teardown"),
-        *("unused_value", "unasserted_exit", "uncalled_bar", "indented_by_mistake", "never_collected"),
+        *("unused_value", "unasserted_exit", "uncalled_bar", "bare_score", "indented_by_mistake", "never_collected"),
     ],
     "underpowered": ["underpowered", "xfail_undecided", "thin_measure"],
     "pending": [

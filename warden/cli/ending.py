@@ -12,6 +12,7 @@ from warden.record.conclusion import conclude
 from warden.record.model import Check
 from warden.report import terminal
 from warden.report.figures import summary_lines
+from warden.runner.shell.entries import land
 from warden.scoring.summary import Summary
 from warden.text import one_line
 from warden.verdict import Bar, Measure
@@ -32,6 +33,7 @@ def finish(
     written: Sequence[str] = (),
 ) -> int:
     """With `document`, which gives the figures in full, print JSON. `written` tells of the other files written."""
+    land(checks, evidence)
     conclusion = conclude(checks) if checks else None
     exit_code = conclusion.exit if conclusion else 0
     if html:

@@ -1,5 +1,6 @@
 """The `warden` command: finds the subcommand, and turns Warden's errors into messages and exit codes."""
 
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -13,6 +14,7 @@ from warden.outcomes import EXIT_NO_VERDICT, WardenError, WrongCall
 
 # Each is a module of this package with a `command`, imported only when it is called.
 COMMANDS = ("run", "list", "score", "agree", "size", "report", "diff", "merge", "init", "doctor", "completion")
+_JUDGING = ("score", "agree", "sweep", "shadow")  # their checks land in a markdown plan that calls them
 
 
 class _Commands(click.Group):
@@ -39,13 +41,17 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
     try:
         sys.exit(warden.main(args, prog_name="warden", standalone_mode=False))
     except click.ClickException as mistake:
-        if "--json" not in args:
-            mistake.show()
-            sys.exit(WrongCall.exit_code)
         error: WardenError = WrongCall(mistake.format_message())
+        if "--json" not in args and not os.environ.get("WARDEN_RESULTS"):
+            mistake.show()
+            sys.exit(error.exit_code)
     except click.Abort:
         sys.exit(EXIT_NO_VERDICT)
     except WardenError as explained:
         error = explained
+    if args and args[0] in _JUDGING and os.environ.get("WARDEN_RESULTS"):
+        from warden.runner.shell.entries import land_error
+
+        land_error(f"warden {args[0]}", error)
     print_error(error, as_json="--json" in args)
     sys.exit(error.exit_code)

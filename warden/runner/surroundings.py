@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import chdir, closing, contextmanager, suppress
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from warden.config.environment import variables_in
 from warden.outcomes import Unavailable, WardenError
+from warden.postgres.programs import find_program
 from warden.postgres.throwaway import Throwaway
 from warden.runner.agenda import Agenda, Step
 from warden.runner.environ import Access, environ_for
@@ -82,9 +84,12 @@ class Surroundings:
         env_files = (self.agenda.project.root / name for name in self.agenda.settings.env_files)
         if self._unguarded and "DATABASE_URL" in variables_in(env_files):
             return {}  # that is its database, and an application's dotenv would not override ours
+        settings = {"DATABASE_URL": self._url}
         with suppress(Unavailable):  # the command may not need it after all
             self._throwaway.start()
-        return {"DATABASE_URL": self._url}
+            if not shutil.which("psql"):  # it may be only beside the server
+                settings["PATH"] = f"{os.environ.get('PATH', os.defpath)}:{find_program('psql').parent}"
+        return settings
 
     def answers(self, url: str) -> bool:
         """Whether the database that a script is using is up. No URL means that it uses none."""

@@ -235,5 +235,5 @@ class Coefficients(Measure):
         if len(judges) == 1:
             return verdict
         verdict = msgspec.structs.replace(verdict, group=verdict.group or name)
-        others = f"that is the nearest to the bar of {len(judges):,}, each judged on its own"
+        others = f"each of the {len(judges):,} is judged on its own, and that one is nearest to the bar"
         return noted(verdict, others if verdict.outcome == "pass" else "")

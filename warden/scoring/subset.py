@@ -61,6 +61,9 @@ class Subset:
     def part(self, group: str, rows: Integers) -> Self:
         raise NotImplementedError
 
+    def __bool__(self) -> bool:
+        raise WrongCall("Figures are neither true nor false. Choose a measure and a bar, as in .at_least(0.85).")
+
     @property
     def rows(self) -> Integers:
         """Which of the gold's rows this covers."""

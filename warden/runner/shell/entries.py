@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from warden.outcomes import WardenError
 from warden.record.model import Check
+from warden.text import visible
 
 VARIABLE = "WARDEN_RESULTS"
 
@@ -28,3 +30,8 @@ def land(checks: Sequence[Check], evidence: Sequence[object] = ()) -> None:
         line = os.environ.get("WARDEN_LINE", "0")
         with open(path, "ab", buffering=0) as file:
             file.write(b"%s\x1fchecks\x1f%s\n" % (line.encode(), msgspec.json.encode([checks, evidence])))
+
+
+def land_error(name: str, error: WardenError) -> None:
+    """A command that could not judge must not leave the plan looking whole."""
+    land([Check(name=name, outcome=error.outcome, reason=error.reason, detail=visible(str(error)))])
