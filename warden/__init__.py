@@ -17,13 +17,17 @@ _HOMES = {
     "Undecided": "warden.outcomes",
     "WardenError": "warden.outcomes",
     "agree": "warden.scoring.agreement",
+    "centroid_scores": "warden.scoring.sweep.centroids",
     "classify": "warden.predict.run",
     "fail": "warden.outcomes",
     "invariant": "warden.predict.invariance",
     "pending": "warden.outcomes",
     "read_gold": "warden.labels.gold",
     "score": "warden.scoring.score",
+    "shadow_queue": "warden.scoring.shadow.queue",
+    "shadow_score": "warden.scoring.shadow.score",
     "size": "warden.scoring.size",
+    "sweep": "warden.scoring.sweep.sweep",
     "unavailable": "warden.outcomes",
     "underpowered": "warden.outcomes",
     "wait_until": "warden.probes.wait",
@@ -50,7 +54,11 @@ if TYPE_CHECKING:
     from warden.runner.declaration import Plan as Plan
     from warden.scoring.agreement import agree as agree
     from warden.scoring.score import score as score
+    from warden.scoring.shadow.queue import shadow_queue as shadow_queue
+    from warden.scoring.shadow.score import shadow_score as shadow_score
     from warden.scoring.size import size as size
+    from warden.scoring.sweep.centroids import centroid_scores as centroid_scores
+    from warden.scoring.sweep.sweep import sweep as sweep
 
 
 def __getattr__(name: str) -> Any:

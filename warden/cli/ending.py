@@ -1,6 +1,6 @@
-"""How `score` and `agree` end: checks and evidence become output and an exit code."""
+"""How the commands that judge files end: checks and evidence become output and an exit code."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,6 @@ from warden.record.model import Check
 from warden.report import terminal
 from warden.report.figures import summary_lines
 from warden.runner.shell.entries import land
-from warden.scoring.summary import Summary
 from warden.text import one_line
 from warden.verdict import Bar, Measure
 
@@ -26,11 +25,12 @@ def check_of(measure: Measure, bar: Bar) -> Check:
 def finish(
     title: str,
     checks: Sequence[Check],
-    evidence: Sequence[Summary],
+    evidence: Sequence[Any],
     *,
     document: Callable[[], dict[str, Any]] | None,
     html: Path | None,
     written: Sequence[str] = (),
+    figures: Iterable[str] | None = None,
 ) -> int:
     """With `document`, which gives the figures in full, print JSON. `written` tells of the other files written."""
     land(checks, evidence)
@@ -45,7 +45,7 @@ def finish(
     if document:
         print_json(_judged(document(), checks) | {"verdict": conclusion and conclusion.verdict, "exit": exit_code})
         return exit_code
-    lines = list(summary_lines(evidence))
+    lines = list(figures or summary_lines(evidence))
     if written:
         lines += ["", *map(one_line, written)]
     if conclusion:

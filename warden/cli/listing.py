@@ -13,7 +13,7 @@ from warden.outcomes import WrongCall
 from warden.text import one_line
 
 _ROWS = (".csv", ".tsv", ".jsonl", ".json")
-_PAGE = (".html", ".htm")
+_BY_FLAG = {"--html": (".html", ".htm"), "--writeup-to": (".md", ".markdown", ".txt")}
 
 
 def check_destinations(outputs: Mapping[str, Path | None], inputs: Sequence[Path | None]) -> None:
@@ -23,7 +23,7 @@ def check_destinations(outputs: Mapping[str, Path | None], inputs: Sequence[Path
             continue
         if os.path.exists(path) and any(path.samefile(each) for each in inputs if each):
             raise WrongCall(f"{flag} {path} would overwrite an input file. Name another.")
-        *others, last = suffixes = _PAGE if flag == "--html" else _ROWS
+        *others, last = suffixes = _BY_FLAG.get(flag, _ROWS)
         if path.suffix.lower() not in suffixes:
             raise WrongCall(f"{flag} {path}: end the name in {', '.join(others)} or {last}.")
 

@@ -13,7 +13,21 @@ from warden.cli.output import print_error
 from warden.outcomes import EXIT_NO_VERDICT, WardenError, WrongCall
 
 # Each is a module of this package with a `command`, imported only when it is called.
-COMMANDS = ("run", "list", "score", "agree", "size", "report", "diff", "merge", "init", "doctor", "completion")
+COMMANDS = (
+    "run",
+    "list",
+    "score",
+    "agree",
+    "size",
+    "sweep",
+    "shadow",
+    "report",
+    "diff",
+    "merge",
+    "init",
+    "doctor",
+    "completion",
+)
 _JUDGING = ("score", "agree", "sweep", "shadow")  # their checks land in a markdown plan that calls them
 
 

@@ -1,4 +1,4 @@
-"""The options that `score` and `agree` share."""
+"""The options that the commands that judge files share."""
 
 import csv
 import os
@@ -29,26 +29,33 @@ def _stacked(*options: Decorator) -> Decorator:
 confidence_option = click.option(
     "--confidence", type=float, metavar="C", help="The level of each one-sided bound. The default is 0.95."
 )
-rule_options = _stacked(
+verdict_options = _stacked(
     click.option(
         "--min-n",
         type=click.IntRange(min=1),
         metavar="N",
-        help="The fewest rows, in each group, to decide on. Without --confidence, the value then decides.",
+        help="The fewest rows, in any group, to decide on. Without --confidence, the value then decides.",
     ),
     confidence_option,
+    click.option("--html", type=OUTPUT, metavar="FILE", help="Write the report to this file."),
+)
+rule_options = _stacked(
+    verdict_options,
     click.option("--by", metavar="COLUMN", help="The column that holds each row's group."),
     click.option("--each", is_flag=True, help="Judge every group as well as the pooled rows."),
     click.option("--cluster", metavar="COLUMN", help="Rows that share a value here are not independent."),
-    click.option("--html", type=OUTPUT, metavar="FILE", help="Write the report to this file."),
 )
-reading_options = _stacked(
+labels_option = click.option("--labels", metavar="A,B,...", help="Declare every label that the gold may use.")
+file_options = _stacked(
     click.option("--id", metavar="COLUMN", help="The id column. Any COLUMN may be a jq expression."),
-    click.option("--labels", metavar="A,B,...", help="Declare every label that the gold may use."),
     click.option("--separator", metavar="TEXT", help="What stands between several labels in one cell."),
-    click.option("--blank", type=click.Choice(["unlabelled", "none"]), help="What a blank gold cell means."),
     click.option("--ignore-case", is_flag=True, help="Take labels that differ only in case as one."),
     click.option("--encoding", metavar="NAME", help="The files' encoding, if it isn't UTF-8."),
+)
+reading_options = _stacked(
+    file_options,
+    labels_option,
+    click.option("--blank", type=click.Choice(["unlabelled", "none"]), help="What a blank gold cell means."),
 )
 
 
@@ -71,5 +78,5 @@ def take_rule(options: dict[str, Any]) -> Rule:
 def take_reading(options: dict[str, Any]) -> Reading:
     from warden.labels.spelling import declared_labels
 
-    taken = {name: options.pop(name) for name in ("separator", "blank", "ignore_case", "encoding")}
-    return Reading(**taken, labels=declared_labels(listed(options.pop("labels"))), from_command_line=True)
+    taken = {name: options.pop(name, None) for name in ("separator", "blank", "ignore_case", "encoding")}
+    return Reading(**taken, labels=declared_labels(listed(options.pop("labels", None))), from_command_line=True)

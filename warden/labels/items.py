@@ -99,6 +99,10 @@ class Items:
             self._groups[column] = names, self.column(names)
         return self._groups[column]
 
+    def rows_of(self, ids: list[str]) -> Codes:
+        """The row of each id, or NOTHING."""
+        return self._index.rows_of(ids)
+
     def column(self, encoder: Encoder) -> Codes:
         return self.align(self.table, self.id_column, [encoder])[1][0]
 

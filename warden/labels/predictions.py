@@ -1,6 +1,7 @@
 """Predictions, checked and joined to the gold rows by id."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from warden.labels.items import ID_NAMES, NOUNS, Grouping, Role, names_for, refu
 from warden.labels.options import Reading
 from warden.labels.reader import as_path, is_query, open_file, open_objects
 from warden.labels.table import Table, column_key
+from warden.labels.values import Numbers
 from warden.outcomes import Failed, Unavailable, WrongCall
 from warden.text import counted, one_line, some
 
@@ -38,7 +40,9 @@ class Predictions:
         by: str | None = None,
         cluster: str | None = None,
         what: str = "predictions",
+        numbers: Sequence[str] = (),
     ) -> None:
+        """`numbers` names columns that will be wanted as numbers, so that one pass reads all."""
         self._gold = gold
         self._what = what
         self.path = as_path(source)
@@ -55,7 +59,9 @@ class Predictions:
         self._refuse_gold_as_predictions(named=predicted_column is not None)
         roles: dict[Role, str | None] = {"by": by, "cluster": cluster}
         own = {role: names for role, name in roles.items() if name and (names := self._group_column(role, name))}
-        self.lines, (self.codes, *codes) = gold.align(table, self.id_column, [self.sets, *own.values()])
+        early = [Numbers(table, found) for found in map(table.find, numbers) if found and found in table.names]
+        self.lines, (self.codes, *codes) = gold.align(table, self.id_column, [self.sets, *own.values(), *early])
+        self._numbers = {each.column: codes.pop() for each in reversed(early)}
         self.absent = self.codes == NOTHING
         self._refuse_drift()
         read = dict(zip(own, zip(own.values(), codes, strict=True), strict=True))
@@ -65,6 +71,8 @@ class Predictions:
 
     def column(self, encoder: Encoder) -> Codes:
         """Each gold row's code in another column, which is read again for it. A query must give the same labels."""
+        if isinstance(encoder, Numbers) and encoder.column in self._numbers:
+            return self._numbers[encoder.column]
         if self.sql is None:
             return self._gold.align(self.table, self.id_column, [encoder])[1][0]
         labels, codes = self._gold.align(self.table, self.id_column, [self.sets, encoder])[1]

@@ -59,6 +59,8 @@ class Numbers(Encoder):
         return codes.view(np.float64)
 
     def encode(self, cells: list[Any], lines: Sequence[int]) -> Codes:
+        if not {np.float32, np.float16}.isdisjoint(map(type, cells)):  # widened, their 0.7 would be under 0.7
+            cells = [float(str(cell)) if isinstance(cell, np.floating) else cell for cell in cells]
         with suppress(TypeError, ValueError, OverflowError):
             numbers = np.fromiter(map(float, cells), np.float64, len(cells))
             if (np.abs(numbers) < LARGEST_NUMBER).all():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -62,16 +62,7 @@ def score(
     reading = Reading(
         separator=separator, blank=blank, ignore_case=ignore_case, encoding=encoding, labels=declared_labels(labels)
     )
-    if isinstance(gold, Gold):
-        if gold_column is not None or blank is not None:
-            raise WrongCall("This gold is read already. Pass gold_column and blank to read_gold().")
-        reading = msgspec.structs.replace(
-            reading,
-            separator=gold.reading.separator if separator is None else separator,
-            ignore_case=ignore_case or gold.reading.ignore_case,
-            labels=reading.labels or gold.reading.labels,
-        )
-    columns = {"id": id, "gold_column": gold_column, "predicted_column": predicted_column, "show": show}
+    columns: dict[str, Any] = {"id": id, "gold_column": gold_column, "predicted_column": predicted_column, "show": show}
     return read_and_score(gold, predictions, baseline, reading, rule, by=by, each=each, cluster=cluster, **columns)
 
 
@@ -82,20 +73,32 @@ def read_and_score(
     reading: Reading,
     rule: Rule,
     *,
-    by: str | None,
-    each: bool,
-    cluster: str | None,
+    by: str | None = None,
+    each: bool = False,
+    cluster: str | None = None,
     id: str | None,
     gold_column: str | None,
     predicted_column: str | None,
-    show: str | None,
+    show: str | None = None,
+    numbers: Sequence[str] = (),
 ) -> Score:
     check_each(reading, by, each)
-    if not isinstance(gold, Gold):
+    if isinstance(gold, Gold):
+        if gold_column is not None or reading.blank is not None:
+            raise WrongCall("This gold is read already. Pass gold_column and blank to read_gold().")
+        reading = msgspec.structs.replace(
+            reading,
+            separator=gold.reading.separator if reading.separator is None else reading.separator,
+            ignore_case=reading.ignore_case or gold.reading.ignore_case,
+            labels=reading.labels or gold.reading.labels,
+        )
+    else:
         gold = Gold(gold, reading, id_if_there=id, gold_column=gold_column, by=by, cluster=cluster)
         if id is not None and gold.table.find(id) in gold.table.names:
             id = None  # the predictions are searched for that column first, then for the usual names
-    new = Predictions(predictions, gold, reading, id=id, predicted_column=predicted_column, by=by, cluster=cluster)
+    new = Predictions(
+        predictions, gold, reading, id=id, predicted_column=predicted_column, by=by, cluster=cluster, numbers=numbers
+    )
     old = None
     if baseline is not None:
         old = Predictions(baseline, gold, reading, id=id, predicted_column=predicted_column, what="baseline")

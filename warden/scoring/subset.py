@@ -112,8 +112,7 @@ class Subset:
         found = self.measured(quantity, comparison)
         if not bounded and found.exact is not None:
             return Figure(value=found.value, why="its bounds are left out of this listing")
-        low, high, why = found.bounds(self.rule.level)
-        return Figure(value=found.value, low=low, high=high, why=why or None)
+        return Figure.of(found, self.rule.level)
 
     def ids(self, marked: Any, most: int) -> list[str]:
         """The ids of the first of these rows that are marked."""

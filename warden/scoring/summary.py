@@ -6,6 +6,8 @@ They hold ids and label names, and no row's text unless `show` asks for it.
 
 import msgspec
 
+from warden.verdict import Measurement
+
 # Lists are cut to these lengths, worst first, so that a summary stays small however large the input.
 KEPT_LABELS = 500
 KEPT_GROUPS = 200
@@ -23,6 +25,11 @@ class Figure(msgspec.Struct, frozen=True, kw_only=True):
     low: float | None = None
     high: float | None = None
     why: str | None = None  # why the value, or a bound, is undefined
+
+    @classmethod
+    def of(cls, measurement: Measurement, confidence: float) -> "Figure":
+        low, high, why = measurement.bounds(confidence)
+        return cls(value=measurement.value, low=low, high=high, why=why or None)
 
 
 class LabelFigures(msgspec.Struct, frozen=True, kw_only=True):

@@ -1,0 +1,89 @@
+"""`warden sweep`: recommend the thresholds of a confidence gate."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from warden.cli.ending import check_of, finish
+from warden.cli.listing import check_destinations, writing
+from warden.cli.options import INPUT, OUTPUT, one_thread, reading_options, take_reading, take_rule, verdict_options
+from warden.cli.output import json_option
+from warden.progress import progress
+from warden.report.sweep import sweep_lines, sweep_markdown
+from warden.verdict import Bar
+
+_EXAMPLES = """\b
+Examples:
+  warden sweep gold.csv scores.csv --grid cosine=0.5,0.6 --grid margin=0.02,0.05
+  warden sweep gold.jsonl scores.jsonl --grid confidence=0:1:0.05 --min-coverage 0.7 \\
+      --bar 'accuracy>=0.95' --writeup-to gate.md
+"""
+
+
+@click.command("sweep", epilog=_EXAMPLES, short_help="Recommend the thresholds of a confidence gate.")
+@click.argument("gold", type=INPUT)
+@click.argument("scores", type=INPUT)
+@click.option(
+    "--grid",
+    multiple=True,
+    metavar="COLUMN=THRESHOLDS",
+    help="A score column and its thresholds: a list (0.5,0.6) or START:STOP:STEP. Repeat it for more columns. "
+    "The default is cosine=0.5,0.6,0.65,0.7,0.75,0.8 with margin=0.02,0.05,0.08,0.12,0.2.",
+)
+@click.option("--min-coverage", default="0.5", metavar="SHARE", help="The least share to answer. The default is 0.5.")
+@click.option("--writeup-to", type=OUTPUT, metavar="FILE", help="Write a Markdown account to this file.")
+@click.option(
+    "--bar",
+    "bars",
+    multiple=True,
+    metavar="BAR",
+    help="A bar on the pick's accuracy (cross-validated), coverage or queue_rate, such as 'accuracy>=0.95'.",
+)
+@verdict_options
+@click.option("--gold-column", metavar="COLUMN", help="The column of gold labels.")
+@click.option("--predicted-column", metavar="COLUMN", help="The column of predicted labels.")
+@reading_options
+@json_option
+def command(
+    gold: Path,
+    scores: Path,
+    grid: tuple[str, ...],
+    min_coverage: str,
+    writeup_to: Path | None,
+    bars: tuple[str, ...],
+    html: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> int:
+    """Try each gate of a grid on SCORES, which has each row's id, predicted labels and scores, against GOLD.
+
+    A gate answers the rows at or above all its thresholds, and queues the rest. This only recommends one: it changes
+    no setting. With no bar it exits 0.
+    """
+    one_thread()
+    from warden.scoring.sweep.sweep import name_of, read_and_sweep
+
+    parsed = [Bar.parse(bar) for bar in bars]
+    for bar in parsed:
+        name_of(bar.measure).check(bar)
+    check_destinations({"--writeup-to": writeup_to, "--html": html}, [gold, scores])
+    columns = [each.rsplit("=", 1) if "=" in each else (each, None) for each in grid]
+    reading, rule = take_reading(options), take_rule(options)
+    with progress("sweeping"):
+        sweep = read_and_sweep(gold, scores, columns, min_coverage, reading, rule, **options)
+        checks = [check_of(sweep.measure(bar.measure), bar) for bar in parsed]
+        whole = sweep.summary(whole=True)
+    if writeup_to:
+        with writing("--writeup-to", writeup_to):
+            writeup_to.write_text(sweep_markdown(whole), "utf-8")
+    return finish(
+        f"Gates on {scores.name} against {gold.name}",
+        checks,
+        [sweep.summary()] if html else [],
+        document=(lambda: msgspec.structs.asdict(whole)) if as_json else None,
+        html=html,
+        written=[f"write-up: {writeup_to}"] if writeup_to else [],
+        figures=sweep_lines(whole),
+    )
