@@ -1,29 +1,16 @@
-"""`warden score` beside the script that an engineer would write, as whole processes, on synthetic rows.
+"""`warden score` and `agree` beside the scripts that an engineer would write. The scripts give no bounds.
 
-    python benchmarks/score.py [--rows 1000 1000000] [--formats jsonl csv] [--labels 20] [--repeats 3]
-    python benchmarks/score.py --features [--rows 1000 1000000]
-
-Rows have one or two labels, and the predictions come in another order than the gold. Each time is the best of
-the repeats, which alternate between the two. The run stops if their answers differ.
-
---features times clusters, a baseline, rates and agreement, each beside a script that gives the value and no bounds.
+Rows are synthetic, with one or two labels, and the predictions come in another order than the gold.
 """
 
-import argparse
-import contextlib
 import json
-import math
-import multiprocessing
-import os
 import random
 import shlex
-import subprocess
 import sys
-import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
+
+from benchmarks.race import WARDEN, apart, race
 
 SCRIPT = """
 import csv, json, sys
@@ -42,7 +29,7 @@ binarizer = MultiLabelBinarizer(sparse_output=True).fit(wanted + given)
 _, recall, f1, support = precision_recall_fscore_support(
     binarizer.transform(wanted), binarizer.transform(given), zero_division=0
 )
-print(json.dumps({"metrics": {"macro_f1": {"value": f1.mean()}, "min_recall": {"value": recall[support > 0].min()}}}))
+print(json.dumps({"macro_f1": f1.mean(), "min_recall": recall[support > 0].min()}))
 """
 
 
@@ -51,7 +38,7 @@ import json, sys
 def read(path):
     return {row["signal_id"]: row for row in map(json.loads, open(path))}
 def answer(name, value):
-    print(json.dumps({"metrics": {name: {"value": float(value)}}}))
+    print(json.dumps({name: float(value)}))
 gold = read(sys.argv[1])
 """
 _MACRO_F1 = """
@@ -82,29 +69,38 @@ answer({_RATE!r}, sum(hits) / len(hits))
 """
 # For each: the rest of the script, and Warden's arguments.
 FEATURES = {
-    "--cluster": (_MACRO_F1 + 'answer("macro_f1", macro_f1(sys.argv[2]))', "score gold new --cluster chat"),
-    "--baseline": (
+    "`--cluster`": (_MACRO_F1 + 'answer("macro_f1", macro_f1(sys.argv[2]))', "score gold new --cluster chat"),
+    "`--baseline`": (
         _MACRO_F1 + 'answer("delta_macro_f1", macro_f1(sys.argv[2]) - macro_f1(sys.argv[3]))',
         "score gold new --baseline old --bar delta_macro_f1>=-0.5",
     ),
-    "a rate and p90": (_RATES, f"score gold new --bar '{_RATE}<=0.9' --bar p90[latency]<=2000"),
-    "agree": (_KAPPA, "agree gold --bar kappa>=0.1"),
+    "A rate and p90": (_RATES, f"score gold new --bar '{_RATE}<=0.9' --bar p90[latency]<=2000"),
+    "`warden agree`": (_KAPPA, "agree gold --bar kappa>=0.1"),
 }
 
 
-class Timing(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-    answers: dict[str, float]
+# Evidently's classification tests take one label a row.
+PEER = """
+import json, sys, pandas
+from evidently import DataDefinition, Dataset, MulticlassClassification, Report
+from evidently.metrics import F1Score, RecallByLabel
+from evidently.tests import gte
+
+rows = pandas.read_csv(sys.argv[1]).merge(pandas.read_csv(sys.argv[2]), on="signal_id")[["gold", "labels"]]
+task = DataDefinition(classification=[MulticlassClassification(target="gold", prediction_labels="labels")])
+tests = [F1Score(tests=[gte(0.5)]), RecallByLabel(tests={label: [gte(0.5)] for label in rows.gold.unique()})]
+f1, recalls = (metric["value"] for metric in Report(tests).run(Dataset.from_pandas(rows, task)).dict()["metrics"])
+print(json.dumps({"macro_f1": f1, "min_recall": min(recalls.values())}))
+"""
+BARS = ["--bar", "macro_f1>=0.5", "--bar", "min_recall>=0.4", "--json"]
 
 
-def write_rows(gold_path: Path, predictions_path: Path, rows: int, label_count: int) -> None:
+def write_rows(gold_path: Path, predictions_path: Path, rows: int, label_count: int, most: int = 2) -> None:
     chance = random.Random(rows)
     labels = [f"domain-{number}" for number in range(label_count)]
 
     def some_labels() -> list[str]:
-        return chance.sample(labels, chance.choice((1, 1, 2)))
+        return chance.sample(labels, chance.choice((1, 1, most)))
 
     gold = [(f"sig-{number:08d}", some_labels()) for number in range(rows)]
     predictions = [(id, wanted if chance.random() < 0.9 else some_labels()) for id, wanted in gold]
@@ -137,79 +133,29 @@ def write_wide_rows(folder: Path, rows: int, label_count: int) -> None:
                 print(json.dumps({"signal_id": id, "labels": like(x), "latency": latency}), file=file)
 
 
-def timed(command: list[str]) -> Timing:
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    if status:
-        sys.exit(f"{command[:4]} ended with status {status}")
-    metrics = json.loads(output)["metrics"]
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    answers = {name: figure["value"] for name, figure in metrics.items()}
-    return Timing(seconds, usage.ru_utime + usage.ru_stime, megabytes, answers)
+def values(document: dict[str, Any]) -> dict[str, float]:
+    return {name: figure["value"] for name, figure in document["metrics"].items()}
 
 
-def compare(folder: Path, rows: int, suffix: str, label_count: int, repeats: int) -> tuple[Timing, Timing]:
-    paths = [folder / f"{name}.{suffix}" for name in ("gold", "predictions")]
-    apart(write_rows, *paths, rows, label_count)
-    script = [sys.executable, "-c", SCRIPT, *map(str, paths)]
-    warden = [sys.executable, "-m", "warden", "score", *map(str, paths), "--json", "--separator", "|"]
-    warden += ["--bar", "macro_f1>=0.5", "--bar", "min_recall>=0.5", "--min-n", "500"]
-    return race(script, warden, repeats)
+def score(rows: int, repeats: int, suffix: str = "jsonl", labels: int = 20) -> None:
+    paths = [Path(f"{name}.{suffix}") for name in ("gold", "predictions")]
+    apart(write_rows, *paths, rows, labels)
+    work = f"`warden score`, {rows:,} rows" + ", CSV" * (suffix == "csv") + f", {labels:,} labels" * (labels != 20)
+    ours = [*WARDEN, "score", *paths, "--separator", "|", *BARS]
+    race(work, [sys.executable, "-c", SCRIPT, *paths], ours, repeats, values)
 
 
-def apart(write: Callable[..., None], *args: object) -> None:
-    """In a process of its own: a child's peak memory starts from its parent's."""
-    writer = multiprocessing.Process(target=write, args=args)
-    writer.start()
-    writer.join()
+def features(rows: int, repeats: int) -> None:
+    apart(write_wide_rows, Path(), rows, 20)
+    for work, (rest, arguments) in FEATURES.items():
+        script = [sys.executable, "-c", _ROWS + rest, "gold", "new", "old"]
+        race(f"{work}, {rows:,} rows", script, [*WARDEN, *shlex.split(arguments), "--json"], repeats, values)
 
 
-def race(script: list[str], warden: list[str], repeats: int) -> tuple[Timing, Timing]:
-    pairs = [(timed(script), timed(warden)) for _ in range(repeats)]
-    for theirs, ours in pairs:
-        if not all(math.isclose(value, ours.answers[name], abs_tol=1e-12) for name, value in theirs.answers.items()):
-            sys.exit(f"The answers differ: {theirs.answers} from the script, {ours.answers} from Warden")
-    return min(theirs for theirs, _ in pairs), min(ours for _, ours in pairs)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rows", type=int, nargs="+", default=[1_000, 1_000_000])
-    parser.add_argument("--formats", nargs="+", choices=["jsonl", "csv"], default=["jsonl", "csv"])
-    parser.add_argument("--labels", type=int, default=20)
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--features", action="store_true")
-    options = parser.parse_args()
-    second = "Work" if options.features else "Format"
-    print(f"| Rows | {second} | Script | Warden | Times as fast | By CPU time | Share of the memory |")
-    print("|---|---|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for rows in options.rows:
-            if not options.features:
-                for suffix in options.formats:
-                    show(rows, suffix, *compare(Path(folder), rows, suffix, options.labels, options.repeats))
-                continue
-            apart(write_wide_rows, Path(folder), rows, options.labels)
-            for work, (rest, arguments) in FEATURES.items():
-                script = [sys.executable, "-c", _ROWS + rest, "gold", "new", "old"]
-                warden = [sys.executable, "-m", "warden", *shlex.split(arguments), "--json"]
-                show(rows, work, *race(script, warden, options.repeats))
-
-
-def show(rows: int, work: str, theirs: Timing, ours: Timing) -> None:
-    cells = [
-        f"{rows:,}",
-        work,
-        *(f"{side.seconds:.2f} s, {side.megabytes:.0f} MB" for side in (theirs, ours)),
-        f"{theirs.seconds / ours.seconds:.1f}",
-        f"{theirs.cpu_seconds / ours.cpu_seconds:.1f}",
-        f"{ours.megabytes / theirs.megabytes:.2f}",
-    ]
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def peer(rows: int, repeats: int, python: str) -> None:
+    paths = [Path("gold.csv"), Path("predictions.csv")]
+    apart(write_rows, *paths, rows, 20, 1)
+    evidently = ["env", "DO_NOT_TRACK=1", python, "-W", "ignore", "-c", PEER, *paths]
+    race(
+        f"Against Evidently, {rows:,} rows of one label", evidently, [*WARDEN, "score", *paths, *BARS], repeats, values
+    )

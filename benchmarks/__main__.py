@@ -1,0 +1,45 @@
+"""The table of docs/speed.md: `python -m benchmarks [PART...] [--peer PYTHON]`. With no part, all but `scale`."""
+
+import argparse
+import tempfile
+from contextlib import chdir
+from functools import partial
+
+from benchmarks import plans, score
+from benchmarks.race import HEADER
+
+SMALL, LARGE, HUGE = 1_000, 1_000_000, 10_000_000
+SIZES = ((SMALL, 9), (LARGE, 3))  # rows, and repeats
+PARTS = {
+    "score": [partial(score.score, *size, suffix) for size in SIZES for suffix in ("jsonl", "csv")],
+    "plans": [
+        *(partial(plans.plan_25, *size) for size in SIZES),
+        partial(plans.code_checks, 1, 15),
+        partial(plans.code_checks, 1000, 5),
+        partial(plans.markdown_plan, 1000, 2),
+    ],
+    "features": [partial(score.features, SMALL, 9), partial(score.features, LARGE, 1)],
+    "scale": [
+        partial(score.score, LARGE, 1, labels=5000),
+        partial(score.score, HUGE, 1),
+        partial(plans.plan_25, HUGE, 3, labelled=SMALL),
+    ],
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"one of {', '.join(PARTS)}, peer")
+    parser.add_argument("--peer", metavar="PYTHON", help="a Python that has Evidently, which needs pandas<3")
+    options = parser.parse_args()
+    peer = [partial(score.peer, rows, 3, options.peer) for rows in (SMALL, LARGE) if options.peer]
+    parts = PARTS | {"peer": peer}
+    print(HEADER)
+    for part in options.parts or [name for name in parts if name != "scale"]:
+        for work in parts[part]:
+            with tempfile.TemporaryDirectory() as folder, chdir(folder):
+                work()
+
+
+if __name__ == "__main__":
+    main()
