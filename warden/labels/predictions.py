@@ -1,16 +1,19 @@
 """Predictions, checked and joined to the gold rows by id."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from warden.labels.cells import quoted
+from warden.labels.cells import Cell, is_blank, quoted
 from warden.labels.encode import NOTHING, Codes, Encoder, LabelSets, Names
 from warden.labels.files import File
 from warden.labels.gold import Gold
 from warden.labels.items import ID_NAMES, NOUNS, Grouping, Role, names_for, refuse_blank
+from warden.labels.live import FAILURE, LiveRun
 from warden.labels.options import Reading
 from warden.labels.reader import as_path, is_query, open_file, open_objects
 from warden.labels.table import Table, column_key
@@ -26,8 +29,19 @@ _LIKE_A_PREDICTION = re.compile(
 DRIFT_PERCENT = 10
 
 
+class _Blanks(Encoder):
+    def _code(self, cell: Cell, line: int) -> int:
+        return int(is_blank(cell))
+
+    def shown(self, code: int) -> str:
+        return "blank" if code else "filled"
+
+
 class Predictions:
-    """For each gold row, the code of its predicted set (NOTHING if it is absent) and of its group."""
+    """For each gold row, the code of its predicted set (NOTHING if it is absent) and of its group.
+
+    `absent` marks each row with no prediction, and `failed` those of them that a live run got no usable answer for.
+    """
 
     def __init__(
         self,
@@ -41,8 +55,16 @@ class Predictions:
         cluster: str | None = None,
         what: str = "predictions",
         numbers: Sequence[str] = (),
+        takes_fallback: bool = False,
     ) -> None:
-        """`numbers` names columns that will be wanted as numbers, so that one pass reads all."""
+        """`numbers` names columns that will be wanted as numbers, so that one pass reads all.
+
+        A caller that takes a live run's fallback answers as predictions must enforce its `fallback_bar`.
+        """
+        self.live_run: LiveRun | None = (
+            found if isinstance(found := getattr(source, "live_run", None), LiveRun) else None
+        )
+        self.takes_fallback = takes_fallback and bool(self.live_run and self.live_run.fallback_bar)
         self._gold = gold
         self._what = what
         self.path = as_path(source)
@@ -64,6 +86,11 @@ class Predictions:
         self._numbers = {each.column: codes.pop() for each in reversed(early)}
         self.absent = self.codes == NOTHING
         self._refuse_drift()
+        self._given = self.codes
+        self.failures: tuple[Names, Codes] | None = None  # each row's reason
+        self.failed = np.zeros_like(self.absent)
+        if failure_column := table.find(FAILURE):
+            self._set_failed_rows_aside(Names(table, failure_column))
         read = dict(zip(own, zip(own.values(), codes, strict=True), strict=True))
         self.groups, self.clusters = (
             None if name is None else self._groups(role, name, read.get(role)) for role, name in roles.items()
@@ -76,11 +103,39 @@ class Predictions:
         if self.sql is None:
             return self._gold.align(self.table, self.id_column, [encoder])[1][0]
         labels, codes = self._gold.align(self.table, self.id_column, [self.sets, encoder])[1]
-        if not np.array_equal(labels, self.codes):
+        if not np.array_equal(labels, self._given):
             raise Failed(
                 f"The rows of {self.table.source} changed while they were in use. Run again once they are written."
             )
         return codes
+
+    def with_failure(self, reason: str | None = None) -> NDArray[np.bool_]:
+        """The rows that failed, for this reason or for any, whether or not a fallback stands in for them."""
+        if self.failures is None:
+            return self.failed
+        names, codes = self.failures
+        found: NDArray[np.bool_] = codes != NOTHING if reason is None else codes == names.names.get(reason, NOTHING - 1)
+        if reason is None:
+            found |= self.failed
+        return found
+
+    def reasons(self, rows: Any) -> dict[str, int]:
+        """How many of these rows failed for each reason, most first."""
+        if self.failures is None:
+            return {}
+        names, codes = self.failures
+        named = [*names.names, "no_answer"]
+        return dict(Counter(named[code] for code in codes[rows][self.with_failure()[rows]].tolist()).most_common())
+
+    def _set_failed_rows_aside(self, reasons: Names) -> None:
+        """A live run writes [] for no label, so a blank there is an answer that lacks the field being scored."""
+        self.failures = reasons, self.column(reasons)
+        if self.sql is None:
+            self.failed = self.column(_Blanks(self.table, self.sets.column)) == 1
+        if not self.takes_fallback:
+            self.failed |= self.failures[1] != NOTHING
+        self.absent = self.absent | self.failed
+        self.codes = np.where(self.failed, NOTHING, self.codes)
 
     def _open(self, source: Any, reading: Reading, named: list[str | None]) -> Table:
         if self.path is not None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from click import style
 
+from warden.labels.live import tallied
 from warden.report.wording import measure_title
 from warden.scoring.summary import AgreementSummary, Figure, MeasureSummary, ScoreSummary, Source, Summary
 from warden.text import columns, counted, one_line, shortened, some
@@ -116,6 +117,8 @@ def _source_lines(summary: ScoreSummary) -> list[str]:
         ["gold", f"{named(summary.gold)}: {counted(summary.n, 'row')}{unlabelled}"],
         ["predictions", f"{named(summary.predictions)}{absent}"],
     ]
+    if summary.failed:
+        rows.append(["failed", f"{counted(summary.failed, 'row')}, counted as wrong ({tallied(summary.failures)})"])
     if old := summary.baseline:
         rows.append(
             ["baseline", named(old.source) + (f": {counted(old.absent, 'gold row')} absent" * bool(old.absent))]

@@ -63,9 +63,9 @@ class Change:
         notes = [f"{counted(rows.fixed, 'row')} fixed and {rows.broken:,} broken; exact McNemar p = {rows.p_value:.3g}"]
         if verdict.outcome != "pass" and rows.broken:
             notes.append(f"broken: {score.listed(fixed_and_broken(score)[1])}")
-        if score.absent or score.baseline.absent:
+        if score.absent or score.baseline.unanswered:
             notes.append(
-                f"absent: {score.absent:,} from the predictions and {score.baseline.absent:,} from the baseline, "
+                f"absent: {score.absent:,} from the predictions and {score.baseline.unanswered:,} from the baseline, "
                 "each counted against the bar"
             )
         return notes
@@ -88,7 +88,7 @@ def paired(score: Score) -> Paired:
         both_right=both_right,
         fixed=fixed,
         broken=broken,
-        both_wrong=score.n - score.baseline.absent - both_right - fixed - broken,
+        both_wrong=score.n - score.baseline.unanswered - both_right - fixed - broken,
         p_value=p_value,
         better=None if not differ else "new" if fixed > broken else "old",
     )

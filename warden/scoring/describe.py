@@ -96,6 +96,8 @@ def summary(score: Score) -> ScoreSummary:
         cluster=score.cluster,
         cluster_count=None if score.clusters is None else int(np.count_nonzero(np.bincount(score.clusters))),
         baseline=_baseline(score) if score.has_baseline else None,
+        failed=score.failed,
+        failures=dict(islice(score.predictions.reasons(score.rows).items(), stored.KEPT_IDS)),
     )
 
 
@@ -110,7 +112,10 @@ def gold_source(gold: Items, column: str) -> Source:
 
 
 def predictions_source(predictions: Predictions) -> Source:
-    return _source(predictions, predictions.sets.column, int(np.count_nonzero(~predictions.absent)))
+    source = _source(predictions, predictions.sets.column, int(np.count_nonzero(~predictions.absent)))
+    if live := predictions.live_run:
+        return msgspec.structs.replace(source, kind="live", name=f"{live.kind} {live.classifier}", live=live)
+    return source
 
 
 def _figures(score: Score, bounded: bool = True) -> dict[str, Figure]:
@@ -125,7 +130,7 @@ def _baseline(score: Score) -> Baseline:
     fixed, broken = (score.ids(rows, stored.KEPT_MISSES) for rows in fixed_and_broken(score))
     return Baseline(
         source=predictions_source(score.baseline.predictions),
-        absent=score.baseline.absent,
+        absent=score.baseline.unanswered,
         metrics=_figures(score.baseline),
         deltas=_deltas(score),
         paired=score.paired,

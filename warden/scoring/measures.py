@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from warden.outcomes import WrongCall
-from warden.scoring import bars
 from warden.scoring.change import Change
 from warden.scoring.metrics import Metric
 from warden.scoring.names import DELTA, Name
@@ -61,7 +60,7 @@ class Metrics:
 
         def decide(bar: Bar, rule: Rule) -> Verdict:
             name.check(bar)
-            return bars.decide(score, quantity, bar, rule)
+            return score.decide(quantity, bar, rule)
 
         return Measure(str(name), score.measured(quantity), score.rule, decide, lambda _: score)
 

@@ -11,13 +11,15 @@ OVERALL = ("macro_f1", "min_recall", "micro_f1", "accuracy")
 PER_LABEL = ("precision", "recall", "f1")
 COUNTED = ("rate", "count", "coverage")
 AVERAGED = ("mean", "per_1000")
+LIVE = ("failure_rate", "timeout_rate", "fallback_rate", "flip_rate")
 COEFFICIENTS = ("raw", "kappa", "fleiss", "alpha")
 DELTA = "delta_"
 
 QUOTED = r""""(?:[^"\\]|\\.)*"|(?<!\w)'[^']*'"""
 _CHOICES = (
     f"{', '.join(OVERALL)}, {', '.join(f'{kind}[LABEL]' for kind in PER_LABEL)}, any of those after {DELTA}, "
-    "rate[CONDITION among CONDITION], count[...], coverage[...], mean[COLUMN], per_1000[COLUMN], p90[COLUMN]"
+    "rate[CONDITION among CONDITION], count[...], coverage[...], mean[COLUMN], per_1000[COLUMN], p90[COLUMN], "
+    f"{', '.join(LIVE)}"
 )
 
 
@@ -36,6 +38,8 @@ class Name(NamedTuple):
     def of_score(cls, text: str) -> "Name":
         name = cls.parse(text)
         if name.kind.removeprefix(DELTA) in (OVERALL if name.argument is None else PER_LABEL):
+            return name
+        if name.argument is None and name.kind in LIVE:
             return name
         if name.argument is not None and (name.kind in COUNTED + AVERAGED or name.percentile):
             return name

@@ -65,7 +65,7 @@ class Numeric:
             exact=None if value is None else Fraction(f"{value:.14g}"),  # past that, the digits are rounding error
             why=why,
             basis=f"{counted(len(values), 'row')} {self.among.described}".rstrip(),
-            rows=count,
+            rows=count + int(np.count_nonzero(rows & unknown & score.own(score.predictions.with_failure()))),
             rows_are=self.among.described,
             estimator=lambda: estimate or numeric.mean(values, clusters),
             doubt=doubt,

@@ -95,7 +95,7 @@ class Rate:
             exact=Fraction(hits) if is_count and total else ratio(hits, total),
             why=f"there is no row {among}".rstrip(),
             basis=f"{'' if is_count else f'{hits:,} '}of {counted(total, 'row')} {among}".rstrip(),
-            rows=int(np.count_nonzero(rows & ~unknown)),
+            rows=int(np.count_nonzero(rows & (~unknown | score.own(score.predictions.with_failure())))),
             rows_are=among,
             estimator=lambda: rate_of_rows(hit[rows], None if score.clusters is None else score.clusters[rows]),
             count_of=total if is_count else None,

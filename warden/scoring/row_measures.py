@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from warden.outcomes import WrongCall
-from warden.scoring import bars, describe
+from warden.scoring import describe
 from warden.scoring import summary as stored
 from warden.scoring.names import Name
 from warden.scoring.numeric import Numeric
@@ -49,7 +49,7 @@ class RowMeasure(Measure):
 
     def _decide(self, bar: Bar, rule: Rule) -> Verdict:
         Name(self._quantity.statistic).check(bar)
-        return bars.decide(self._score, self._quantity, bar, rule)
+        return self._score.decide(self._quantity, bar, rule)
 
 
 def counted(

@@ -16,14 +16,14 @@ from warden.labels.predictions import Predictions
 from warden.labels.reader import Rows
 from warden.labels.spelling import Vocabulary, declared_labels
 from warden.outcomes import WrongCall
-from warden.scoring import change, describe, metrics
+from warden.scoring import bars, change, describe, metrics
 from warden.scoring.joined import Joined
 from warden.scoring.measures import Metrics
 from warden.scoring.metrics import Metric
-from warden.scoring.names import COUNTED, DELTA, OVERALL, PER_LABEL, Name
+from warden.scoring.names import COUNTED, DELTA, LIVE, OVERALL, PER_LABEL, Name
 from warden.scoring.patterns import Counts, Integers, Patterns
 from warden.scoring.quality import Outcomes
-from warden.scoring.subset import Design, Subset, check_each
+from warden.scoring.subset import Design, Quantity, Subset, check_each
 from warden.scoring.summary import LabelFigures, Miss, Paired, ScoreSummary
 from warden.stats.paired import paired
 from warden.stats.tally import Sample
@@ -63,7 +63,9 @@ def score(
         separator=separator, blank=blank, ignore_case=ignore_case, encoding=encoding, labels=declared_labels(labels)
     )
     columns: dict[str, Any] = {"id": id, "gold_column": gold_column, "predicted_column": predicted_column, "show": show}
-    return read_and_score(gold, predictions, baseline, reading, rule, by=by, each=each, cluster=cluster, **columns)
+    return read_and_score(
+        gold, predictions, baseline, reading, rule, by=by, each=each, cluster=cluster, takes_fallback=True, **columns
+    )
 
 
 def read_and_score(
@@ -81,6 +83,7 @@ def read_and_score(
     predicted_column: str | None,
     show: str | None = None,
     numbers: Sequence[str] = (),
+    takes_fallback: bool = False,
 ) -> Score:
     check_each(reading, by, each)
     if isinstance(gold, Gold):
@@ -97,7 +100,15 @@ def read_and_score(
         if id is not None and gold.table.find(id) in gold.table.names:
             id = None  # the predictions are searched for that column first, then for the usual names
     new = Predictions(
-        predictions, gold, reading, id=id, predicted_column=predicted_column, by=by, cluster=cluster, numbers=numbers
+        predictions,
+        gold,
+        reading,
+        id=id,
+        predicted_column=predicted_column,
+        by=by,
+        cluster=cluster,
+        numbers=numbers,
+        takes_fallback=takes_fallback,
     )
     old = None
     if baseline is not None:
@@ -135,7 +146,34 @@ class Score(Subset, Metrics):
     @cached_property
     def absent(self) -> int:
         """The gold rows that have no prediction row."""
+        return self.unanswered - self.failed
+
+    @cached_property
+    def failed(self) -> int:
+        """The gold rows for which a live run got no usable answer, and no declared fallback stands in."""
+        return int(np.count_nonzero(self.own(self.predictions.failed)))
+
+    @cached_property
+    def unanswered(self) -> int:
         return int(np.count_nonzero(self.own(self.predictions.absent)))
+
+    @property
+    def failure_rate(self) -> RowMeasure:
+        return self._live_rate("failure_rate")
+
+    @property
+    def timeout_rate(self) -> RowMeasure:
+        return self._live_rate("timeout_rate")
+
+    @property
+    def fallback_rate(self) -> RowMeasure:
+        """The share of rows where a guard set the model's level aside: it failed, or was unsure of a lower level."""
+        return self._live_rate("fallback_rate")
+
+    @property
+    def flip_rate(self) -> RowMeasure:
+        """The share of rows whose repeats did not all give the same labels."""
+        return self._live_rate("flip_rate")
 
     @cached_property
     def per_label(self) -> list[LabelFigures]:
@@ -219,6 +257,8 @@ class Score(Subset, Metrics):
         kind = parsed.kind.removeprefix(DELTA)
         if kind in OVERALL + PER_LABEL:
             return (self if kind == parsed.kind else self.delta).metric(Metric(kind, parsed.argument))
+        if kind in LIVE:
+            return self._live_rate(kind)
         clauses = parsed.clauses()
         first, among, deserving = clauses[""], clauses.get("among"), clauses.get("deserving")
         if kind not in COUNTED:
@@ -250,7 +290,7 @@ class Score(Subset, Metrics):
         return self.patterns.counts
 
     def outcomes(self, *, absent_right: bool = False) -> Outcomes:
-        absent_right = absent_right and self.absent > 0
+        absent_right = absent_right and self.unanswered > 0
         if absent_right not in self._outcomes:
             self._outcomes[absent_right] = Outcomes(self.patterns, self.clusters, absent_right=absent_right)
         return self._outcomes[absent_right]
@@ -264,6 +304,23 @@ class Score(Subset, Metrics):
 
     def part(self, group: str, rows: Integers) -> Score:
         return Score(self.design, self.joined, self._old, group, rows)
+
+    def decide(self, quantity: Quantity, bar: Bar, rule: Rule) -> Verdict:
+        if self.predictions.failures is None:
+            return bars.decide(self, quantity, bar, rule)
+        from warden.scoring import failures
+
+        return failures.decide(self, quantity, bar, rule)
+
+    def of(self, predictions: Predictions) -> Score:
+        """The same rows, with other predictions in the same labels."""
+        return Score(self.design, Joined(self.gold, predictions, self.vocabulary), self._old, self.group, self._rows)
+
+    def _live_rate(self, name: str) -> RowMeasure:
+        from warden.scoring.failures import live_rate
+        from warden.scoring.row_measures import RowMeasure
+
+        return RowMeasure(self, live_rate(self.joined, name))
 
     @cached_property
     def _summary(self) -> ScoreSummary:

@@ -6,6 +6,7 @@ They hold ids and label names, and no row's text unless `show` asks for it.
 
 import msgspec
 
+from warden.labels.live import LiveRun
 from warden.verdict import Measurement
 
 # Lists are cut to these lengths, worst first, so that a summary stays small however large the input.
@@ -80,17 +81,18 @@ class Confusion(msgspec.Struct, frozen=True, kw_only=True):
 class Miss(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     gold: list[str]
-    predicted: list[str] | None  # None: the row is absent
+    predicted: list[str] | None  # None: the row is absent, or failed
     group: str | None = None
     text: str | None = None  # the column that `show` names
 
 
 class Source(msgspec.Struct, frozen=True, kw_only=True):
-    kind: str  # "file", "query" or "objects"
+    kind: str  # "file", "query", "objects" or "live"
     name: str  # a file's path, or a query's SQL without its parameters
     column: str
     rows: int  # the gold rows that it has
     sha256: str | None = None
+    live: LiveRun | None = None  # the run that made them
 
 
 class Baseline(msgspec.Struct, frozen=True, kw_only=True):
@@ -129,6 +131,8 @@ class ScoreSummary(msgspec.Struct, frozen=True, kw_only=True, tag="score", tag_f
     cluster: str | None = None
     cluster_count: int | None = None
     baseline: Baseline | None = None
+    failed: int = 0  # rows that a live run got no usable answer for. They are misses, and are not among `absent`
+    failures: dict[str, int] = {}  # rows by reason, those with a declared fallback included
 
 
 class GroupValue(msgspec.Struct, frozen=True, kw_only=True):

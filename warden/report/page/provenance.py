@@ -1,8 +1,12 @@
 """What was judged, and with what."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
+import msgspec
+
+from warden.labels.live import LiveRun
 from warden.record.model import Run
 from warden.record.provenance import sources
 from warden.report.page.markup import Child, Markup, facts, named, tag
@@ -72,6 +76,9 @@ def _origin(run: Run, source: dict[str, Any], step: int) -> str:
         if written is None:
             return ""
         return "written during this run" if written else "not made by this run: the file was there before"
+    if source.get("kind") == "live":
+        with suppress(msgspec.ValidationError):
+            return shortened(msgspec.convert(source.get("live"), LiveRun).said, 2000)
     if source.get("kind") != "query":
         return "handed over by the plan's own code in this run"
     writers = [

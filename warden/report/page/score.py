@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from warden.labels.live import tallied
 from warden.report.page.charts import UNIT
 from warden.report.page.confusion import confusion_figure
 from warden.report.page.markup import Child, Markup, facts, named, section, table, tag
@@ -28,6 +29,8 @@ def score_figures(score: ScoreSummary, judged: Judged) -> Iterator[Child]:
     yield about(
         [counted(score.n, "gold row"), score.group is not None and [" of ", named(f"{score.by} {score.group}")]],
         score.absent and f"{score.absent:,} with no prediction, counted as wrong",
+        score.failed and f"{score.failed:,} failed, counted as wrong",
+        score.failures and shortened(f"failures: {tallied(score.failures)}", 500),
         score.unlabelled and f"{score.unlabelled:,} more left out as unlabelled",
         counted(score.label_count, "label"),
         bounds_note(score.confidence, score.cluster),
@@ -125,7 +128,9 @@ def _misses(score: ScoreSummary) -> Markup:
         return [
             [tag("code", named(miss.id)), miss.text and tag("q", tag("bdi", shortened(miss.text, 1000)))],
             label_list(miss.gold, miss.predicted or []),
-            tag("i", "absent") if miss.predicted is None else label_list(miss.predicted, miss.gold),
+            tag("i", "failed or absent" if score.failed else "absent")
+            if miss.predicted is None
+            else label_list(miss.predicted, miss.gold),
             *([named(miss.group or "")] if score.by else []),
         ]
 

@@ -157,8 +157,8 @@ class Sweep:
             labels = sorted(lowest, key=lambda each: each.label)
         return SweepSummary(
             n=self.n,
-            absent=self.score.absent,
-            unscored=int(np.count_nonzero(self._unknown)) - self.score.absent,
+            absent=self.score.unanswered,
+            unscored=int(np.count_nonzero(self._unknown)) - self.score.unanswered,
             min_coverage=float(self._choice.coverage),
             pick=self.pick,
             loosest=self.loosest,
