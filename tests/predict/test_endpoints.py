@@ -23,6 +23,12 @@ def test_each_row_is_one_post_of_its_inputs(serve):
     assert (made.rows[0]["cost"], made.live_run.models) == (0.002, {"m1": 20})
 
 
+def test_words_in_an_address_are_not_taken_for_keys(serve):
+    server = serve(lambda _, body: answer(body) | {"model": "intent-classifier-2027-01"})
+    made = warden.classify(warden.Endpoint(f"{server.url}/models/intent-classifier-2027-01:predict"), gold(2))
+    assert made.live_run.models == {"intent-classifier-2027-01": 2}
+
+
 def test_body_shapes_the_request(serve):
     server = serve(lambda _, body: body["messages"][0][0])
     made = warden.classify(warden.Endpoint(server.url, body=lambda text: {"messages": [text]}), gold(2))

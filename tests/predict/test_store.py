@@ -11,6 +11,7 @@ import pytest
 import warden
 from tests.predict.rows import column, failures, gold, right
 from tests.support import REPOSITORY, clean_environment, strict_json
+from warden.config.redaction import keep_secret
 from warden.outcomes import WardenError, WrongCall
 
 
@@ -154,6 +155,13 @@ def test_the_first_format_is_read_and_a_later_one_refused(tmp_path):
     path.write_text('{"format":2}\n')
     with pytest.raises(WardenError, match="line 1: a newer Warden"):
         reused(version="1")
+
+
+def test_a_label_that_is_also_a_secret_still_scores(tmp_path):
+    keep_secret("x")
+    for _ in range(2):
+        made = warden.classify(right, gold(), version="1")
+        assert warden.score(gold(), made.save(tmp_path / "p.jsonl")).accuracy.value == 1
 
 
 def test_saving_is_private_and_spares_the_gold(tmp_path):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from warden.config.redaction import MASK
 from warden.outcomes import WrongCall
 from warden.predict.answers import Answer, AnswerReader
 from warden.predict.calls import Calls, Limits
@@ -53,7 +54,9 @@ def ask_all(
     stored = store.read(keys) if store else {}
     for place, key in enumerate(keys):
         if key in stored and (reply := _under(calls.limits, stored[key])):
-            asked[place] = Asked(reply, reader.read(reply), reused=True)
+            answer = reader.read(reply)
+            if not (answer.failure == "unknown_label" and MASK in str(answer.error)):  # a label that is also a secret
+                asked[place] = Asked(reply, answer, reused=True)
     waiting = [(place, request) for place, request in enumerate(requests) if asked[place] is None]
 
     with progress(f"asking {calls.classifier.name}", len(waiting)) as work:

@@ -13,7 +13,9 @@ from warden.predict.classifier import MAX_ANSWER, Caller, CallFailed, Classifier
 
 _CREDENTIAL = re.compile(r"(?i)auth|key|token|secret|cookie|pass|sig|code|session")
 _PUBLIC_HEADER = re.compile(r"(?i)accept.*|content-.*|user-agent")
-_LIKE_A_TOKEN = 16  # characters
+_LIKE_A_TOKEN = re.compile(
+    r"(?=[A-Za-z0-9]*[0-9A-Z])[A-Za-z0-9]{16}|[0-9a-fA-F-]{32}"
+)  # unlike a label or a model's name
 
 
 class Endpoint(Classifier):
@@ -93,5 +95,5 @@ class _Connection(Caller):
 
 def _hide(name: str, value: str) -> None:
     """A server may echo what it was sent, in an answer or an error."""
-    if len(value) >= (SHORT_SECRET if _CREDENTIAL.search(name) else _LIKE_A_TOKEN):
+    if len(value) >= SHORT_SECRET and (_CREDENTIAL.search(name) or _LIKE_A_TOKEN.search(value)):
         keep_secret(value)

@@ -56,12 +56,10 @@ def default_folder() -> Path:
     return home / "warden" / find_project(Path.cwd(), anywhere=True).name / "answers"
 
 
-def without_secrets(value: Any) -> bytes:
-    """As JSON. Each text is masked by itself, so that no mask can break the structure."""
-    data = to_json(value)
-    if redact(text := data.decode()) == text:
-        return data
-    return to_json(_masked(msgspec.json.decode(data)))
+def without_secrets(value: Any) -> Any:
+    """Each text is masked by itself, so that no mask can break the structure."""
+    text = to_json(value).decode()
+    return value if redact(text) == text else _masked(msgspec.json.decode(text))
 
 
 def _masked(value: Any) -> Any:
@@ -97,7 +95,7 @@ class Store:
         return {key: stored for key, stored in found.items() if stored}
 
     def add(self, key: str, reply: Reply | None) -> None:
-        self._append(to_json(_Line(FORMAT, key, msgspec.Raw(without_secrets(reply)))) + b"\n")
+        self._append(to_json(_Line(FORMAT, key, msgspec.Raw(to_json(without_secrets(reply))))) + b"\n")
 
     def _append(self, data: bytes) -> None:
         """Straight to the kernel, where kill -9 can't reach it."""

@@ -9,6 +9,7 @@ from typing import Any
 from warden.labels.live import FAILURE, LiveRun
 from warden.outcomes import WardenError, WrongCall
 from warden.predict.asking import Asked
+from warden.predict.classifier import to_json
 from warden.predict.store import Place, without_secrets
 
 Row = dict[str, Any]
@@ -33,6 +34,11 @@ def row_of(id: str, asked: Asked, model: str | None) -> Row:
         "failed_after_ms": reply.ms if failed else None,
         "failed_answer": reply.answer if failed else None,
     }
+
+
+def _line(row: Row) -> bytes:
+    """Its id and labels come from the plan's own lists, and a mask there would change the score."""
+    return to_json(without_secrets(row) | {"id": row["id"], "predicted": row["predicted"]}) + b"\n"
 
 
 class LivePredictions:
@@ -72,7 +78,7 @@ class LivePredictions:
                 partial = Path(folder, "rows")
                 partial.touch(0o600)
                 with partial.open("wb") as file:
-                    file.writelines(without_secrets(row) + b"\n" for row in self.rows)
+                    file.writelines(map(_line, self.rows))
                 os.replace(partial, path)
         except OSError as error:
             raise WardenError(f"Can't save the predictions as {path}: {error.strerror}.") from None
