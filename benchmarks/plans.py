@@ -1,4 +1,4 @@
-"""`warden run`, with all its checks and reports, beside what it replaces. Rows are synthetic, in a throwaway Postgres."""
+"""`warden run`, with all its checks and reports, beside what it replaces. Rows are synthetic."""
 
 import json
 import os

@@ -1,5 +1,7 @@
 """The `warden` command: finds the subcommand, and turns Warden's errors into messages and exit codes."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -21,6 +23,7 @@ COMMANDS = (
     "size",
     "sweep",
     "shadow",
+    "gold",
     "report",
     "diff",
     "merge",
@@ -51,6 +54,8 @@ def warden() -> None:
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
     """Run a command, which returns its exit code."""
+    gc.set_threshold(100_000)  # a command is mostly imports and reading, which make objects and no garbage
+    atexit.register(gc.freeze)  # nor is there any point in collecting at exit
     args = sys.argv[1:] if args is None else args
     try:
         sys.exit(warden.main(args, prog_name="warden", standalone_mode=False))

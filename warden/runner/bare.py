@@ -76,7 +76,8 @@ class _Bare:
             try:
                 session.config.add_cleanup((turn := ExitStack()).close)
                 turn.enter_context(turn_at_database(self._agenda))
-                self._recorder = Recorder(self._agenda, self._lines.extend)
+                (recorder := Recorder(self._agenda, self._lines.extend)).handle(events.Idle())
+                self._recorder = recorder
             except WardenError as error:
                 pytest.exit(f"warden: {error}", error.exit_code)
             for event in self._early:

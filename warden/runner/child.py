@@ -1,6 +1,7 @@
 """The process in which `warden run` runs pytest. It reports each result to its parent as it comes."""
 
 import atexit
+import gc
 import os
 import signal
 import sys
@@ -108,6 +109,9 @@ def _run_pytest(
         def pytest_sessionstart(self) -> None:
             sys.stdout = printed
 
+        def pytest_sessionfinish(self) -> None:
+            gc.freeze()  # or pytest's last collection would walk every library's objects
+
         def pytest_collectreport(self, report: pytest.CollectReport) -> None:
             if report.failed:
                 print(report.longreprtext, file=printed)
@@ -123,8 +127,10 @@ def _run_pytest(
     sys.path.insert(0, str(project.root))
     os.environ.pop("PYTEST_ADDOPTS", None)
     plugins = [f"-p{name}" for name in project.config.plugins]
+    if not pytest_args:  # only an option could call on these
+        plugins += ["-pno:debugging", "-pno:stepwise", "-pno:setuponly", "-pno:setupplan"]
     if not any(agenda.steps[step].plan.is_python for step in steps):
-        plugins = ["--noconftest", f"--config-file={os.devnull}"]  # nothing of the project's Python is needed
+        plugins += ["--noconftest", f"--config-file={os.devnull}"]  # nothing of the project's Python is needed
     start = project.plans if project.plans.is_dir() else SHELL_LIBRARY  # holds no test
     arguments = [f"--rootdir={project.root}", *_PYTEST_OPTIONS, *plugins, str(start), *pytest_args]
     supervised = Supervised()

@@ -33,6 +33,9 @@ class PlanItem(pytest.Item):
         assert isinstance(self.parent, PlanNode)
         return self.parent
 
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: object = None) -> str:
+        return str(excinfo.value)  # pytest's own would parse the source of every frame, and Warden never shows it
+
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, (self.line or 1) - 1, self.title or self.path.stem
 

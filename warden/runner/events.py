@@ -1,5 +1,6 @@
 """What the pytest side tells the recorder. Under `warden run`, these cross from the child process to its parent."""
 
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Protocol
 
 from warden.record.model import Check, Observation
@@ -93,6 +94,7 @@ class Ended(NamedTuple):
 # What a record is written from; and all that an accountant hears.
 Fact = Beginning | Asserted | Observed | Measured | Metrics | Versions | Printed | WhichRun | Working | Idle
 Event = Fact | Importing | Collected | Finished | Secret | Sealed | Ended
+Show = Callable[[Iterable[str]], None]
 ANSWERED = (Beginning, Measured, WhichRun)
 
 

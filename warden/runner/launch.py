@@ -8,11 +8,11 @@ from warden.postgres.throwaway import Throwaway
 from warden.progress import progress
 from warden.record.model import Run
 from warden.runner.agenda import Agenda
+from warden.runner.events import Show
 from warden.runner.plan_file import PlanFile
 from warden.runner.recorder import Recorder
 from warden.runner.supervisor import interruption, supervise
 from warden.runner.turns import turn_at_database
-from warden.runner.writer import RunWriter, Show
 
 
 def launch(
@@ -29,6 +29,7 @@ def launch(
         workers = min(workers, len(agenda.chains)) if workers else 0
         if workers > 1 or (remote and agenda.steps):
             from warden.runner.parallel.controller import run_on_workers
+            from warden.runner.writer import RunWriter
 
             specs = [*["popen"] * workers, *remote]
             return run_on_workers(agenda, wanted, specs, pytest_args, RunWriter(agenda, show, work))

@@ -100,6 +100,7 @@ class _Supervisor:
         os.set_blocking(printed, False)
         status = None
         try:
+            self._accountant.handle(events.Idle())
             status = self._watch(Channel(ours), printed)
             overran = time.monotonic() >= self._deadline
         finally:

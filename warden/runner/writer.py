@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
@@ -19,13 +18,12 @@ from warden.runner import events
 from warden.runner.accountant import showable_fields
 from warden.runner.agenda import Agenda
 
-Show = Callable[[Iterable[str]], None]
 _SAVE_AFTER_SECONDS = 0.25
 _SHARE_OF_TIME_SAVING = 0.02
 
 
 class RunWriter:
-    def __init__(self, agenda: Agenda, show: Show, progress: Progress | None = None) -> None:
+    def __init__(self, agenda: Agenda, show: events.Show, progress: Progress | None = None) -> None:
         self._show = show
         self._progress = progress or Progress("", None)
         self._clock = time.monotonic()
