@@ -19,6 +19,7 @@ _HOMES = {
     "agree": "warden.scoring.agreement",
     "centroid_scores": "warden.scoring.sweep.centroids",
     "classify": "warden.predict.run",
+    "check_leaks": "warden.gold.leaks",
     "fail": "warden.outcomes",
     "invariant": "warden.predict.invariance",
     "pending": "warden.outcomes",
@@ -35,6 +36,7 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from warden.gold.leaks import check_leaks as check_leaks
     from warden.labels.gold import read_gold as read_gold
     from warden.outcomes import Failed as Failed
     from warden.outcomes import Undecided as Undecided

@@ -15,6 +15,7 @@ import msgspec
 from warden.text import one_line, shortened
 
 MISSING = msgspec.UNSET  # the row has no such key
+UNSETTLED = "unsettled"  # the one key of a gold cell that is a mark
 EXACT_FLOATS = 2**53  # from here on, a float no longer tells whole numbers apart
 _PLAIN_NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
 _WORDS = {"": None, "true": True, "false": False}
@@ -24,6 +25,12 @@ class Unusable(msgspec.Struct, frozen=True):
     """A value that can't be an id, a label or a number. It is refused where it is used."""
 
     what: str
+
+
+class Unsettled(Unusable, frozen=True):
+    """The mark that stands in a row's gold while annotators disagree, with the labels that any of them gave."""
+
+    labels: "tuple[Cell, ...]"
 
 
 Cell: TypeAlias = "str | int | float | tuple[Cell, ...] | Unusable | msgspec.UnsetType | None"
@@ -49,6 +56,8 @@ def to_cell(value: Any, *, in_list: bool = False) -> Cell:
         return to_cell(value.tolist(), in_list=in_list)
     if isinstance(value, numbers.Integral | uuid.UUID | Decimal | datetime.date | datetime.time):
         return str(value)
+    if isinstance(value, Mapping) and len(value) == 1 and isinstance(value.get(UNSETTLED), list):
+        return Unsettled("an object", tuple([to_cell(item, in_list=True) for item in value[UNSETTLED]]))
     return Unusable("an object" if isinstance(value, Mapping) else f"a value of type {type(value).__name__}")
 
 

@@ -6,11 +6,12 @@ import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from warden.labels.cells import MISSING, Cell, Unusable, described, is_blank, quoted, to_cell
+from warden.labels.cells import MISSING, Cell, Unsettled, Unusable, described, is_blank, quoted, to_cell
 from warden.labels.options import MAX_GROUPS, MAX_LABEL_LENGTH, MAX_LABELS
 from warden.labels.table import Table
 from warden.outcomes import Failed
@@ -199,7 +200,20 @@ class Ratings(LabelSets):
 
 
 class GoldSets(Ratings):
-    """Gold label sets, where the user must say what a blank means."""
+    """Gold label sets, where the user must say what a blank means. An unsettled row's code is below NOTHING."""
+
+    @staticmethod
+    def flipped(code: Any) -> Any:
+        """From an unsettled row's code to that of the labels in dispute, and back."""
+        return NOTHING - 1 - code
+
+    def shown(self, code: int) -> str:
+        return "unsettled" if code < NOTHING else super().shown(code)
+
+    def _code(self, cell: Cell, line: int) -> int:
+        if isinstance(cell, Unsettled):
+            return int(self.flipped(super()._code(cell.labels, line)))
+        return super()._code(cell, line)
 
     def _blank(self, cell: Cell, line: int) -> int:
         reading = self.table.reading

@@ -63,6 +63,8 @@ class Gold(Items):
         self.sets = GoldSets(table, table.column("gold", "gold_column", gold_column, GOLD_NAMES))
         raters = [Ratings(table, table.find(name) or name) for name in annotators]
         self.codes, *rest = self.read([self.sets, *raters], by, cluster, _compiled(id_pattern), labelled_only=True)
+        self.unsettled = self.codes < NOTHING  # such a row's set is the labels in dispute
+        self.codes[self.unsettled] = GoldSets.flipped(self.codes[self.unsettled])
         vocabulary = Vocabulary([self.sets, *raters], reading)
         for rater in raters if reading.labels else ():
             vocabulary.refuse_undeclared(rater)

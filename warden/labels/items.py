@@ -7,11 +7,13 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from warden.config.sealed_words import MASK
 from warden.labels.cells import quoted
 from warden.labels.encode import NOTHING, Codes, Encoder, Names, read_ids
 from warden.labels.files import File
 from warden.labels.index import IdIndex
 from warden.labels.options import Reading
+from warden.labels.private import how_to_label, is_split
 from warden.labels.reader import Rows, as_path, is_query, open_file, open_objects
 from warden.labels.table import NothingMatched, Table
 from warden.outcomes import Failed, Pending
@@ -60,8 +62,16 @@ class Items:
         else:
             file = File(self.path, reading)
             if not file.exists():
-                raise Pending(f"There is no gold file at {file.name} yet. {_BINDS}")
-            self.table = open_file(file, [name for name in (*usual, *expected, id, id_if_there) if name])
+                mend = how_to_label(self.path)
+                raise Pending(
+                    f"There is no gold file at {file.name} yet. {_BINDS}" + (mend and f"\nTo make it: {mend}")
+                )
+            names = [name for name in (*usual, *expected, id, id_if_there) if name]
+            self.table = open_file(file, names, sealed_too=True)
+            if self.table.is_sealed or is_split(file.path):
+                from warden.labels.sealed import admit
+
+                admit(file, self.table)
             self.sha256 = file.sha256()
         if not self.table.names:
             raise self._empty()
@@ -79,6 +89,10 @@ class Items:
     @property
     def n(self) -> int:
         return len(self.ids)
+
+    def shown_id(self, row: int) -> str:
+        """For every message, record and file. `ids` are for joining."""
+        return MASK if self.table.is_sealed else self.ids[row]
 
     def has(self, name: str, role: Role = "by") -> bool:
         """Whether the source has this column, or this jq expression finds something in it."""
@@ -127,7 +141,9 @@ class Items:
                 column[rows[fresh]] = codes[fresh]
                 for at in np.flatnonzero(column[rows] != codes)[:1]:
                     row = rows[at]
-                    raise contradiction(encoder, self.ids[row], (line_of[row], column[row]), (lines[at], codes[at]))
+                    raise contradiction(
+                        encoder, self.shown_id(row), (line_of[row], column[row]), (lines[at], codes[at])
+                    )
         return line_of, columns
 
     def read(
@@ -194,7 +210,7 @@ def names_for(role: Role, table: Table, column: str) -> Names:
 def refuse_blank(items: Items, role: Role, names: Names, lines: Codes, blank: Any) -> None:
     """`blank` marks the rows that should have a group or a cluster, and have none."""
     if len(rows := np.flatnonzero(blank)):
-        ids, noun = some([one_line(items.ids[row]) for row in rows[:5]], len(rows)), NOUNS[role]
+        ids, noun = some([one_line(items.shown_id(row)) for row in rows[:5]], len(rows)), NOUNS[role]
         raise names.table.malformed(
             int(lines[rows[0]]),
             f"{quoted(names.column)} is blank for {counted(len(rows), 'gold row')} ({ids}), so the {noun}s can't be "

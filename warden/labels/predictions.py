@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -88,9 +88,10 @@ class Predictions:
         self._refuse_drift()
         self._given = self.codes
         self.failures: tuple[Names, Codes] | None = None  # each row's reason
-        self.failed = np.zeros_like(self.absent)
+        self.failed: NDArray[np.bool_] = np.zeros_like(self.absent)
         if failure_column := table.find(FAILURE):
             self._set_failed_rows_aside(Names(table, failure_column))
+        gold.table.use(f"{what} for {gold.sets.column}", self._answers())
         read = dict(zip(own, zip(own.values(), codes, strict=True), strict=True))
         self.groups, self.clusters = (
             None if name is None else self._groups(role, name, read.get(role)) for role, name in roles.items()
@@ -137,6 +138,11 @@ class Predictions:
         self.absent = self.absent | self.failed
         self.codes = np.where(self.failed, NOTHING, self.codes)
 
+    def _answers(self) -> Iterator[list[str] | None]:
+        """Row by row, and the same however the source orders or encodes them."""
+        sets = [sorted(self.sets.labels[label] for label in each) for each in self.sets.sets]
+        yield from (None if code == NOTHING else sets[code] for code in self.codes.tolist())
+
     def _open(self, source: Any, reading: Reading, named: list[str | None]) -> Table:
         if self.path is not None:
             file = File(self.path, reading)
@@ -181,7 +187,7 @@ class Predictions:
     def _refuse_drift(self) -> None:
         gold, source = self._gold, self.table.source
         absent = np.flatnonzero(self.absent)
-        ids = some([one_line(gold.ids[row]) for row in absent[:5]], len(absent))
+        ids = some([one_line(gold.shown_id(row)) for row in absent[:5]], len(absent))
         if len(absent) == len(gold):
             raise Unavailable(
                 f"No gold row has a row in {source} (gold ids: {ids}). Restore or classify those items, and check "
@@ -219,7 +225,7 @@ class Predictions:
             row = differ[0]
             raise self.table.malformed(
                 int(self.lines[row]),
-                f"{quoted(gold.ids[row])} is in {by} {quoted(list(names)[codes[row]])}, but in "
+                f"{quoted(gold.shown_id(row))} is in {by} {quoted(list(names)[codes[row]])}, but in "
                 f"{theirs.shown(their_codes[row])} at {gold.table.at(int(gold.lines[row]))}. "
                 "Make them agree, or keep the column in one of the two.",
             )

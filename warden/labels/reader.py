@@ -16,13 +16,31 @@ from warden.outcomes import WrongCall
 
 Rows = str | os.PathLike[str] | Mapping[Any, Any] | Iterable[Any]
 
+# How the files of `warden gold` are told from users' own, under any name.
+LOG_START, SEALED_START = b'{"warden_log"', b'{"warden_sealed"'
+
 
 def as_path(rows: object) -> Path | None:
     return Path(os.path.expanduser(rows)) if isinstance(rows, str | os.PathLike) else None
 
 
-def open_file(file: File, expected: Collection[str]) -> Table:
-    """`expected` has names that the header is likely to hold, to tell it from a title."""
+def open_file(file: File, expected: Collection[str], *, sealed_too: bool = False) -> Table:
+    """`expected` has names that the header is likely to hold, to tell it from a title.
+
+    A sealed split is refused unless the caller says that it shows no id or text of such rows.
+    """
+    with file.open() as stream:
+        start = stream.read(32).removeprefix(b"\xef\xbb\xbf")
+    if start.startswith(LOG_START):
+        from warden.labels.log import LogRows
+
+        return LogRows(file)
+    if start.startswith(SEALED_START):
+        from warden.labels.sealed import SealedRows
+
+        if not sealed_too:
+            raise WrongCall(f"{file.name} is a sealed split. It serves only as the gold of `warden run --release`.")
+        return SealedRows(file)
     suffix = file.path.suffix.lower()
     if suffix in (".xlsx", ".xlsm"):
         from warden.labels.workbook import Workbook

@@ -26,6 +26,8 @@ class Vocabulary:
     """The declared labels and those of `columns`, sorted. The first column is the gold."""
 
     def __init__(self, columns: Sequence[LabelSets], reading: Reading) -> None:
+        for column in columns:
+            column.table.check_showable(column.column, column.labels)
         self._reading = reading
         self._key = folded if reading.ignore_case else str
         spellings: dict[str, str] = {}

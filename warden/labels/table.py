@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -49,6 +49,7 @@ class Table(ABC):
     first_line = 1  # where the names were found
     by_position: Sequence[str] = ()  # the columns to take where no name fits
     all_text = False  # its format has no numbers, booleans or nulls of its own
+    is_sealed = False  # no id or text of it may be shown
     exact_ids = False  # its ids and groups are a database's keys, to be taken as they are
 
     def __init__(self, source: str, reading: Reading) -> None:
@@ -93,6 +94,14 @@ class Table(ABC):
             f"{self.at(self.first_line)}: no {role} column ({' or '.join(map(quoted, wanted))}). "
             f"The columns are {self.listed()}. {remedy}."
         )
+
+    def use(self, question: str, answers: Iterable[object]) -> None:
+        """Called with a classifier's answers before they are scored. Only a sealed split minds."""
+        return
+
+    def check_showable(self, column: str, names: Collection[str]) -> None:
+        """Called with labels or groups, which reports name. Only a sealed split minds."""
+        return
 
     def listed(self) -> str:
         return some([quoted(name) for name in self.names if name], shown=12) or "unnamed"

@@ -117,6 +117,8 @@ def _source_lines(summary: ScoreSummary) -> list[str]:
         ["gold", f"{named(summary.gold)}: {counted(summary.n, 'row')}{unlabelled}"],
         ["predictions", f"{named(summary.predictions)}{absent}"],
     ]
+    if summary.unsettled:
+        rows.append(["unsettled", f"{counted(summary.unsettled, 'row')}, counted as wrong"])
     if summary.failed:
         rows.append(["failed", f"{counted(summary.failed, 'row')}, counted as wrong ({tallied(summary.failures)})"])
     if old := summary.baseline:

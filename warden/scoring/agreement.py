@@ -132,6 +132,8 @@ class Rated:
 class Agreement(Subset):
     """The agreement on all the rows, or on one group's."""
 
+    labelling = ""  # it needs second opinions, which come first anyway
+
     def __init__(self, design: Design, rated: Rated, group: str | None = None, rows: Integers | None = None) -> None:
         super().__init__(design, group, rows)
         self.rated = rated

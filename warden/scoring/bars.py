@@ -1,5 +1,6 @@
 """A bar on rows that come in groups: which verdicts it takes, and which of them stands for all."""
 
+import shlex
 from collections.abc import Callable, Mapping
 from functools import partial
 
@@ -7,6 +8,7 @@ import msgspec
 import numpy as np
 
 from warden.labels.cells import quoted
+from warden.labels.private import how_to_label
 from warden.outcomes import WORST_FIRST
 from warden.scoring.subset import Quantity, Subset
 from warden.text import counted, some
@@ -55,7 +57,7 @@ def _briefly(verdict: Verdict, bar: Bar) -> str:
 
 
 def _judged(subset: Subset, quantity: Quantity, bar: Bar, rule: Rule, in_full: bool) -> Verdict:
-    thinnest, notes = None, []
+    thinnest, notes, lacking = None, [], []
     if (needed := rule.min_n) and subset.groups:
         rows = {name: group.measured(quantity, bar.comparison).rows for name, group in subset.groups.items()}
         name = min(rows, key=rows.__getitem__)
@@ -66,6 +68,10 @@ def _judged(subset: Subset, quantity: Quantity, bar: Bar, rule: Rule, in_full: b
     if in_full:
         if subset.cluster and verdict.more_rows and rule.by_bounds:
             notes.append(f"take them from new clusters: more rows of the same {subset.cluster} add little")
+        if verdict.more_rows:
+            by = f" --by {shlex.quote(subset.by)}" if subset.by else ""
+            options = f"{subset.labelling}{by} --sample {max(verdict.more_rows, sum(lacking))}"
+            notes += [f"to mend it: {mend}" for mend in [how_to_label(subset.design.items.path, options)] if mend]
         verdict = noted(verdict, *notes, *quantity.notes(subset, bar, rule, verdict))
     return msgspec.structs.replace(verdict, group=subset.group)
 

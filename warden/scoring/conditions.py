@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from warden.config.sealed_words import MASK
 from warden.labels.cells import is_blank, quoted
 from warden.labels.encode import NOTHING, folded, normalised
 from warden.labels.table import as_json, compiled, is_expression
@@ -86,7 +87,7 @@ def _comparison(text: str, joined: Joined) -> Truth:
         predicted = all(side is joined.predictions for side, _ in joined.sides(name))
         return Truth(_ORDERINGS[sign](numbers, limit), np.isnan(numbers), predicted)
     field = joined.labels(name) or joined.field(name)
-    matches = _label_test(wanted, joined) if field.is_labels else _value_test(text, wanted, field)
+    matches = _label_test(wanted, joined) if field.is_labels else _value_test(text, wanted, field, joined)
 
     def answer(value: Any) -> bool | None:
         if not wanted:
@@ -121,7 +122,7 @@ def _label_test(wanted: str, joined: Joined) -> Callable[[Any], bool]:
     return lambda value: bool(value == label)
 
 
-def _value_test(text: str, wanted: str, field: Field) -> Callable[[Any], bool]:
+def _value_test(text: str, wanted: str, field: Field, joined: Joined) -> Callable[[Any], bool]:
     key, number = _key(wanted), _number(wanted)
     if any(isinstance(value, dict) for value in field.values):
         raise WrongCall(f"{quoted(text)} compares an object with a value. Reach inside it with a jq expression.")
@@ -130,7 +131,7 @@ def _value_test(text: str, wanted: str, field: Field) -> Callable[[Any], bool]:
         if keys <= _YES_OR_NO.keys():
             return lambda value: _YES_OR_NO.get(_key(value)) is _YES_OR_NO[key]
         if key in ("true", "false") and not keys & {"true", "false"}:
-            held = some([quoted(each) for each in sorted(keys)])
+            held = _shown(joined, some([quoted(each) for each in sorted(keys)]), 1000)
             raise WrongCall(f"{quoted(text)} asks for true or false, and the column holds {held}. Compare it with one.")
     return lambda value: value is not None and (_key(value) == key or (type(value) is float and value == number))
 
@@ -145,11 +146,17 @@ def _combinations(fields: Sequence[Field], rows: int) -> tuple[Any, list[int]]:
     return places, firsts.tolist()
 
 
+def _shown(joined: Joined, text: str, limit: int) -> str:
+    return MASK if joined.gold.table.is_sealed else one_line(shortened(text, limit))
+
+
 def _answer(value: Any, condition: Condition, joined: Joined, row: int) -> bool | None:
     if value is None or isinstance(value, bool | np.bool_):
         return None if value is None else bool(value)
-    found = one_line(shortened(repr(value), 60))
-    raise WrongCall(f"{said(condition)} must give true or false, and gives {found} for {quoted(joined.gold.ids[row])}.")
+    found = _shown(joined, repr(value), 60)
+    raise WrongCall(
+        f"{said(condition)} must give true or false, and gives {found} for {quoted(joined.gold.shown_id(row))}."
+    )
 
 
 def _jq(expression: str, joined: Joined) -> Truth:
@@ -165,7 +172,7 @@ def _jq(expression: str, joined: Joined) -> Truth:
                 fields[key] = joined.field(key)
     if not fields and not keys:
         raise WrongCall(f"The jq expression {quoted(expression)} names no column. Write one, as in '.latency > 800'.")
-    ordered = _refuse_other_types(expression, fields)
+    ordered = _refuse_other_types(expression, fields, joined)
     places, firsts = _combinations(list(fields.values()), len(joined.gold))
     columns = [(name, field.values, field.codes[firsts].tolist()) for name, field in fields.items()]
     program = compiled(f"map(if . == null then [null] else try [{expression}\n] catch {{error: .}} end)")
@@ -181,14 +188,14 @@ def _jq(expression: str, joined: Joined) -> Truth:
             batch, program.input_text(as_json(list(map(record, batch))).decode()).first(), strict=True
         ):
             if isinstance(outputs, dict):
-                cause = one_line(shortened(str(outputs["error"]), 200))
-                raise WrongCall(f"{said(expression)} fails for {quoted(joined.gold.ids[firsts[at]])}: {cause}")
+                cause = _shown(joined, str(outputs["error"]), 200)
+                raise WrongCall(f"{said(expression)} fails for {quoted(joined.gold.shown_id(firsts[at]))}: {cause}")
             given = [_answer(output, expression, joined, firsts[at]) for output in outputs]
             answers.append(any(given) or (None if None in given else False))
     return _spread(answers, places, any(field.predicted for field in fields.values()))
 
 
-def _refuse_other_types(expression: str, fields: dict[str, Field]) -> set[str]:
+def _refuse_other_types(expression: str, fields: dict[str, Field], joined: Joined) -> set[str]:
     """Returns the columns that are compared by size, where jq would take a null for the smallest value."""
     ordered = set()
     for name, sign, literal in _JQ_COMPARISON.findall(expression):
@@ -198,7 +205,7 @@ def _refuse_other_types(expression: str, fields: dict[str, Field]) -> set[str]:
         values = [value for value in fields[name].values if value is not None]
         others = [value for value in values if type(value) not in wanted]
         if others and (sign in _ORDERINGS or len(others) == len(values)):
-            example = one_line(shortened(msgspec.json.encode(others[0]).decode(), 60))
+            example = _shown(joined, msgspec.json.encode(others[0]).decode(), 60)
             raise WrongCall(
                 f"{said(expression)} compares .{name}, which holds values such as {example}, with another type. "
                 f"Compare like with like, or write it without jq, as in '{name}=VALUE'."
@@ -266,7 +273,7 @@ def _function(function: Callable[[Row], object], joined: Joined) -> Truth:
             except Exception as error:
                 values = (field.values[field.codes[row]] for field in read.values())
                 if not (isinstance(error, TypeError) and None in values):  # as from `None > 800`
-                    error.add_note(f"on the row {quoted(joined.gold.ids[row])}")
+                    error.add_note(f"on the row {quoted(joined.gold.shown_id(row))}")
                     raise
                 answers.append(None)
             if len(read) > known:

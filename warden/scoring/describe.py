@@ -47,7 +47,7 @@ def per_label(score: Score) -> list[LabelFigures]:
             f1_low=f1.low,
             f1_high=f1.high,
         )
-        for (label, tp, fp, fn, _), precision, recall, f1 in zip(label_counts(score.counts), *bounds, strict=True)
+        for (label, tp, fp, fn, *_), precision, recall, f1 in zip(label_counts(score.counts), *bounds, strict=True)
     ]
 
 
@@ -58,7 +58,7 @@ def misses(score: Score) -> Iterator[Miss]:
     for row in score.rows[patterns.wrong[patterns.of_row]]:
         predicted = predictions.codes[row]
         yield Miss(
-            id=gold.ids[row],
+            id=gold.shown_id(row),
             gold=wanted(gold.codes[row]),
             predicted=None if predicted == NOTHING else given(predicted),
             group=groups.names[groups.codes[row]] if groups and groups.codes[row] != NOTHING else None,
@@ -81,6 +81,7 @@ def summary(score: Score) -> ScoreSummary:
         worst_label=score.worst_label,
         unmeasured=score.unmeasured[: stored.KEPT_LABELS],
         unlabelled=score.gold.unlabelled,
+        unsettled=score.unsettled,
         min_n=None if score.rule.min_n is None else int(score.rule.min_n),
         by=score.by,
         each=bool(score.each),

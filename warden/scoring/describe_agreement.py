@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def disagreements(agreement: Agreement) -> Iterator[stored.Disagreement]:
-    answers, ids, rows = agreement.answers, agreement.design.items.ids, agreement.rows
+    answers, shown_id, rows = agreement.answers, agreement.design.items.shown_id, agreement.rows
     differing = _differing(agreement)
     for place in np.flatnonzero(np.logical_or.reduce(differing)[answers.of_row]):
         own = answers.of_row[place]
@@ -35,7 +35,7 @@ def disagreements(agreement: Agreement) -> Iterator[stored.Disagreement]:
                     for who, code in given
                     if code != NOTHING
                 }
-                yield stored.Disagreement(id=ids[rows[place]], dimension=dimension.name or None, ratings=ratings)
+                yield stored.Disagreement(id=shown_id(rows[place]), dimension=dimension.name or None, ratings=ratings)
 
 
 def summary(agreement: Agreement) -> stored.AgreementSummary:

@@ -72,7 +72,7 @@ class Joined:
 
     def text(self, row: int) -> str | None:
         """A row's value in the column that `show` names."""
-        if self.show is None:
+        if self.show is None or self.gold.table.is_sealed:
             return None
         values, codes = self._shown
         value = None if codes[row] == NOTHING else values[codes[row]]
@@ -121,7 +121,8 @@ class Joined:
         if key in ("gold", "predicted"):
             side: Side = self.gold if key == "gold" else self.predictions
             lists = list(map(self.labels_by_code(side.sets), range(len(side.sets.sets))))
-            return Field(lists, side.codes, key == "predicted", is_labels=True)
+            codes = np.where(self.gold.unsettled, NOTHING, side.codes) if side is self.gold else side.codes
+            return Field(lists, codes, key == "predicted", is_labels=True)
         if key in ("id", column_key(self.gold.id_column or "")):
             return Field(self.gold.ids, np.arange(len(self.gold), dtype=np.int32), False)
         first, *others = (

@@ -18,11 +18,14 @@ class LabelCounts(NamedTuple):
     tp: int = 0
     fp: int = 0
     fn: int = 0
-    absent: int = 0  # absent rows with this gold label
+    absent: int = 0  # of `fn`, the absent and the unsettled rows
+    unsettled: int = 0  # of `fp`
 
 
 def label_counts(counts: Counts) -> list[LabelCounts]:
-    return list(map(LabelCounts, counts.labels, counts.tp, counts.fp, counts.fn, counts.absent_gold))
+    return list(
+        map(LabelCounts, counts.labels, counts.tp, counts.fp, counts.fn, counts.absent_gold, counts.unsettled_given)
+    )
 
 
 def ratio(part: int, whole: int) -> Fraction | None:
@@ -111,7 +114,7 @@ def precision(counts: LabelCounts) -> Measurement:
         exact=ratio(counts.tp, predicted),
         why=f"{name} is never predicted",
         basis=f"{counts.tp:,} of {predicted:,}",
-        rows=predicted,
+        rows=predicted - counts.unsettled,
         rows_are=f"predicted {name}",
     )
 
@@ -123,7 +126,7 @@ def f1(counts: LabelCounts) -> Measurement:
         exact=ratio(2 * counts.tp, 2 * counts.tp + counts.fp + counts.fn),
         why=f"{name} is in no gold row and is never predicted",
         basis=f"tp {counts.tp:,}, fp {counts.fp:,}, fn {counts.fn:,}",
-        rows=counts.tp + counts.fp + counts.fn - counts.absent,
+        rows=counts.tp + counts.fp + counts.fn - counts.absent - counts.unsettled,
         rows_are=f"with gold or predicted {name}",
     )
 
@@ -152,5 +155,6 @@ class Metric(NamedTuple):
         if self.label not in counts.labels:
             return LABEL_METRICS[self.kind](LabelCounts(self.label))
         at = counts.labels.index(self.label)
-        own = LabelCounts(self.label, counts.tp[at], counts.fp[at], counts.fn[at], counts.absent_gold[at])
+        columns = counts.tp, counts.fp, counts.fn, counts.absent_gold, counts.unsettled_given
+        own = LabelCounts(self.label, *(column[at] for column in columns))
         return LABEL_METRICS[self.kind](own)

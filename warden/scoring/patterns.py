@@ -59,35 +59,46 @@ class Counts(NamedTuple):
     tp: list[int]
     fp: list[int]
     fn: list[int]
-    absent_gold: list[int]  # absent rows with this gold label
+    absent_gold: list[int]  # absent or unsettled rows that count as missing this label
+    unsettled_given: list[int]  # unsettled rows that were given it
     n: int
-    absent: int
+    absent: int  # unsettled rows included
     exact: int  # rows whose predicted set is the gold set
 
     def with_absent_right(self) -> "Counts":
         """The most that the absent rows could have scored."""
         return self._replace(
-            tp=[tp + absent for tp, absent in zip(self.tp, self.absent_gold, strict=True)],
+            tp=list(map(sum, zip(self.tp, self.absent_gold, self.unsettled_given, strict=True))),
+            fp=[fp - given for fp, given in zip(self.fp, self.unsettled_given, strict=True)],
             fn=[fn - absent for fn, absent in zip(self.fn, self.absent_gold, strict=True)],
             exact=self.exact + self.absent,
         )
 
 
 class Patterns:
-    """The patterns of some rows. `of_row` gives each row's pattern, and `weights` each pattern's number of rows."""
+    """The patterns of some rows. `of_row` gives each row's pattern, and `weights` each pattern's number of rows.
 
-    def __init__(self, coding: Coding, gold_codes: NDArray[np.int32], predicted_codes: NDArray[np.int32]) -> None:
+    An unsettled row is the worst case for every label: each one given is wrong, and each other one in dispute is
+    missed. In all else it is like an absent row.
+    """
+
+    def __init__(
+        self, coding: Coding, gold_codes: NDArray[np.int32], predicted_codes: NDArray[np.int32], unsettled: Mask
+    ) -> None:
         self.coding = coding
         span, width = len(coding.predicted), max(len(coding.labels), 1)
         row_keys = gold_codes.astype(np.int64) * span + (predicted_codes - NOTHING)
-        keys, self.of_row, self.weights = _distinct(row_keys, len(coding.gold) * span)
+        limit = len(coding.gold) * span
+        row_keys[unsettled] += limit
+        keys, self.of_row, self.weights = _distinct(row_keys, limit * (2 if unsettled.any() else 1))
+        is_unsettled, keys = keys >= limit, keys % limit
         self.gold, self.predicted = keys // span, keys % span + NOTHING
-        self.absent: Mask = self.predicted == NOTHING
+        self.absent: Mask = (self.predicted == NOTHING) | is_unsettled
         wanted, given = coding.gold.keys(self.gold, width), coding.predicted.keys(self.predicted, width)
         found = _among(wanted, given)
-        self.tp = Pairs(*np.divmod(wanted[found], width))
+        self.tp = Pairs(*np.divmod(wanted[found & ~is_unsettled[wanted // width]], width))
         self.fn = Pairs(*np.divmod(wanted[~found], width))
-        self.fp = Pairs(*np.divmod(given[~_among(given, wanted)], width))
+        self.fp = Pairs(*np.divmod(given[~_among(given, wanted) | is_unsettled[given // width]], width))
         self.wrong: Mask = self.absent | self.having(self.fn) | self.having(self.fp)
 
     def having(self, pairs: Pairs, label: int | None = None) -> Mask:
@@ -104,15 +115,15 @@ class Patterns:
 
     @cached_property
     def counts(self) -> Counts:
-        tp, fp, fn, absent = map(
-            self._per_label, (self.tp, self.fp, self.fn, self.fn.where(self.absent[self.fn.pattern]))
-        )
+        unknown = (pairs.where(self.absent[pairs.pattern]) for pairs in (self.fn, self.fp))
+        tp, fp, fn, absent, given = map(self._per_label, (self.tp, self.fp, self.fn, *unknown))
         return Counts(
             labels=[self.coding.labels[code] for code in self.universe.tolist()],
             tp=tp,
             fp=fp,
             fn=fn,
             absent_gold=absent,
+            unsettled_given=given,
             n=len(self.of_row),
             absent=int(self.weights[self.absent].sum()),
             exact=int(self.weights[~self.wrong].sum()),

@@ -41,12 +41,12 @@ class Outcomes:
     @cached_property
     def sample(self) -> Sample:
         patterns = self._patterns
-        granted = self._granted[patterns.fn.pattern]
+        granted, given = self._granted[patterns.fn.pattern], self._granted[patterns.fp.pattern]
         declared = np.zeros(max(len(patterns.coding.labels), 1), np.bool_)
         declared[patterns.coding.declared] = True
         return classified(
-            _together(patterns.tp, patterns.fn.where(granted)),
-            patterns.fp,
+            _together(patterns.tp, patterns.fn.where(granted), patterns.fp.where(given)),
+            patterns.fp.where(~given),
             patterns.fn.where(~granted),
             patterns.weights,
             len(declared),
@@ -88,7 +88,7 @@ class Quality(NamedTuple):
         unmeasured = score.unmeasured if kind in ("macro_f1", "min_recall") else []
         return msgspec.structs.replace(
             found,
-            rows=self.metric.of(score.counts).rows if score.absent else found.rows,
+            rows=self.metric.of(score.counts).rows if score.counts.absent else found.rows,
             estimator=lambda: outcomes.estimate(kind, self.label_code(score)),
             unproven=f"label some rows of {some(list(map(quoted, unmeasured)))}: it can't pass without"
             if unmeasured
@@ -104,6 +104,9 @@ class Quality(NamedTuple):
         if score.absent:
             counted_as = "wrong" if bar.comparison == ">=" else "right, which is the worst case for this bar"
             notes.append(f"absent: {counted(score.absent, 'gold row')} with no prediction, counted as {counted_as}")
+        if score.unsettled:
+            rows = f"{counted(score.unsettled, 'row')}, counted against the bar"
+            notes.append(f"unsettled: {rows}. Settle them with `warden gold adjudicate`")
         if self.metric.kind in ("macro_f1", "min_recall") and score.unmeasured:
             notes.append(f"unmeasured: {some(list(map(quoted, score.unmeasured)))} (declared, with no gold row)")
         return notes

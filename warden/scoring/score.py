@@ -176,6 +176,11 @@ class Score(Subset, Metrics):
         return self._live_rate("flip_rate")
 
     @cached_property
+    def unsettled(self) -> int:
+        """The gold rows that are marked as unsettled."""
+        return int(np.count_nonzero(self.own(self.gold.unsettled)))
+
+    @cached_property
     def per_label(self) -> list[LabelFigures]:
         """Every label's counts and figures, by name."""
         return describe.per_label(self)
@@ -195,8 +200,8 @@ class Score(Subset, Metrics):
 
     @property
     def thinnest_n(self) -> int:
-        """The rows of the thinnest group, or of the whole without `by`. Absent rows don't count."""
-        return min(part.n - part.absent for part in self.groups.values() or [self])
+        """The rows of the thinnest group, or of the whole without `by`. Absent and unsettled rows don't count."""
+        return min(part.n - part.counts.absent for part in self.groups.values() or [self])
 
     def rate(
         self,
@@ -283,14 +288,14 @@ class Score(Subset, Metrics):
 
     @cached_property
     def patterns(self) -> Patterns:
-        return Patterns(self.coding, self.own(self.gold.codes), self.own(self.predictions.codes))
+        return Patterns(self.coding, *map(self.own, (self.gold.codes, self.predictions.codes, self.gold.unsettled)))
 
     @property
     def counts(self) -> Counts:
         return self.patterns.counts
 
     def outcomes(self, *, absent_right: bool = False) -> Outcomes:
-        absent_right = absent_right and self.unanswered > 0
+        absent_right = absent_right and self.counts.absent > 0
         if absent_right not in self._outcomes:
             self._outcomes[absent_right] = Outcomes(self.patterns, self.clusters, absent_right=absent_right)
         return self._outcomes[absent_right]

@@ -48,7 +48,11 @@ def check_each(reading: Reading, by: str | None, each: bool) -> None:
 class Subset:
     """All the rows, or one group's."""
 
+    labelling = " --new"  # the option of `gold label` that gives it more rows
+
     def __init__(self, design: Design, group: str | None = None, rows: Integers | None = None) -> None:
+        if group is None and design.groups:
+            design.items.table.check_showable(design.groups.column, design.groups.names)
         self.design = design
         self.rule = design.rule
         self.by = design.groups.column if design.groups else None
@@ -118,7 +122,7 @@ class Subset:
         """The ids of the first of these rows that are marked."""
         places = np.flatnonzero(marked)[:most]
         rows = places if self._rows is None else self._rows[places]
-        return [shortened(self.design.items.ids[row], 200) for row in rows]
+        return [shortened(self.design.items.shown_id(row), 200) for row in rows]
 
     def listed(self, marked: Any) -> str:
         """'s1, s2, s3, s4, s5 and 9 more'."""

@@ -116,6 +116,7 @@ class ScoreSummary(msgspec.Struct, frozen=True, kw_only=True, tag="score", tag_f
     worst_label: str | None = None
     unmeasured: list[str] = []  # declared labels with no gold row
     unlabelled: int = 0  # rows of the gold that were left out as not yet labelled
+    unsettled: int = 0  # rows on which annotators disagree, counted as wrong
     min_n: int | None = None
     by: str | None = None
     each: bool = False

@@ -52,8 +52,11 @@ class Graded:
                 raise Pending(f'No row of {one_line(str(queue))} is graded yet. Fill in its "gold" column.') from None
         elif grades.reading.blank == "none":
             raise WrongCall("A blank grade is one not given yet, so read the grades without blank='none'. Write [].")
+        if grades.table.is_sealed:
+            raise WrongCall(f"{grades.table.source} is a sealed split, and a shadow run would name its rows.")
         self.gold = grades
         rows = grades.rows_of(key.ids)
+        rows[grades.unsettled[rows]] = NOTHING  # not graded yet
         if (rows == NOTHING).all():
             if grades.path and grades.path.stem == queue.stem:
                 raise Failed(f"No graded row of {grades.table.source} has an id that was queued. Keep the ids as text.")

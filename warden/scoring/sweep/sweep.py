@@ -93,7 +93,7 @@ class Sweep:
         self._shape = tuple(map(len, grid.values()))
         # The count of thresholds that each score reaches. A blank sorts last, so it reaches all that it could.
         self._reached = np.empty((len(grid), self.n), np.int32)
-        self._unknown: Flags = score.predictions.absent.copy()
+        self._unknown: Flags = score.predictions.absent | score.gold.unsettled
         for reached, thresholds, scores in zip(self._reached, grid.values(), values, strict=True):
             reached[:] = np.searchsorted(thresholds, scores, "right")
             self._unknown |= np.isnan(scores)
@@ -214,7 +214,7 @@ class Sweep:
         """A row that is absent or lacks a score is answered if that would hurt the bar, and otherwise queued."""
         gate, upward = self.pick or self.loosest, comparison == ">="
         if kind == "accuracy":
-            hurts = self._wrong if upward else ~self._wrong | self.score.predictions.absent
+            hurts = self._wrong if upward else ~self._wrong | self.score.predictions.absent | self.score.gold.unsettled
         else:
             hurts = np.full(self.n, upward == (kind == "queue_rate"))
         [added] = answered(self._binned(self._unknown & hurts)[None])

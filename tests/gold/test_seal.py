@@ -1,0 +1,220 @@
+import json
+import shutil
+import subprocess
+
+import pytest
+import yaml
+
+import warden
+from tests.support import clean_environment, detail, outcomes
+from warden.labels.sealed import pack, unpack
+
+PLAN = """
+def test_quality():
+    gold = warden.read_gold(os.environ["XDG_DATA_HOME"] + "/warden/app/t/sealed.jsonl")
+    score = warden.score(gold, "predictions.jsonl", min_n=10, show="text", baseline="old.jsonl")
+    score.accuracy.at_least(float(os.environ.get("BAR", 0.5)))
+"""
+
+
+def truth(number):
+    return "xy"[number % 2]
+
+
+def predict(team, name="predictions.jsonl", wrong=(), rows=range(60)):
+    team.jsonl(name, [{"id": f"row-{n:03}", "label": truth(n + (n in wrong))} for n in rows])
+
+
+@pytest.fixture
+def team(team):
+    rows = [{"id": f"row-{n:03}", "label": truth(n), "text": f"private words, number {n:03}"} for n in range(60)]
+    team.gold("import", "t", team.jsonl("rows.jsonl", rows), "--labels", "x,y", "--annotator", "ann")
+    team.gold("adjudicate", "t")
+    team.gold("split", "t", "development=20", "sealed=20")
+    team.sealed, team.file = team.rows("t/sealed.jsonl"), team.data / "t/sealed.jsonl"
+    team.gold("seal", "t")
+    predict(team, wrong=range(0, 60, 4))
+    predict(team, "old.jsonl", wrong=range(0, 60, 3))
+    return team
+
+
+def seal(team):
+    return json.loads((team.root / "seals/t/sealed.json").read_text())
+
+
+def assert_hidden(team, *outputs):
+    files = [path for folder in ("runs", "seals") for path in (team.root / folder).rglob("*") if path.is_file()]
+    everything = "\n".join([*map(str, outputs), *(path.read_text(errors="replace") for path in files)])
+    assert [row for row in team.sealed if row["signal_id"] in everything or row["text"] in everything] == []
+
+
+def test_only_a_release_scores_it_and_only_for_one_classifier(team):
+    team.plan("01-release", PLAN)
+    assert outcomes(team.run(WARDEN_RELEASE=1)) == {"test_quality": "pending"}
+    assert seal(team)["current"]["uses"] == []
+    first, again = team.run("--release"), team.run("--release", BAR=0.99)
+    assert (first["exit"], again["exit"]) == (0, 1)
+    assert "missed: (sealed)" in detail(again, "test_quality")
+
+    predict(team)
+    other = team.run("--release")
+    assert (other["exit"], "spent on another classifier" in detail(other, "test_quality")) == (1, True)
+    uses = [use["classifier"] for use in seal(team)["current"]["uses"] if use["question"] == "predictions for gold"]
+    assert uses[0] == uses[1] != uses[2]
+    assert_hidden(team, first, again, other)
+
+    copy = shutil.copy(team.file, team.root / "copy.jsonl")
+    team.gold("seal", "t", "--refresh")
+    assert (seal(team)["current"], len(seal(team)["retired"][0]["uses"])) == (None, 5)
+    assert team.rows("t/sealed-retired-1.jsonl") == team.sealed
+    assert len(team.fixture()) == warden.read_gold(team.data / "t/logs/ann.jsonl").n == 60
+    team.gold("split", "t")
+    assert not [row for row in team.rows("t/sealed.jsonl") if row in team.sealed]
+    with pytest.raises(warden.Undecided, match="meant to be sealed"):
+        warden.read_gold(team.file)
+    team.gold("seal", "t")
+    assert team.run("--release")["exit"] == 0
+    with pytest.raises(warden.Failed, match="retired"):
+        warden.read_gold(copy)
+
+
+def test_no_file_gives_its_rows_outside_a_release(team):
+    copy = shutil.copy(team.file, team.root / "gold.csv")
+    for path in (team.file, copy):
+        assert team.call("score", path, "predictions.jsonl")[0] == team.call("agree", path)[0] == 4
+        assert "sealed split" in team.refusal("import", "u", path, "--labels", "x,y", exit=2)
+        assert "sealed split" in team.refusal("split", "u", "a=1", "--from", path, exit=2)
+        assert team.call("score", team.data / "t-labels.jsonl", path)[0] == 2
+    assert team.gold("import", "t", "rows.jsonl", "--annotator", "bo")["sealed"] == 20
+    outputs = [team.gold("adjudicate", "t"), team.gold("split", "t"), team.gold("seal", "t"), team.file.read_text()]
+    for name in ("t-labels.jsonl", "t/logs/ann.jsonl"):
+        gold = warden.read_gold(team.data / name)
+        assert gold.n == 40
+        outputs.append(gold.ids)
+    leaks = team.gold("leaks", team.file, "rows.jsonl", exit=1)
+    assert leaks["found"]["exact"]["count"] == 20
+    assert team.gold("label", "t", "--from", "rows.jsonl", "--annotator", "bo")["left"] == 0
+    assert_hidden(team, *outputs, leaks, team.call("gold", "leaks", "rows.jsonl", team.file))
+
+
+def test_no_message_or_file_of_a_release_shows_a_row(team, monkeypatch):
+    monkeypatch.setenv("WARDEN_RELEASE", "1")
+    call = ("score", team.file, "predictions.jsonl")
+    outputs = [team.call(*call, "--misses", "misses.csv", "--show", "text", "--baseline", "old.jsonl", "--json")]
+    assert outputs[0][0] == 0
+    outputs += [(team.root / "misses.csv").read_text(), team.call(*call, "--bar", "count[gold=x]<=0")]
+    for options in (
+        ["--by", "text"],
+        ["--by", "signal_id"],
+        ["--gold-column", ".text | error"],
+        ["--gold-column", "text"],
+    ):
+        outputs.append(team.call(*call, *options))
+        assert outputs[-1][0] in (1, 2)
+    outputs.append(team.call(*call, "--bar", "rate[.text | error]<=0.1"))
+    predict(team, rows=range(30))
+    outputs.append(team.call(*call))
+    assert "drifted" in outputs[-1][2]
+    with pytest.raises(warden.Failed) as mismatch:
+        warden.read_gold(team.file, id_pattern="[0-9]+")
+    assert_hidden(team, *outputs, mismatch.value)
+
+
+def test_a_live_classifier_is_scored_on_it_and_its_errors_are_masked(team):
+    body = """
+    def classifier(text):
+        if int(text[-3:]) == int(os.environ["UNLUCKY"]):
+            raise ValueError(f"can't classify {text}")
+        return "xy"[int(text[-3:]) % 2]
+
+    def test_live():
+        gold = warden.read_gold(os.environ["XDG_DATA_HOME"] + "/warden/app/t/sealed.jsonl")
+        warden.score(gold, warden.classify(classifier, gold, retries=0), min_n=10).accuracy.at_least(1)
+    """
+    team.plan("01-live", body)
+    record = team.run("--release", UNLUCKY=team.sealed[0]["text"][-3:])
+    assert "19 of 20" in detail(record, "test_live")
+    assert_hidden(team, record)
+
+
+def test_what_a_plan_prints_of_a_row_is_masked(team):
+    body = """
+    def test_careless():
+        gold = warden.read_gold(os.environ["XDG_DATA_HOME"] + "/warden/app/t/sealed.jsonl")
+        print(list(gold.table.records()))
+        assert gold.ids == []
+    """
+    team.plan("01-careless", body)
+    record = team.run("--release")
+    assert record["exit"] == 1
+    assert len(seal(team)["current"]["uses"]) == 1
+    assert_hidden(team, record)
+
+
+@pytest.mark.parametrize("change", ["repacked", "appended", "plain"])
+def test_a_changed_split_fails_until_it_is_refreshed(team, change):
+    packed = team.file.read_bytes()
+    easier = unpack(packed, "")[2].partition(b"\n")[2]
+    team.file.write_bytes(
+        {"repacked": pack("t", "sealed", easier), "appended": packed + easier, "plain": easier}[change]
+    )
+    with pytest.raises(warden.Failed, match="has changed since it was sealed"):
+        warden.read_gold(team.file)
+    assert "has changed" in team.refusal("seal", "t", exit=1)
+    team.gold("seal", "t", "--refresh")
+    team.gold("split", "t")
+    assert sorted(team.rows("t/sealed.jsonl"), key=str) == sorted(team.sealed, key=str)
+    assert team.gold("seal", "t")["state"] == "sealed"
+
+
+def test_deleting_the_seal_opens_nothing(team):
+    shutil.rmtree(team.root / "seals")
+    with pytest.raises(warden.Failed, match="its seal is not at"):
+        warden.read_gold(team.file)
+    assert "Restore the seal" in team.refusal("seal", "t", exit=1)
+    assert team.gold("seal", "t", "--refresh")["rows_file"].endswith("sealed-retired-1.jsonl")
+
+
+def test_stale_or_unsettled_rows_are_not_sealed(team):
+    team.answers("bo", {team.rows("t/development.jsonl")[0]["signal_id"]: "z"})
+    team.gold("adjudicate", "t")
+    assert "differs from the rows" in team.refusal("seal", "t", "development", exit=1)
+    team.gold("split", "t")
+    assert "1 unsettled row" in team.refusal("seal", "t", "development", exit=1)
+
+
+def test_plans_and_their_commands_see_the_release_and_nothing_else_does(team):
+    body = """
+    AT_IMPORT = os.environ.get("WARDEN_RELEASE")
+    def test_sees(command):
+        command.run("test x$WARDEN_RELEASE = x$EXPECTED")
+        assert (AT_IMPORT or "") == os.environ["WARDEN_RELEASE"] == os.environ["EXPECTED"]
+    """
+    team.plan("01-sees", body)
+    check = '[ "x$WARDEN_RELEASE" = "x$EXPECTED" ] && warden_pass markdown'
+    team.write("plans/02-sees.md", f'# Sees\n\n```bash\nsource "$WARDEN_LIB/assert.sh"\n{check}\n```\n')
+    for record in (team.run("--release", EXPECTED=1), team.run(EXPECTED="", WARDEN_RELEASE=1)):
+        assert outcomes(record) == {"test_sees": "pass", "markdown": "pass"}, record["printed"]
+
+
+def test_the_release_recipe_commits_a_failed_use_so_that_the_next_job_sees_it(team, tmp_path):
+    def shell(script, cwd=team.root):
+        environment = clean_environment(GIT_CONFIG_GLOBAL="/dev/null")
+        subprocess.run(["bash", "-ec", script], cwd=cwd, env=environment, check=True, capture_output=True)
+
+    team.plan("01-release", PLAN)
+    team.warden("init", "--ci", "github-release")
+    [job] = yaml.safe_load((team.root / ".github/workflows/warden-release.yml").read_text())["jobs"].values()
+    *_, check, run, commit = job["steps"]
+    commit_all = "git add . && git -c user.name=test -c user.email=test@example.com commit -qm start"
+    shell(f"git init -qb main --bare ../origin && git init -qb main && {commit_all}")
+    shell("git remote add origin ../origin && git push -qu origin main")
+    shell(check["run"])
+    assert (team.run(*run["with"]["args"].split(), BAR=0.99)["exit"], commit["if"]) == (1, "always()")
+    shell(commit["run"])
+    shell(commit["run"])  # with nothing to commit
+
+    shell("git clone -q origin next", tmp_path)
+    team.root = tmp_path / "next"
+    predict(team)
+    assert "spent on another classifier" in detail(team.run("--release"), "test_quality")

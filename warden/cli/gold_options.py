@@ -1,0 +1,89 @@
+"""Options that several `warden gold` commands take."""
+
+import csv
+import getpass
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from warden.outcomes import WrongCall
+
+if TYPE_CHECKING:
+    from warden.gold.dataset import DataSet, Dimension
+
+INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+data_set_argument = click.argument("data_set")
+id_option = click.option("--id", metavar="COLUMN", help="The id column. In a file, any COLUMN may be a jq expression.")
+encoding_option = click.option("--encoding", metavar="NAME", help="The file's encoding, if it isn't UTF-8.")
+separator_option = click.option("--separator", metavar="TEXT", help="What stands between several labels in one cell.")
+labels_option = click.option(
+    "--labels", multiple=True, metavar="[DIMENSION=]A,B,...", help="The vocabulary. Repeat it for more dimensions."
+)
+multi_option = click.option(
+    "--multi",
+    multiple=True,
+    is_flag=False,
+    flag_value="",
+    metavar="[DIMENSION]",
+    help="A row may have several labels, or none: in this dimension, or in all.",
+)
+show_option = click.option(
+    "--show", multiple=True, metavar="COLUMN", help="What annotators see: by default text, content or the like."
+)
+keep_option = click.option(
+    "--keep", multiple=True, metavar="COLUMN", help="Copy this column too, unseen, such as a group or a time."
+)
+
+
+def open_data_set(name: str, labels: Sequence[str] = (), multi: Sequence[str] = ()) -> "DataSet":
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting its threads slows numpy's import, for no gain here
+    from warden.config.project import find_project
+    from warden.gold.dataset import DataSet
+
+    data = DataSet(find_project(Path.cwd(), anywhere=True), name)
+    if labels or multi:
+        data.declare(_dimensions(labels, multi, data.settings.dimensions))
+    return data
+
+
+def who(annotator: str | None) -> str:
+    try:
+        return annotator or getpass.getuser()
+    except (OSError, KeyError):
+        raise WrongCall("Say who you are, with --annotator NAME.") from None
+
+
+def _dimensions(labels: Sequence[str], multi: Sequence[str], before: Sequence["Dimension"]) -> list["Dimension"]:
+    """Dimensions that aren't named again stay as they are."""
+    import re
+
+    import msgspec
+
+    from warden.gold.dataset import Dimension
+    from warden.labels.encode import folded
+    from warden.labels.spelling import declared_labels
+    from warden.text import one_line
+
+    found = {dimension.name: msgspec.structs.replace(dimension) for dimension in before}
+    named = set()
+    for text in labels:
+        name, listed = match.groups() if (match := re.fullmatch(r"\s*([\w-]+)\s*=(.*)", text)) else ("", text)
+        vocabulary = list(declared_labels(next(csv.reader([one_line(listed)], skipinitialspace=True), [])) or ())
+        if name in named or len(set(map(folded, vocabulary))) < len(vocabulary):
+            raise WrongCall("Declare each dimension in one --labels, with labels that differ in more than case.")
+        named.add(name)
+        found.setdefault(name, Dimension(name=name, labels=[])).labels = vocabulary
+    if "" in found and len(found) > 1:
+        if "" in named and len(named) > 1:
+            raise WrongCall("With several dimensions, name each: --labels topic=a,b --labels urgency=low,high")
+        found = {name: found[name] for name in found if name in named}
+    for name in multi:
+        if not found or (name and name not in found):
+            raise WrongCall(f"--multi {name} needs that dimension's --labels.".replace("  ", " "))
+        for dimension in [found[name]] if name else found.values():
+            dimension.multi = True
+    return list(found.values())

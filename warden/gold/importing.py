@@ -1,0 +1,195 @@
+"""Labels from elsewhere, checked in full and then added to annotators' logs."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+
+from warden.gold import label_studio
+from warden.gold.dataset import DataSet, Dimension
+from warden.gold.rows import as_text, fields, named_columns, open_rows, shown_columns
+from warden.labels.cells import Cell, quoted
+from warden.labels.encode import GoldSets, folded, normalised, read_ids
+from warden.labels.gold import GOLD_NAMES
+from warden.labels.items import ID_NAMES
+from warden.labels.log import Answers, Entry, as_stored, now
+from warden.labels.options import Reading
+from warden.labels.table import Table
+from warden.outcomes import Failed, Pending, WrongCall
+from warden.text import counted, some
+
+UNNAMED = "imported"  # the annotator, where neither the call nor the file names one
+
+
+class Imported(msgspec.Struct):
+    added: dict[str, int]  # by annotator
+    changed: int = 0  # of those, rows that had another answer
+    known: int = 0
+    unlabelled: int = 0
+    sealed: int = 0
+
+
+class _Labels:
+    """One dimension's column. Each distinct cell is mapped and checked once."""
+
+    def __init__(self, table: Table, column: str, dimension: Dimension, renames: Mapping[str, str]) -> None:
+        self.dimension = dimension
+        self.sets = GoldSets(table, column)
+        self._key = folded if table.reading.ignore_case else str
+        self._declared = {self._key(label): label for label in dimension.labels}
+        self._renames = {self._key(old): new for old, new in renames.items()}
+        self._checked: dict[int, list[str]] = {}
+
+    def read(self, cells: list[Cell], lines: Sequence[int]) -> list[list[str] | None]:
+        codes = self.sets.encode(cells, lines).tolist()
+        sets = list(self.sets.sets)
+        for code, line in zip(codes, lines, strict=True):
+            if code >= 0 and code not in self._checked:
+                self._checked[code] = self._mapped([self.sets.labels[label] for label in sets[code]], line)
+        return [self._checked.get(code) for code in codes]
+
+    def _mapped(self, given: list[str], line: int) -> list[str]:
+        table, dimension = self.sets.table, self.dimension
+        labels = set()
+        for label in filter(None, (self._renames.get(self._key(label), label) for label in given)):
+            if self._key(label) not in self._declared:
+                raise table.malformed(line, self._outside(label))
+            labels.add(self._declared[self._key(label)])
+        if len(labels) != 1 and not dimension.multi:
+            raise table.malformed(
+                line,
+                f"{quoted(self.sets.column)} has {counted(len(labels), 'label')}, and this data set takes exactly one. "
+                "Correct the row, or declare the labels with --multi. Nothing was imported.",
+            )
+        return [label for label in dimension.labels if label in labels]
+
+    def _outside(self, label: str) -> str:
+        option, declared = self.sets.table.reading.option, self.dimension.labels
+        remedy = f"Correct it, or map it with {option('map', f'{label}=LABEL')}"
+        if folded(label) in map(folded, declared):
+            remedy = f"Correct its case, or pass {option('ignore_case', True)}"
+        elif joint := re.search(r"[|;,\n]", label):
+            remedy = f"If it is several labels, pass {option('separator', joint[0])}"
+        known = some([quoted(each) for each in declared], shown=10)
+        return f"{quoted(label)} is not among the declared labels ({known}). {remedy}. Nothing was imported."
+
+
+def import_labels(
+    data: DataSet,
+    path: Path,
+    reading: Reading,
+    *,
+    annotator: str | None,
+    renames: Sequence[str],
+    id: str | None,
+    gold_columns: Sequence[str],
+    show: Sequence[str],
+    keep: Sequence[str],
+) -> Imported:
+    table = open_rows(path, "labels", reading, [id, *gold_columns, *(each.name for each in data.dimensions)])
+    if label_studio.is_export(table):
+        table = label_studio.Annotations(table)
+        if not table.controls:
+            raise Pending(f"{table.source} has no submitted choice, taxonomy or rating yet.")
+    label_map = _label_map(renames, data.dimensions)
+    readers = [_Labels(table, column, each, label_map) for each, column in _columns(table, data, gold_columns)]
+    id_column = table.column("id", "id", id, ID_NAMES)
+    shown = shown_columns(table, show, required=False)
+    copied = list(dict.fromkeys([*shown, *named_columns(table, "keep", keep)]))
+    who = table.find("annotator")
+    result, sealed, at, source = Imported({}), data.sealed_ids(), now(), str(path.absolute())
+    found: dict[str, dict[str, tuple[int, Entry]]] = {}
+    columns = [id_column, who or id_column, *(reader.sets.column for reader in readers), *copied]
+    for lines, (ids, names, *cells) in table.blocks(columns):
+        labels = [reader.read(column, lines) for reader, column in zip(readers, cells, strict=False)]
+        for place, (line, id) in enumerate(zip(lines, read_ids(table, ids, lines), strict=True)):
+            given = {
+                r.dimension.name: x for r, own in zip(readers, labels, strict=True) if (x := own[place]) is not None
+            }
+            if id in sealed or not given:
+                result.sealed += id in sealed
+                result.unlabelled += id not in sealed
+                continue
+            name = annotator or (who and _file_name(as_text(table, line, who, names[place]))) or UNNAMED
+            kept = fields(table, line, copied, [column[place] for column in cells[len(readers) :]])
+            entry = Entry(signal_id=id, labels=as_stored(given), action="import", annotator=name, at=at, source=source)
+            entry.shown, entry.kept = {column: kept.pop(column) for column in shown}, kept
+            first_line, first = found.setdefault(name.lower(), {}).setdefault(id, (line, entry))
+            if first.labels != entry.labels:
+                raise Failed(
+                    f"{table.at(first_line, line)}: the id {quoted(id)} is there twice, with different labels. Keep "
+                    'one row for each id, or say whose each is in a column "annotator". Nothing was imported.'
+                )
+    if not found and not result.sealed:
+        raise Pending(f"There is no labelled row in {table.source} yet.")
+    _add(data, {name: [entry for _, entry in rows.values()] for name, rows in found.items()}, result, annotator)
+    return result
+
+
+def _add(data: DataSet, found: dict[str, list[Entry]], result: Imported, named: str | None) -> None:
+    logs = {name: data.log(name) for name in found}
+    with data.changing():
+        fresh: dict[str, list[Entry]] = {name: [] for name in found}
+        for name, entries in found.items():
+            log = logs[name].catch_up()
+            for entry in entries:
+                current, before = log.answers(entry.signal_id), log.imported.get(entry.signal_id, {})
+                news: Answers = {
+                    dimension: labels
+                    for dimension, labels in entry.answers.items()
+                    if dimension not in before
+                    or set(labels) not in map(set, (before[dimension], current.get(dimension, ())))
+                }
+                if not news:
+                    result.known += 1
+                    continue
+                result.changed += any(set(current.get(dimension, x)) != set(x) for dimension, x in news.items())
+                if earlier := log.latest.get(entry.signal_id):
+                    entry.shown, entry.kept = earlier.shown | entry.shown, earlier.kept | entry.kept
+                entry.labels = as_stored(current | news)
+                fresh[name].append(entry)
+        if result.changed and not named and UNNAMED in found:
+            raise WrongCall(
+                f"An earlier import gave other labels to {counted(result.changed, 'row')} of these. Nothing was "
+                f"imported. For a second opinion pass --annotator NAME; to correct them, --annotator {UNNAMED}."
+            )
+        for name, entries in fresh.items():
+            logs[name].append(entries)
+    result.added = dict(+Counter({name: len(entries) for name, entries in fresh.items()}))
+
+
+def _file_name(annotator: str) -> str:
+    return re.sub(r"[^\w.@+-]+", "-", normalised(annotator)).strip(".@+-")[:100]
+
+
+def _label_map(renames: Sequence[str], dimensions: Sequence[Dimension]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in renames:
+        old, equals, new = map(normalised, text.rpartition("="))
+        if not equals or not old or found.setdefault(old, new) != new:
+            raise WrongCall(f"--map {quoted(text)}: write OLD=NEW, once for each old label, or OLD= to drop it.")
+        if new and not any(new in dimension.labels for dimension in dimensions):
+            raise WrongCall(f"--map {quoted(text)}: {quoted(new)} is not among the declared labels.")
+    return found
+
+
+def _columns(table: Table, data: DataSet, named: Sequence[str]) -> list[tuple[Dimension, str]]:
+    dimensions = {dimension.name: dimension for dimension in data.dimensions}
+    controls = table.controls if isinstance(table, label_studio.Annotations) else None
+    if "" in dimensions:
+        ranks = GOLD_NAMES if controls is None else [controls]
+        return [(dimensions[""], table.column("gold", "gold_column", named[-1] if named else None, ranks))]
+    remedy = f"Write --gold-column DIMENSION=COLUMN. The dimensions are {', '.join(dimensions)}"
+    chosen = {name: column for name, _, column in (text.partition("=") for text in named)}
+    if chosen.keys() - dimensions.keys() or not all(chosen.values()):
+        raise WrongCall(f"{remedy}.")
+    chosen = chosen or {
+        name: name for name in dimensions if table.find(name) and table.find(name) in (controls or table.names)
+    }
+    if not chosen and (nested := table.find("gold")):  # as Warden's own files have it
+        chosen = {name: f'."{nested}"."{name}"' for name in dimensions}
+    if not chosen:
+        raise Failed(f"{table.source} has no column named after a dimension. {remedy}; the columns, {table.listed()}.")
+    return [(dimensions[name], table.column("gold", "gold_column", column, ())) for name, column in chosen.items()]

@@ -1,0 +1,148 @@
+"""A sitting: questions in turn, each answer saved at once, with skip and undo."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from warden.gold.dataset import DataSet, Dimension, Source
+from warden.gold.fixture import labelled_ids
+from warden.gold.rows import open_rows
+from warden.gold.sampling import Sample, draw
+from warden.gold.screen import Question, screen
+from warden.labels.log import Action, Answers, Entry, Log, as_stored, now
+from warden.labels.options import Reading
+from warden.labels.table import Table
+from warden.outcomes import Refused, WrongCall
+from warden.progress import progress
+from warden.text import shortened
+
+
+@dataclass
+class Task:
+    """One row, and what is asked of it."""
+
+    id: str
+    shown: dict[str, Any]
+    kept: dict[str, Any]
+    dimensions: Sequence[Dimension]
+    notes: dict[str, list[str]] = field(default_factory=dict)  # by dimension
+
+
+@dataclass
+class Sitting:
+    log: Log
+    annotator: str
+    source: str
+    title: str
+    tasks: Sequence[Task]
+    answered: set[str] = field(default_factory=set)
+    skipped: set[str] = field(default_factory=set)
+
+    def hold(self) -> None:
+        if self.tasks:
+            with screen() as terminal:
+                self._ask_all(terminal.ask)
+
+    def _ask_all(self, ask: Callable[[Question], Any]) -> None:
+        history: list[tuple[int, Answers]] = []  # each step's row, and the row's answers before it
+        place, last, chosen = 0, "", list[str]()
+        while place < len(self.tasks):
+            task = self.tasks[place]
+            before = self.log.catch_up().answers(task.id)  # the same annotator may have another terminal open
+            dimension = next((each for each in task.dimensions if each.name not in before), None)
+            if dimension is None:
+                place += 1
+                continue
+            notes = task.notes.get(dimension.name, [])
+            reply = ask(Question(self.title, place, len(self.tasks), task.shown, dimension, notes, last, chosen))
+            chosen = []
+            if reply == "quit":
+                return
+            if reply == "undo" and not history:
+                last = "Nothing to undo."
+            elif reply == "undo":
+                place, earlier = history.pop()
+                task = self.tasks[place]
+                undone = [
+                    x for name, labels in self.log.answers(task.id).items() if name not in earlier for x in labels
+                ]
+                self._save(task, "undo", earlier)
+                last = f"Undid: {', '.join(undone)}" if undone else "Undone."
+                chosen = undone if next(x for x in task.dimensions if x.name not in earlier).multi else []
+            else:
+                history.append((place, before))
+                if reply == "skip":
+                    self._save(task, "skip", self.log.catch_up().answers(task.id))
+                    place, last = place + 1, "Skipped."
+                else:
+                    self._save(task, "label", self.log.catch_up().answers(task.id) | {dimension.name: reply})
+                    last = f"Saved: {', '.join(reply) or 'no label'}"
+
+    def _save(self, task: Task, action: Action, answers: Answers) -> None:
+        entry = Entry(
+            signal_id=task.id,
+            labels=as_stored(answers),
+            action=action,
+            annotator=self.annotator,
+            at=now(),
+            source=self.source,
+            shown=task.shown,
+            kept=task.kept,
+        )
+        self.log.append([entry])
+        self.log.catch_up()
+        is_done = all(dimension.name in answers for dimension in task.dimensions)
+        (self.answered.add if is_done else self.answered.discard)(task.id)
+        (self.skipped.add if action == "skip" else self.skipped.discard)(task.id)
+
+
+def next_rows(data: DataSet, log: Log, size: int, *, only_new: bool) -> Sample:
+    wanted = {dimension.name for dimension in data.dimensions}
+    done = {id for id, entry in log.latest.items() if wanted <= entry.answers.keys()}
+    skipped = {id: log.lines[id] for id, entry in log.latest.items() if entry.action == "skip"}
+    others = [other for other in data.logs().values() if other.path != log.path]
+    by_others = {id for other in others for id, entry in other.latest.items() if entry.answers}
+    done |= labelled_ids(data.gold_path) - by_others - log.latest.keys()  # gold that was settled before there were logs
+    with _opened(data, data.settings.source) as table, progress("choosing rows"):
+        return draw(
+            table,
+            data.settings.source,
+            size,
+            sealed=data.sealed_ids(),
+            done=done,
+            skipped=skipped,
+            by_others=by_others,
+            only_new=only_new,
+        )
+
+
+def source_name(source: Source) -> str:
+    return source.file or shortened(" ".join((source.query or "").split()), 300)
+
+
+@contextmanager
+def _opened(data: DataSet, source: Source) -> Iterator[Table]:
+    reading = Reading(encoding=source.encoding, from_command_line=True)
+    if source.file:
+        yield open_rows(Path(source.file), "rows to label", reading, [source.id, *source.show, source.by])
+        return
+    if not source.query:
+        raise WrongCall(f"Say where the rows of {data.name} are, with --from FILE or --sql QUERY. It is remembered.")
+    from warden.config.environment import load_settings
+    from warden.config.redaction import keep_password_secret
+    from warden.postgres.address import parse_address
+    from warden.postgres.connections import Connections
+    from warden.postgres.query import Query
+
+    settings = load_settings(data.project)
+    if not (url := settings.values.get("DATABASE_URL", "").strip()):
+        raise Refused("--sql needs a database. Set DATABASE_URL, in the environment or the secrets file.")
+    address = parse_address(url, f"from the {settings.sources['DATABASE_URL']}", settings.values)
+    for password in address.passwords:
+        keep_password_secret(password, {address.user, address.dbname})
+    os.environ.update({name: value for name, value in settings.values.items() if name.startswith("PG")})
+    with closing(Connections(address.url, name=str(address))) as connections:
+        yield open_rows(Query(connections, source.query), "rows to label", reading)

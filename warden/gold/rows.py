@@ -1,0 +1,121 @@
+"""The columns that gold commands want from users' rows: text, times and the fields to copy."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from warden.labels.cells import MISSING, Cell, Unusable, described, is_blank, quoted
+from warden.labels.encode import folded, read_ids
+from warden.labels.files import File
+from warden.labels.gold import GOLD_NAMES
+from warden.labels.items import ID_NAMES
+from warden.labels.options import Reading
+from warden.labels.reader import as_path, open_file, open_objects
+from warden.labels.table import Table, column_key
+from warden.outcomes import Pending, WrongCall
+
+TEXT_NAMES = ("text", "content", "body", "message", "utterance", "sentence", "prompt", "question", "input")
+_HEADING_NAMES = ("title", "subject")
+_AN_ANSWER = re.compile(
+    r"(y|model)?(pred(s|icted.*|ictions?)?|gold|true|labels?)(labels?)?|annotations?|confidence|a|b"
+)
+
+
+def open_rows(
+    source: Any, what: str, reading: Reading, named: Iterable[str | None] = (), *, sealed_too: bool = False
+) -> Table:
+    """A file, a query or Python objects. Raises Pending while there is no row."""
+    if path := as_path(source):
+        file = File(path, reading)
+        if not file.exists():
+            raise Pending(f"There is no file at {file.name} yet, for the {what}.")
+        usual = [name for rank in (*ID_NAMES, *GOLD_NAMES, TEXT_NAMES, named) for name in rank if name]
+        table = open_file(file, usual, sealed_too=sealed_too)
+    else:
+        table = open_objects(source, what, reading)
+    if not table.names:
+        raise Pending(f"There is no row in {table.source} yet.")
+    return table
+
+
+def shown_columns(table: Table, named: Sequence[str], *, required: bool) -> list[str]:
+    """By default, only columns whose names say that they are the text, so that nothing gives the answer away."""
+    columns = named_columns(table, "show", named)
+    if answers := [column for column in columns if _AN_ANSWER.fullmatch(column_key(column).lstrip("."))]:
+        raise WrongCall(
+            f"{quoted(answers[0])} looks like a prediction or a label, and labelling is blind. Leave it out."
+        )
+    columns = columns or [found for name in (*_HEADING_NAMES, *TEXT_NAMES) if (found := table.find(name))]
+    if required and not columns:
+        raise WrongCall(f"Name the columns to show with --show COLUMN. {table.source} has {table.listed()}.")
+    return columns
+
+
+def named_columns(table: Table, keyword: str, names: Iterable[str | None]) -> list[str]:
+    return list(dict.fromkeys(table.column(keyword, keyword, name, ()) for name in names if name))
+
+
+def cells_by_row(table: Table, id_column: str, columns: Sequence[str]) -> Iterator[tuple[Any, ...]]:
+    """Each row's line, its id, and then its cells."""
+    any_row = False
+    for lines, (ids, *cells) in table.blocks([id_column, *columns]):
+        any_row = any_row or bool(lines)
+        yield from zip(lines, read_ids(table, ids, lines), *cells, strict=True)
+    if not any_row:
+        raise Pending(f"There is no row in {table.source} yet.")
+
+
+def fields(table: Table, line: int, columns: Sequence[str], cells: Sequence[Cell]) -> dict[str, Any]:
+    for column, cell in zip(columns, cells, strict=True):
+        if type(cell) is not str:
+            as_text(table, line, column, cell)
+    return {column: None if cell is MISSING else cell for column, cell in zip(columns, cells, strict=True)}
+
+
+def as_text(table: Table, line: int, column: str, cell: Cell) -> str:
+    if isinstance(cell, tuple):
+        return "\n".join(as_text(table, line, column, item) for item in cell)
+    if isinstance(cell, Unusable):
+        raise table.malformed(
+            line,
+            f"{quoted(column)} holds {cell.what}. Pick its text with a jq expression, "
+            "such as '.messages[].text' or '.meta | tojson'.",
+        )
+    return "" if cell is None or cell is MISSING else str(cell)
+
+
+def group_name(table: Table, line: int, column: str, cell: Cell) -> str:
+    return group_key(as_text(table, line, column, cell))
+
+
+def group_key(name: str) -> str:
+    """Case and spacing are ignored: taking two groups for one is the safe mistake."""
+    return folded(" ".join(name.split()))
+
+
+def moment(table: Table, line: int, column: str, cell: Cell) -> float:
+    """Seconds since 1970. A time with no zone is UTC."""
+    text = "" if is_blank(cell) else str(cell).strip()
+    try:
+        if re.fullmatch(r"[0-9]{9,13}(\.[0-9]*)?", text):
+            return float(text) / (1000 if float(text) > 1e11 else 1)
+        if date := re.match(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})", text):
+            text = f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}{text[date.end() :].removesuffix(' UTC')}"
+        parsed = _with_month_name(text) or datetime.fromisoformat(text)
+        return (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()
+    except (ValueError, OverflowError):
+        raise table.malformed(
+            line,
+            f"{quoted(column)} is {described(cell)}, which is no time that Warden can be sure of. "
+            "Write the year first, as in 2025-03-31 or 2025-03-31T14:05:00Z, or give seconds since 1970.",
+        ) from None
+
+
+def _with_month_name(text: str) -> datetime | None:
+    if re.search(r"[A-Za-z]{3}", text):
+        for form in ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"):
+            with suppress(ValueError):
+                return datetime.strptime(re.sub(r"[-,\s]+", " ", text), form)
+    return None

@@ -1,0 +1,146 @@
+"""Sealing a split, and retiring it."""
+
+import hashlib
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from warden.gold.dataset import DataSet, Splits, checked_name, json_lines, write_rows
+from warden.gold.fixture import Row, read_fixture, whole_rows
+from warden.gold.splitting import open_source, rows_by_split
+from warden.labels.cells import UNSETTLED
+from warden.labels.log import now
+from warden.labels.private import load, locked, make_folder, replace_file, store
+from warden.labels.reader import SEALED_START
+from warden.labels.sealed import Period, Seal, Use, changed, pack, seal_path, unpack
+from warden.outcomes import Failed, Pending, WrongCall
+from warden.text import counted, some
+
+
+class Outcome(msgspec.Struct):
+    state: Literal["sealed", "unchanged", "retired"]
+    seal: Seal
+    seal_file: str
+    rows_file: str  # once retired, where its rows are now
+    still_in: str | None = None  # a file of the user's own that holds the sealed rows too
+
+
+def seal(data: DataSet, name: str, *, refresh: bool) -> Outcome:
+    """The seal is written before the rows are hidden, so a call that is cut short is finished by the next."""
+    seal_file, path = seal_path(data.project, data.name, checked_name(name, "a split")), data.split_path(name)
+    record = load(seal_file, Seal) or Seal(data_set=data.name, split=name)
+    splits = data.splits()
+    is_lost = record.current is None and name in splits.sealed
+    if is_lost and not refresh:
+        raise Failed(
+            f"The split {name} is sealed, and {seal_file} does not say so. Restore the seal from version control, or "
+            f"retire the rows as used: warden gold seal {data.name} {name} --refresh"
+        )
+    if record.current is None and refresh and not is_lost:
+        raise WrongCall(f"The split {name} of {data.name} is not sealed, so there is nothing to retire.")
+    if record.current is None and name not in splits.rows.values():
+        known = some(sorted(set(splits.rows.values())), shown=10) or "none"
+        raise WrongCall(
+            f"{data.name} has no split {name} with rows (it has: {known}). Make one with `warden gold split`."
+        )
+    make_folder(seal_file.parent, 0o777)
+    with locked(data.folder), locked(seal_file.parent):
+        record, splits = load(seal_file, Seal) or record, data.splits()
+        if refresh:
+            unknown = Use(at=now(), question="unknown, as the seal was lost", classifier="")
+            record.current = record.current or Period(sha256="", rows=0, sealed_at="", uses=[unknown])
+            return Outcome("retired", record, str(seal_file), str(_retire(data, splits, record, seal_file)))
+        content = _content(path)
+        if content is None:
+            raise Pending(f"There is no file at {path}. Restore it, or write it again: warden gold split {data.name}")
+        sha256, is_new = hashlib.sha256(content).hexdigest(), record.current is None
+        if record.current is None:
+            record.current = Period(
+                sha256=sha256, rows=len(_checked_rows(data, splits, name, content)), sealed_at=now()
+            )
+            if any(old.uses and old.sha256 == sha256 for old in record.retired):
+                raise Failed(f"These rows of {name} were used and retired. Seal rows that no classifier has met.")
+            store(seal_file, record, 0o644)
+        elif record.current.sha256 != sha256:
+            raise changed(record)
+        replace_file(path, pack(data.name, name, content))
+        splits.sealed = sorted({*splits.sealed, name})
+        _withdraw(data, splits, name)
+    return Outcome("sealed" if is_new else "unchanged", record, str(seal_file), str(path), splits.recipe.file)
+
+
+def _content(path: Path) -> bytes | None:
+    if not path.is_file():
+        return None
+    content = path.read_bytes()
+    return unpack(content, str(path))[2] if content.startswith(SEALED_START) else content
+
+
+def _checked_rows(data: DataSet, splits: Splits, name: str, content: bytes) -> list[Row]:
+    """Sealed rows can't be corrected afterwards, so they must be up to date and settled."""
+    rows = rows_by_split(whole_rows(*open_source(data, splits.recipe)), splits).get(name, [])
+    if not rows or json_lines(rows) != content:
+        raise Failed(f"The split {name} differs from the rows that it was made of. Run: warden gold split {data.name}")
+    if unsettled := sum(any(UNSETTLED in part for part in _objects(row.get("gold"))) for row in rows):
+        raise Failed(
+            f"The split {name} has {counted(unsettled, 'unsettled row')}, which could never be settled once sealed. "
+            f"First run: warden gold adjudicate {data.name} && warden gold split {data.name}"
+        )
+    return rows
+
+
+def _objects(gold: object) -> Iterator[dict[str, object]]:
+    if isinstance(gold, dict):
+        yield from (part for part in (gold, *gold.values()) if isinstance(part, dict))
+
+
+def _withdraw(data: DataSet, splits: Splits, name: str) -> None:
+    """Sealed rows leave the gold file and the logs' answers, or scoring those would show them."""
+    _save(data, splits)
+    rows = read_fixture(data.gold_path)
+    if leaving := [rows.pop(id) for id in list(rows) if splits.rows.get(id) == name]:
+        aside = _set_aside(data, name)
+        replace_file(aside, pack(data.name, name, (_content(aside) or b"") + json_lines(leaving)))
+        write_rows(data.gold_path, rows.values())
+
+
+def _retire(data: DataSet, splits: Splits, record: Seal, seal_file: Path) -> Path:
+    """Rows that a classifier has met become a split of their own. Others stay where they are, to be sealed again."""
+    assert record.current
+    name = new_name = record.split
+    if record.current.uses:
+        new_name = next(free for n in count(1) if not data.split_path(free := f"{name}-retired-{n}").exists())
+        splits.recipe.hold_out = []
+    path, aside = data.split_path(name), _set_aside(data, name)
+    if returning := msgspec.json.Decoder().decode_lines(_content(aside) or b""):
+        rows = read_fixture(data.gold_path)
+        write_rows(data.gold_path, (rows | {str(row["signal_id"]).strip(): row for row in returning}).values())
+    try:
+        content = _content(path) or b""
+    except Failed:  # damaged: `gold split` writes it again
+        content = b""
+    replace_file(data.split_path(new_name), content)
+    for homes in (splits.rows, splits.groups):
+        homes.update({key: new_name for key, home in homes.items() if home == name})
+    splits.sealed = [other for other in splits.sealed if other != name]
+    _save(data, splits)
+    aside.unlink(missing_ok=True)
+    if new_name != name:
+        path.unlink(missing_ok=True)
+    record.current.retired_at = now()
+    record.retired.append(record.current)
+    record.current = None
+    store(seal_file, record, 0o644)
+    return data.split_path(new_name)
+
+
+def _set_aside(data: DataSet, name: str) -> Path:
+    return data.folder / f"{name}.withdrawn"
+
+
+def _save(data: DataSet, splits: Splits) -> None:
+    data.save_splits(splits)
+    data.mark_sealed([*data.logs().values(), data.decisions()])

@@ -1,0 +1,127 @@
+"""A data set's rows become one file for each split."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from warden.gold.assignment import Item, assign, held_out_split
+from warden.gold.dataset import DataSet, Recipe, Splits, checked_name, write_rows
+from warden.gold.fixture import Row, whole_rows
+from warden.gold.rows import cells_by_row, group_key, group_name, moment, named_columns, open_rows
+from warden.labels.cells import quoted
+from warden.labels.items import ID_NAMES
+from warden.labels.options import Reading
+from warden.labels.private import locked
+from warden.labels.table import Table, column_key
+from warden.outcomes import WrongCall
+
+_RESERVED = ("decisions",)  # files of the data set's own
+
+
+class Part(msgspec.Struct):
+    name: str
+    rows: int
+    wanted: int | None
+    added: int
+    sealed: bool
+    path: str
+
+
+class Outcome(msgspec.Struct):
+    splits: list[Part]
+    unassigned: int  # every split is full
+    withheld: int  # new rows that share a group with a sealed split, or with two splits
+
+
+def parse_sizes(given: Sequence[str]) -> dict[str, int | None]:
+    sizes: dict[str, int | None] = {}
+    for text in (part for each in given for part in each.split(",") if part):
+        name, _, size = text.partition("=")
+        if not (size == "rest" or (size.isdecimal() and len(size) < 12 and int(size) > 0)):
+            raise WrongCall(f"{quoted(text)} is not a split. Write NAME=ROWS, as in development=550, or NAME=rest.")
+        if checked_name(name, "a split").lower() in (*_RESERVED, *map(str.lower, sizes)):
+            raise WrongCall(f"The name {name} is taken. Give the split another.")
+        sizes[name] = None if size == "rest" else int(size)
+    if list(sizes.values()).count(None) > 1:
+        raise WrongCall("Only one split can take the rest.")
+    return sizes
+
+
+def split(data: DataSet, changes: dict[str, object]) -> Outcome:
+    """`changes` replace parts of the remembered recipe."""
+    if not changes.get("sizes") and not data.splits().recipe.sizes:
+        raise WrongCall(f"Give the splits and their sizes: warden gold split {data.name} development=550 sealed=500")
+    with locked(data.folder):
+        splits = data.splits()
+        recipe = splits.recipe = msgspec.structs.replace(splits.recipe, **changes)
+        if recipe.recent and not recipe.time:
+            raise WrongCall("--recent needs the column of times: pass --time COLUMN.")
+        if recipe.hold_out and not recipe.groups:
+            raise WrongCall("--hold-out needs the column of groups: pass --group COLUMN.")
+        if recipe.recent > (size := recipe.sizes[held_out_split(splits)] or recipe.recent):
+            raise WrongCall(f"--recent {recipe.recent} is more than the {size} rows of {held_out_split(splits)}.")
+        table, id_column = open_source(data, recipe)
+        rows = whole_rows(table, id_column)
+        before = dict(splits.rows)
+        bridging = assign(_items(table, id_column, splits), splits)
+        waiting = [id for id, name in splits.rows.items() if name in splits.sealed and id not in before]
+        for id in waiting:
+            del splits.rows[id]  # its group keeps it out of every other split
+        data.save_splits(splits)
+        members = rows_by_split(rows, splits)
+        held = Counter(splits.rows.values())
+        added = Counter(name for id, name in splits.rows.items() if id not in before)
+        parts = []
+        for name in dict.fromkeys([*recipe.sizes, *held]):
+            path, is_sealed = data.split_path(name), name in splits.sealed
+            if not is_sealed:
+                write_rows(path, members.get(name, []))
+            count = held[name] if is_sealed else len(members.get(name, []))
+            parts.append(Part(name, count, recipe.sizes.get(name), added[name], is_sealed, str(path)))
+        withheld = bridging + len(waiting)
+        return Outcome(parts, len(rows.keys() - splits.rows.keys()) - withheld, withheld)
+
+
+def open_source(data: DataSet, recipe: Recipe) -> tuple[Table, str]:
+    if not recipe.file and not data.gold_path.exists():
+        raise data.no_gold_yet()
+    path = Path(recipe.file or data.gold_path)
+    if path.resolve().parent == data.folder.resolve():
+        raise WrongCall(f"{path} is in the folder that the splits are written to. Move it out first.")
+    reading = Reading(encoding=recipe.encoding, from_command_line=True)
+    table = open_rows(path, "rows to split", reading, [recipe.id, recipe.time, *recipe.groups])
+    return table, table.column("id", "id", recipe.id, ID_NAMES)
+
+
+def rows_by_split(rows: dict[str, Row], splits: Splits) -> dict[str, list[Row]]:
+    members: dict[str, list[Row]] = {}
+    for id, row in rows.items():
+        if id in splits.rows:
+            members.setdefault(splits.rows[id], []).append(row)
+    return members
+
+
+def _items(table: Table, id_column: str, splits: Splits) -> list[Item]:
+    recipe = splits.recipe
+    groups = named_columns(table, "group", recipe.groups)
+    time = named_columns(table, "time", [recipe.time] if recipe.recent else [])
+    keys = [column_key(column) for column in groups]
+    held_out = {group_key(name) for name in recipe.hold_out}
+    items, seen = {}, {group.rpartition("=")[2] for group in splits.groups} if held_out else set()
+    for line, id, *cells in cells_by_row(table, id_column, [*groups, *time]):
+        names = [group_name(table, line, column, cell) for column, cell in zip(groups, cells, strict=False)]
+        if groups and not any(names):
+            problem = f"{quoted(groups[0])} is blank. Give each row a group; a row that stands alone can take its id."
+            raise table.malformed(line, problem)
+        seen.update(names)
+        items[id] = Item(
+            id,
+            [f"{key}={name}" for key, name in zip(keys, names, strict=True) if name],
+            moment(table, line, time[0], cells[-1]) if time else 0,
+            not held_out.isdisjoint(names),
+        )
+    if unknown := sorted(held_out - seen):
+        raise WrongCall(f"--hold-out: no row of {table.source} is in the group {quoted(unknown[0])}.")
+    return list(items.values())
