@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import click
 import msgspec
 
+from warden.config.sealed_words import without_sealed
 from warden.outcomes import WardenError
 from warden.progress import out_of_the_way
 from warden.text import visible
@@ -29,6 +30,7 @@ def print_json(document: object) -> None:
 
 
 def print_error(error: WardenError, *, as_json: bool) -> None:
-    print_lines([f"warden: {visible(str(error))}"], err=True)
+    message = without_sealed(str(error))
+    print_lines([f"warden: {visible(message)}"], err=True)
     if as_json:
-        print_json({"error": str(error), "outcome": error.outcome, "reason": error.reason, "exit": error.exit_code})
+        print_json({"error": message, "outcome": error.outcome, "reason": error.reason, "exit": error.exit_code})

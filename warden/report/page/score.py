@@ -31,6 +31,7 @@ def score_figures(score: ScoreSummary, judged: Judged) -> Iterator[Child]:
         score.absent and f"{score.absent:,} with no prediction, counted as wrong",
         score.failed and f"{score.failed:,} failed, counted as wrong",
         score.failures and shortened(f"failures: {tallied(score.failures)}", 500),
+        score.unsettled and f"{score.unsettled:,} unsettled, counted as wrong",
         score.unlabelled and f"{score.unlabelled:,} more left out as unlabelled",
         counted(score.label_count, "label"),
         bounds_note(score.confidence, score.cluster),
