@@ -96,7 +96,8 @@ class AnswerReader:
             is_name = isinstance(item, str | int | float)
             if (label := self._known.get(self._key(normalised(to_cell(item)))) if is_name else None) is None:
                 known = some(sorted(map(quoted, self._known.values())), shown=10)
-                said = f"{_shown(item)} is not among the labels ({known}). If it is a real one, list it in labels="
+                said = f"{_shown(item)} is not among the labels ({known})"
+                said += "" if self._only_one else ". If it is a real one, list it in labels="
                 return _failed(found, "unknown_label", said)
             labels.append(label)
         if self._only_one and len(set(labels)) != 1:

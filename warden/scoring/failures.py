@@ -105,9 +105,11 @@ def _held_to(required: Bar, verdict: Verdict, score: Score) -> Verdict:
     beside = decide(score, live_rate(score.joined, required.measure), required, score.rule)
     if beside.outcome == "pass":
         return noted(verdict, beside.detail.partition("\n")[0])
-    verdict = noted(verdict, f"rows that fell back are scored as deployed, so this also needs:\n{beside.detail}")
     if WORST_FIRST.index(beside.outcome) < WORST_FIRST.index(verdict.outcome):
-        verdict = msgspec.structs.replace(verdict, outcome=beside.outcome, more_rows=beside.more_rows)
+        detail = f"{beside.detail}\nwithout that bar, a fallback could earn this one: {verdict.detail}"
+        verdict = msgspec.structs.replace(verdict, outcome=beside.outcome, detail=detail, more_rows=beside.more_rows)
+    else:
+        verdict = noted(verdict, f"also: {beside.detail}")
     misses = verdict.outcome == "underpowered" and (verdict.interval_misses or beside.interval_misses)
     return msgspec.structs.replace(verdict, interval_misses=misses)
 

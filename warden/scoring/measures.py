@@ -13,6 +13,7 @@ from warden.scoring.quality import Quality
 from warden.verdict import Bar, Measure, Rule, Verdict
 
 if TYPE_CHECKING:
+    from warden.scoring.row_measures import RowMeasure
     from warden.scoring.score import Score
 
 
@@ -63,6 +64,36 @@ class Metrics:
             return score.decide(quantity, bar, rule)
 
         return Measure(str(name), score.measured(quantity), score.rule, decide, lambda _: score)
+
+
+class LiveRates:
+    """The rates that only the predictions of a live run have."""
+
+    _score: Score
+
+    @property
+    def failure_rate(self) -> RowMeasure:
+        return self._live_rate("failure_rate")
+
+    @property
+    def timeout_rate(self) -> RowMeasure:
+        return self._live_rate("timeout_rate")
+
+    @property
+    def fallback_rate(self) -> RowMeasure:
+        """The share of rows where a guard set the model's level aside: it failed, or was unsure of a lower level."""
+        return self._live_rate("fallback_rate")
+
+    @property
+    def flip_rate(self) -> RowMeasure:
+        """The share of rows whose repeats did not all give the same labels."""
+        return self._live_rate("flip_rate")
+
+    def _live_rate(self, name: str) -> RowMeasure:
+        from warden.scoring.failures import live_rate
+        from warden.scoring.row_measures import RowMeasure
+
+        return RowMeasure(self._score, live_rate(self._score.joined, name))
 
 
 class ByLabel:

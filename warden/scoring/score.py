@@ -18,7 +18,7 @@ from warden.labels.spelling import Vocabulary, declared_labels
 from warden.outcomes import WrongCall
 from warden.scoring import bars, change, describe, metrics
 from warden.scoring.joined import Joined
-from warden.scoring.measures import Metrics
+from warden.scoring.measures import LiveRates, Metrics
 from warden.scoring.metrics import Metric
 from warden.scoring.names import COUNTED, DELTA, LIVE, OVERALL, PER_LABEL, Name
 from warden.scoring.patterns import Counts, Integers, Patterns
@@ -120,7 +120,7 @@ def read_and_score(
     return Score(design, Joined(gold, new, vocabulary, show), Joined(gold, old, vocabulary) if old else None)
 
 
-class Score(Subset, Metrics):
+class Score(Subset, Metrics, LiveRates):
     """The figures of all the gold rows, or of one group's."""
 
     def __init__(
@@ -156,24 +156,6 @@ class Score(Subset, Metrics):
     @cached_property
     def unanswered(self) -> int:
         return int(np.count_nonzero(self.own(self.predictions.absent)))
-
-    @property
-    def failure_rate(self) -> RowMeasure:
-        return self._live_rate("failure_rate")
-
-    @property
-    def timeout_rate(self) -> RowMeasure:
-        return self._live_rate("timeout_rate")
-
-    @property
-    def fallback_rate(self) -> RowMeasure:
-        """The share of rows where a guard set the model's level aside: it failed, or was unsure of a lower level."""
-        return self._live_rate("fallback_rate")
-
-    @property
-    def flip_rate(self) -> RowMeasure:
-        """The share of rows whose repeats did not all give the same labels."""
-        return self._live_rate("flip_rate")
 
     @cached_property
     def unsettled(self) -> int:
@@ -320,12 +302,6 @@ class Score(Subset, Metrics):
     def of(self, predictions: Predictions) -> Score:
         """The same rows, with other predictions in the same labels."""
         return Score(self.design, Joined(self.gold, predictions, self.vocabulary), self._old, self.group, self._rows)
-
-    def _live_rate(self, name: str) -> RowMeasure:
-        from warden.scoring.failures import live_rate
-        from warden.scoring.row_measures import RowMeasure
-
-        return RowMeasure(self, live_rate(self.joined, name))
 
     @cached_property
     def _summary(self) -> ScoreSummary:
