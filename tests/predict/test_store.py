@@ -119,6 +119,33 @@ def test_kill_9_and_a_torn_line_lose_no_answer(tmp_path):
     assert path.read_bytes().startswith(before)
 
 
+def test_two_runs_at_once_pay_once():
+    script = """if True:
+        import time, warden
+        from tests.predict.rows import gold
+        print(warden.classify(lambda text: time.sleep(0.1) or text[0], gold(), version="1").live_run.made)
+    """
+    options = {"cwd": REPOSITORY, "env": clean_environment(), "stdout": subprocess.PIPE}
+    runs = [subprocess.Popen([sys.executable, "-c", script], **options) for _ in range(2)]
+    assert sorted(int(run.communicate(timeout=60)[0]) for run in runs) == [0, 6]
+
+
+def test_a_full_disk_stops_the_spending():
+    script = """if True:
+        import resource, warden
+        from tests.predict.rows import gold
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+        asked = []
+        try: warden.classify(lambda text: asked.append(text) or text[0], gold(500), version="1", concurrency=2)
+        except warden.WardenError as error: print(len(asked), error)
+    """
+    command = [sys.executable, "-Bc", script]
+    done = subprocess.run(command, cwd=REPOSITORY, env=clean_environment(), capture_output=True, text=True, timeout=20)
+    asked, said = done.stdout.split(" ", 1)
+    assert int(asked) < 12
+    assert said.startswith("Can't store an answer")
+
+
 def test_an_interrupt_reaches_the_caller_and_keeps_what_was_paid_for():
     presses = [KeyboardInterrupt]
 
