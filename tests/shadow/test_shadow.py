@@ -13,6 +13,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import warden
 from benchmarks.shadow_levels import study
+from tests.gold.conftest import Terminal
 from tests.support import Project, outcomes, strict_json
 from tests.support import warden as command
 from warden.labels.live import FAILURE
@@ -274,3 +275,22 @@ def test_a_failed_call_is_no_decision_even_where_no_label_is_right(queue):
     assert warden.shadow_queue(old, new, to=queue, share=1).disagreements == 5
     shadow = warden.shadow_score(queue, gold)
     assert (shadow.accuracy.value, shadow.delta_accuracy.value) == (0.95, -0.05)
+
+
+@pytest.mark.parametrize("name", ["queue.jsonl", "queue.csv"])
+def test_gold_label_grades_the_queue_and_sees_no_weight(tmp_path, name):
+    gold, old, new = traffic(60)
+    warden.shadow_queue(old, new, to=tmp_path / name, rows={id: {"text": f"about {gold[id]}"} for id in gold})
+    settings, pages = {"XDG_DATA_HOME": tmp_path / "data"}, []
+
+    def key_for(page):
+        pages.append(page)
+        return str(1 + "xyz".index(page.partition("about ")[2][0]))
+
+    Terminal(["label", "shadow", "--from", name, "--labels", "x,y,z", "--sample", 60], tmp_path, settings).answer(
+        key_for
+    )
+    assert not any("weight" in page or "traffic" in page for page in pages)
+    [log] = (tmp_path / "data").rglob("logs/*.jsonl")
+    shadow = warden.shadow_score(tmp_path / name, log)
+    assert (shadow.ungraded, shadow.accuracy.value) == (0, warden.shadow_score(tmp_path / name, gold).accuracy.value)

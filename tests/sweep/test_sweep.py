@@ -201,3 +201,14 @@ def test_centroid_scores_at_the_edges():
             warden.centroid_scores({"s1": [1, 1, 1], "s2": vector}, centroids)
     with pytest.raises(WrongCall, match="two labels"):
         warden.centroid_scores({}, [("x", [1]), ("x", [2])])
+
+
+def test_the_failed_calls_of_a_live_run_count_against_the_gate():
+    def classifier(text):
+        if int(text) < 150:
+            raise ConnectionError
+        return {"label": "x", "confidence": 0.9}
+
+    gold = warden.read_gold([{"id": id, "text": str(id), "gold": "x"} for id in range(200)][::-1])
+    sweep = warden.sweep(gold, warden.classify(classifier, gold, retries=0), {"confidence": 0.5}, min_coverage=0.1)
+    assert (sweep.pick.gated, sweep.accuracy.value) == (50, 0.25)

@@ -81,7 +81,7 @@ def command(
     return finish(
         f"Gates on {scores.name} against {gold.name}",
         checks,
-        [sweep.summary()] if html else [],
+        [sweep.summary()],
         document=(lambda: msgspec.structs.asdict(whole)) if as_json else None,
         html=html,
         written=[f"write-up: {writeup_to}"] if writeup_to else [],

@@ -5,6 +5,7 @@ import io
 import os
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -136,7 +137,7 @@ def _shown(tables: list[Table], show: list[str], ids: list[str], id: str | None)
             for name, cells in zip(own, columns, strict=True):
                 for at, place in zip(wanted.tolist(), places[wanted].tolist(), strict=True):
                     cell = cells[at]
-                    if any(isinstance(part, Unusable) for part in (cell if isinstance(cell, tuple) else [cell])):
+                    if type(cell) is not str and _is_unusable(cell):
                         problem = f"{quoted(name)} is not plain text. To show it as JSON, name '.{name} | tojson'."
                         raise table.malformed(lines[at], problem)
                     if found[name][place] is MISSING:
@@ -150,10 +151,14 @@ def _shown(tables: list[Table], show: list[str], ids: list[str], id: str | None)
     return found
 
 
+def _is_unusable(cell: Cell) -> bool:
+    return any(map(_is_unusable, cell)) if isinstance(cell, tuple) else isinstance(cell, Unusable)
+
+
 def _rendered(columns: dict[str, Sequence[Any]], suffix: str) -> bytes:
     rows = zip(*columns.values(), strict=True)
     if suffix == ".jsonl":
-        return msgspec.json.Encoder().encode_lines(dict(zip(columns, row, strict=True)) for row in rows)
+        return msgspec.json.Encoder().encode_lines(map(dict, map(partial(zip, list(columns)), rows)))
     for id in columns["id"]:
         if id.startswith(_FORMULA) and not re.fullmatch(r"-[0-9]+", id):
             raise WrongCall(f"A spreadsheet would run the id {quoted(id)} as a formula. Write the queue as .jsonl.")
