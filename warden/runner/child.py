@@ -128,7 +128,7 @@ def _run_pytest(
     os.environ.pop("PYTEST_ADDOPTS", None)
     plugins = [f"-p{name}" for name in project.config.plugins]
     if not pytest_args:  # only an option could call on these
-        plugins += ["-pno:debugging", "-pno:stepwise", "-pno:setuponly", "-pno:setupplan"]
+        plugins += ["-pno:stepwise", "-pno:setuponly", "-pno:setupplan"]
     if not any(agenda.steps[step].plan.is_python for step in steps):
         plugins += ["--noconftest", f"--config-file={os.devnull}"]  # nothing of the project's Python is needed
     start = project.plans if project.plans.is_dir() else SHELL_LIBRARY  # holds no test
