@@ -162,6 +162,12 @@ def test_a_query_cannot_write(team, database, database_url):
     assert database.execute("select count(*) from items") == [(1,)]
 
 
+def test_a_database_that_is_down_is_named_without_its_password(team, tmp_path):
+    url = f"postgresql://app:maple-Otter-41@/app?host={tmp_path}"
+    done = team.warden("gold", "label", "t", "--labels", "x", "--sql", "select 1", DATABASE_URL=url)
+    assert (done.returncode, "Can't connect" in done.stderr, "Otter" in done.stderr) == (4, True, False)
+
+
 @pytest.mark.parametrize(
     ("args", "exit", "message"),
     [

@@ -137,7 +137,8 @@ def test_a_live_classifier_is_scored_on_it_and_its_errors_are_masked(team):
     assert_hidden(team, record)
 
 
-def test_what_a_plan_prints_of_a_row_is_masked(team):
+@pytest.mark.parametrize("workers", [(), ("-n", 2)])
+def test_what_a_plan_prints_of_a_row_is_masked(team, workers):
     body = """
     def test_careless():
         gold = warden.read_gold(os.environ["XDG_DATA_HOME"] + "/warden/app/t/sealed.jsonl")
@@ -145,7 +146,8 @@ def test_what_a_plan_prints_of_a_row_is_masked(team):
         assert gold.ids == []
     """
     team.plan("01-careless", body)
-    record = team.run("--release")
+    team.plan("02-other")
+    record = team.run("--release", *workers)
     assert record["exit"] == 1
     assert len(seal(team)["current"]["uses"]) == 1
     assert_hidden(team, record)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from warden.gold.assignment import Item, assign
 from warden.gold.dataset import Recipe, Splits
+from warden.gold.rows import moment
 
 ROW = st.tuples(st.integers(0, 25), st.none() | st.integers(0, 12), st.integers(0, 9))
 SIZES = st.lists(st.integers(1, 20), min_size=1, max_size=3)
@@ -79,6 +80,19 @@ def test_the_sealed_split_takes_the_latest_rows_and_held_out_groups(team):
     taken = members(team, "development")[0]["talk"]
     assert "in another split" in team.refusal("split", "t", "--hold-out", taken, exit=2)
     assert "no row is ever moved" in team.refusal("split", "t", "--group", "firm", exit=1)
+
+
+def test_every_spelling_of_a_time_is_the_same_moment():
+    spellings = [
+        "2025-03-01",
+        "2025/3/1",
+        "20250301",
+        "1 Mar 2025",
+        "March 1, 2025",
+        "2025-03-01 02:00+02",
+        1740787200000,
+    ]
+    assert {moment(None, 1, "at", cell) for cell in spellings} == {1740787200}
 
 
 @pytest.mark.parametrize(

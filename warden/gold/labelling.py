@@ -132,7 +132,6 @@ def _opened(data: DataSet, source: Source) -> Iterator[Table]:
     if not source.query:
         raise WrongCall(f"Say where the rows of {data.name} are, with --from FILE or --sql QUERY. It is remembered.")
     from warden.config.environment import load_settings
-    from warden.config.redaction import keep_password_secret
     from warden.postgres.address import parse_address
     from warden.postgres.connections import Connections
     from warden.postgres.query import Query
@@ -141,8 +140,6 @@ def _opened(data: DataSet, source: Source) -> Iterator[Table]:
     if not (url := settings.values.get("DATABASE_URL", "").strip()):
         raise Refused("--sql needs a database. Set DATABASE_URL, in the environment or the secrets file.")
     address = parse_address(url, f"from the {settings.sources['DATABASE_URL']}", settings.values)
-    for password in address.passwords:
-        keep_password_secret(password, {address.user, address.dbname})
     os.environ.update({name: value for name, value in settings.values.items() if name.startswith("PG")})
     with closing(Connections(address.url, name=str(address))) as connections:
         yield open_rows(Query(connections, source.query), "rows to label", reading)

@@ -151,8 +151,9 @@ def _matches(dimension: Dimension, search: str) -> list[tuple[int, str]]:
 def _page(question: Question, typing: _Typing, width: int, height: int) -> list[str]:
     """The choices keep their place for all but long rows, so that the eye needn't look for them."""
     dimension = question.dimension
-    filled = 20 * question.place // question.total
-    meter = _styled("━" * filled, fg="green") + _styled("─" * (20 - filled), dim=True)
+    span = max(0, min(20, width - len(question.title) - 22))
+    filled = span * question.place // question.total
+    meter = _styled("━" * filled, fg="green") + _styled("─" * (span - filled), dim=True)
     head = f" {_styled(one_line(question.title), bold=True)}  {meter}  {question.place + 1:,} of {question.total:,}"
     ask = f"{one_line(dimension.name)}: " if dimension.name else ""
     ask += "choose all that apply" if dimension.multi else "choose one"
