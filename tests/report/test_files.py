@@ -97,3 +97,16 @@ def test_junit_is_not_green_when_there_is_no_verdict(project):
 
 def test_the_repositorys_order_table_is_current():
     assert Project(REPOSITORY).warden("list", "--check", "SEQUENCE.md").returncode == 0
+
+
+def test_the_comment_warns_as_the_page_does_and_mentions_and_links_nothing(project):
+    live = ["@octocat", "#12", ":white_check_mark:", "https://example.com/a_b", "www.example.com"]
+    title = f"Ask {' or '.join(live)}, `@a`#1 at 10:30:00"
+    project.write("plans/01-a.py", f"{title!r}\ndef test_holds(): assert True")
+    project.plan("02-advice", "def test_nice(): assert False", advisory=True)
+    assert project.run()["verdict"] == "pass"
+    text = (project.root / "runs/latest/summary.md").read_text()
+    page = ElementTree.fromstring(f"<page>{MarkdownIt().enable('table').render(text)}</page>")
+    assert "1 advisory check did not pass" in page.findtext("ul/li")
+    assert [code.text for code in page.iter("code")] == [*live, "@a", "#1"]
+    assert title in "".join(page.itertext())

@@ -184,5 +184,5 @@ def test_the_comment_keeps_text_as_text():
     rendered = MarkdownIt().enable("table").render(comment_markdown(run_of([check])))
     page = ElementTree.fromstring(f"<page>{rendered}</page>")
     assert not {element.tag for element in page.iter()} & {"a", "b", "em", "script", "h1"}
-    assert hostile in [cell.text for cell in page.iter("td")]
+    assert hostile in ["".join(cell.itertext()) for cell in page.iter("td")]
     assert hostile in "".join(page.findall("p")[1].itertext())

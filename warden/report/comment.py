@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from warden.record.model import Check, Run
+from warden.report.cautions import cautions
 from warden.report.markdown import escaped, indented, table
 from warden.report.terminal import tally
 from warden.report.wording import (
@@ -25,9 +26,10 @@ _SHOWN_ROWS = 40
 
 def comment_markdown(run: Run) -> str:
     """The first lines always fit. Any later block that doesn't is left out whole."""
-    why = f" No verdict: {run.why}." if run.why else f" It was cut short: {run.cut_short}." if run.cut_short else ""
-    lead = f"{standing_sentence(run.checks)} This covers {run.coverage}.{shortened(why, 500)}"
+    lead = f"{standing_sentence(run.checks)} This covers {run.coverage}."
     blocks = [f"## {_SIGNS[run.verdict]} Warden: {run.verdict}", escaped(lead)]
+    if warnings := "\n".join(f"- {escaped(caution)}" for caution in cautions(run)):
+        blocks.append(warnings)
     footer = _footer(run)
     room = MOST_BYTES - len("".join([*blocks, footer]).encode()) - 200
     omitted = []

@@ -11,6 +11,9 @@ from warden.text import one_line, visible
 
 NO_BLOCK = "no bash block"
 _SHOWN_CHECKS = 50
+# GitHub makes mentions, references, links and emoji of these even after a backslash, but not within code.
+_LIVE = r"((?:[@#]\w[\w/-]*|(?<!\w):[a-z+][\w+-]*:|(?:\b[a-z]{1,9}://|\bwww\.)[\w./-]*)+)"
+_MARKS = r"[\\`*\[\]<>&|~#$@]|(?<![^\W_])_|_(?![^\W_])"
 
 
 def summary_markdown(run: Run) -> str:
@@ -36,7 +39,8 @@ def table(rows: Iterable[Sequence[str]]) -> str:
 
 def escaped(text: str) -> str:
     """Text that stays text. An underscore inside a word means nothing to Markdown, so names stay readable."""
-    return re.sub(r"[\\`*\[\]<>&|~#$@]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
+    parts = enumerate(re.split(_LIVE, one_line(text)))
+    return "".join(f"`{part}`" if place % 2 else re.sub(_MARKS, r"\\\g<0>", part) for place, part in parts)
 
 
 def indented(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -11,13 +11,12 @@ from warden.record.conclusion import Conclusion, conclude
 from warden.record.model import Check, PlanEntry, Run
 from warden.record.provenance import gather_provenance, note_written_files
 from warden.record.store import now
+from warden.report.cautions import cautions
 from warden.report.page.checks import Plans, action_items, observed, outcome_filter
 from warden.report.page.markup import Child, Markup, Room, joined, named, tag
 from warden.report.page.measures import trend
 from warden.report.page.provenance import provenance_facts
 from warden.report.wording import standing, standing_sentence, value_text
-from warden.text import counted, shortened
-from warden.verdict import Verdict
 
 MOST_BYTES = 2_900_000
 # Should a name ever slip through unescaped, it could still run nothing and load nothing.
@@ -96,41 +95,9 @@ def verdict_banner(run: Run) -> Markup:
         "section.verdict",
         tag("div", tag("h1", word), tag("p.lead", standing_sentence(run.checks)), coverage),
         tag("div.counts", tallies),
-        (cautions := [tag("li", caution) for caution in _cautions(run)]) and tag("ul.cautions", cautions),
+        (items := [tag("li", caution) for caution in cautions(run)]) and tag("ul.cautions", items),
         kind=run.verdict,
     )
-
-
-def _cautions(run: Run) -> Iterator[str]:
-    """What a reviewer should know before signing, and wouldn't see from the counts."""
-    if run.why:
-        yield f"No verdict: {shortened(run.why, 1000)}."
-    elif run.cut_short:
-        yield f"The run was cut short: {shortened(run.cut_short, 1000)}."
-    if advisory := sum(check.advisory and check.outcome != "pass" for check in run.checks):
-        yield f"{counted(advisory, 'advisory check')} did not pass. Advisory checks don't move the verdict."
-    passes = [verdict for check in run.checks for verdict in check.verdicts if verdict.outcome == "pass"]
-    if narrow := sum(map(_crosses_bar, passes)):
-        yield f"The interval crosses the bar in {narrow:,} of the measures that passed."
-    judged = [
-        (verdict, earlier[-1])
-        for place, check in enumerate(run.checks)
-        for number, verdict in enumerate(check.verdicts)
-        if (earlier := run.trends.get(f"checks/{place}/{number}"))
-    ]
-    if moved := sum(verdict.bar != last.bar for verdict, last in judged):
-        yield f"{counted(moved, 'bar')} changed since the last run."
-    if any(last.other_gold for _, last in judged):
-        yield "The gold changed since the last run."
-    if run.provenance and run.provenance.dirty and run.project_plans:
-        yield "There were uncommitted changes, so the commit alone won't repeat this run."
-
-
-def _crosses_bar(verdict: Verdict) -> bool:
-    """No interval could stay within "at most 0", so that is no news."""
-    if verdict.comparison == ">=":
-        return verdict.low is not None and verdict.low < verdict.bar
-    return verdict.high is not None and verdict.high > verdict.bar != 0
 
 
 def _actions(run: Run) -> Child:

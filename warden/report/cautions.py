@@ -1,0 +1,40 @@
+"""What a reviewer should know before signing, and wouldn't see from the counts."""
+
+from collections.abc import Iterator
+
+from warden.record.model import Run
+from warden.text import counted, shortened
+from warden.verdict import Verdict
+
+
+def cautions(run: Run) -> Iterator[str]:
+    if run.why:
+        yield f"No verdict: {shortened(run.why, 1000)}."
+    elif run.cut_short:
+        yield f"The run was cut short: {shortened(run.cut_short, 1000)}."
+    if run.shard:
+        yield f"This is only shard {run.shard.number} of {run.shard.count}. The verdict is the merged run's."
+    if advisory := sum(check.advisory and check.outcome != "pass" for check in run.checks):
+        yield f"{counted(advisory, 'advisory check')} did not pass. Advisory checks don't move the verdict."
+    passes = [verdict for check in run.checks for verdict in check.verdicts if verdict.outcome == "pass"]
+    if narrow := sum(map(_crosses_bar, passes)):
+        yield f"The interval crosses the bar in {narrow:,} of the measures that passed."
+    judged = [
+        (verdict, earlier[-1])
+        for place, check in enumerate(run.checks)
+        for number, verdict in enumerate(check.verdicts)
+        if (earlier := run.trends.get(f"checks/{place}/{number}"))
+    ]
+    if moved := sum(verdict.bar != last.bar for verdict, last in judged):
+        yield f"{counted(moved, 'bar')} changed since the last run."
+    if any(last.other_gold for _, last in judged):
+        yield "The gold changed since the last run."
+    if run.provenance and run.provenance.dirty and run.project_plans:
+        yield "There were uncommitted changes, so the commit alone won't repeat this run."
+
+
+def _crosses_bar(verdict: Verdict) -> bool:
+    """No interval could stay within "at most 0", so that is no news."""
+    if verdict.comparison == ">=":
+        return verdict.low is not None and verdict.low < verdict.bar
+    return verdict.high is not None and verdict.high > verdict.bar != 0
