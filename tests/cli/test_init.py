@@ -66,3 +66,14 @@ def test_the_guide_leads_from_an_empty_folder_to_a_report_on_own_files(tmp_path)
     done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "400 gold rows" in (tmp_path / "runs/latest/report.html").read_text()
+
+
+def test_a_second_call_does_not_drop_other_files_or_columns_in_silence(project):
+    for name in ("a.csv", "b.csv"):
+        project.write(name, "id,label\n1,x\n")
+    first = ["init", "--gold", "a.csv", "--predictions", "a.csv"]
+    assert project.warden(*first).returncode == project.warden(*first).returncode == 0
+    before = contents(project.root)
+    done = project.warden("init", "--gold", "a.csv", "--predictions", "b.csv", "--id", "Ticket")
+    assert (done.returncode, 'does not use "b.csv", "Ticket"' in done.stderr) == (3, True)
+    assert contents(project.root) == before

@@ -53,7 +53,14 @@ def command(gold: Path | None, predictions: Path | None, ci: str | None, as_json
         project = Project(root, Config())
         files[root / "warden.toml"] = _template("warden.toml")
     if gold and predictions:
-        files[_unused_plan(project)] = _plan("The classifier is good enough to release.", gold, predictions, named)
+        plan = _plan_path(project)
+        files[plan] = _plan("The classifier is good enough to release.", gold, predictions, named)
+        given = [_literal(str(each)) for each in (gold, predictions, *named.values()) if each]
+        if plan.is_file() and (unused := [each for each in given if each.encode() not in plan.read_bytes()]):
+            raise Refused(
+                f"{os.path.relpath(plan)} is there already, and does not use {', '.join(unused)}. Nothing was "
+                "written. Edit it, or rename or delete it and call again."
+            )
     elif not any(project.plans.rglob("[0-9]*")):
         criterion = "The sample classifier routes synthetic tickets well. Replace this with a criterion of your own."
         paths = [project.plans / name for name in _SAMPLE]
@@ -94,7 +101,7 @@ def _literal(text: str) -> str:
     return json.dumps(text, ensure_ascii=False) if text.isprintable() else ascii(text)
 
 
-def _unused_plan(project: Project) -> Path:
+def _plan_path(project: Project) -> Path:
     """The same name each time, so that a second call adds nothing, under a number that no other plan has."""
     if earlier := sorted(project.plans.glob("[0-9]*-classifier.py")):
         return earlier[0]
