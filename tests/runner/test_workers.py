@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 
@@ -132,8 +133,9 @@ def test_a_signal_stops_every_worker(project, number):
 
 
 def test_strict_starts_no_more_chains(project):
-    project.plan("1", "def test_fails(): assert False")
-    project.plan("2", "def test_slow(): warden.wait_until(lambda: 'fail' in open('runs/asserts.jsonl').read())")
+    project.plan("1", "def test_fails(): warden.wait_until(lambda: os.path.exists('begun')); assert False")
+    failed = "warden.wait_until(lambda: 'fail' in open('runs/asserts.jsonl').read())"
+    project.plan("2", f"def test_slow(): open('begun', 'w'); {failed}")
     project.plan("3", "def test_late(): assert True")
     assert list(outcomes(project.run("-n", "2", "--strict")).values()) == ["fail", "pass", "blocked"]
     assert project.warden("run", "-n", "2", "--", "--no-such-option").returncode == 2
@@ -170,3 +172,76 @@ def test_only_all_the_shards_of_one_run_can_pass(project):
     project.plan("2", "def test_edited(): assert True", advisory=True)
     assert merge(project, one, project.run("--shard", "2/3"))["exit"] == 2
     assert project.run("--shard", "0/3")["exit"] == 2
+
+
+def commit(root):
+    for command in ("init", "add plans app.txt", "-c user.name=a -c user.email=a@example.com commit -m edit"):
+        subprocess.run(["git", *command.split()], cwd=root, check=True, capture_output=True)
+
+
+@pytest.fixture
+def committed(project):
+    project.plan("1", "def test_app(): assert open('app.txt').read() == 'mended'")
+    project.plan("2")
+    project.write("app.txt", "broken")
+    commit(project.root)
+    return project
+
+
+def test_a_worker_with_other_code_is_an_error(committed, tmp_path_factory):
+    elsewhere = shutil.copytree(committed.root, tmp_path_factory.mktemp("remote") / "checkout")
+
+    def first():
+        check = committed.run("--tx", f"popen//chdir={elsewhere}")["checks"][0]
+        return check["outcome"], "Its commit or uncommitted edits" in check["detail"]
+
+    assert first() == ("fail", False)
+    (elsewhere / "app.txt").write_text("mended")
+    assert first() == ("error", True)
+    commit(elsewhere)
+    assert first() == ("error", True)
+
+
+def test_shards_of_other_code_or_options_are_refused(committed):
+    two = committed.run("--shard", "2/2", "--require-verdict")
+    assert merge(committed, committed.run("--shard", "1/2", "--release"), two)["exit"] == 2
+    committed.write("app.txt", "mended")
+    one = committed.run("--shard", "1/2", "--require-verdict")
+    assert merge(committed, one, two)["exit"] == 2
+    assert merge(committed, one, committed.run("--shard", "2/2", "--require-verdict"))["verdict"] == "pass"
+
+
+def test_a_merged_run_keeps_its_shards_provenance_and_does_not_take_them_for_history(project):
+    plan = """
+        def test_score():
+            open("made.csv", "w").write("id,label\\n1,x\\n2,x\\n")
+            warden.score({{"1": "x", "2": "x"}}, "made.csv", min_n=2).accuracy.at_least({})
+    """
+    project.plan("1", plan.format(0.9))
+    before = project.run()
+    project.plan("1", plan.format(0.01))
+    shard = project.run("--shard", "1/1")
+    for report in ("summary.md", "report.html"):
+        assert "This is only shard 1 of 1" in (project.root / "runs/latest" / report).read_text()
+    whole = merge(project, shard)
+    assert whole["provenance"]["written"] == {"made.csv": True}
+    assert [point["run"] for point in whole["trends"]["checks/0/0"]] == [before["run"]]
+    assert "1 bar changed since the last run" in (project.root / "runs/latest/summary.md").read_text()
+    assert "LOOSENED" in project.warden("diff").stdout
+
+
+def test_a_worker_that_never_answers_is_an_error(project):
+    project.write("warden.toml", "timeout = 3")
+    project.plan("1")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        record = project.run("--tx", f"socket=127.0.0.1:{silent.getsockname()[1]}")
+    assert (record["exit"], "no answer" in detail(record, "1")) == (1, True)
+
+
+def test_a_frozen_worker_is_an_error_and_a_slow_one_is_not(project):
+    project.write("warden.toml", "timeout = 3")
+    project.plan("1", f"def test_freeze(): os.kill(os.getppid(), {signal.SIGSTOP:d})")
+    project.plan("2", "def test_slow(): time.sleep(15); assert True", timeout=60)
+    record = project.run("-n", "2")
+    assert (outcomes(record), "no answer" in detail(record, "1")) == ({"1": "error", "test_slow": "pass"}, True)
+    eventually(lambda: not project.processes())

@@ -7,6 +7,7 @@ from warden.cli.runs import complete_run
 from warden.outcomes import WrongCall
 from warden.progress import progress
 from warden.record.comparison import compare
+from warden.record.model import Run
 from warden.record.stored import find_record, read_run, run_ids, runs_folder
 from warden.report.changes import comparison_lines
 from warden.text import counted
@@ -29,16 +30,22 @@ def command(old: str | None, new: str, as_json: bool) -> int:
 
     A run is its id or either end of it, `latest`, or the path of its folder or its run.json. Exits 0 whatever changed.
     """
-    if old is None:
-        runs = runs_folder()
-        stored = run_ids(runs)
-        if len(stored) < 2:
-            raise WrongCall(f"A diff takes two runs, and {runs} holds {counted(len(stored), 'run')}. Call: warden run")
-        old, new = (str(runs / name) for name in stored[-2:])
     with progress("comparing the runs"):
-        comparison = compare(read_run(find_record(old)), read_run(find_record(new)))
+        comparison = compare(*(_last_two() if old is None else (read_run(find_record(name)) for name in (old, new))))
     if as_json:
         print_json(comparison)
     else:
         print_lines(comparison_lines(comparison))
     return 0
+
+
+def _last_two() -> tuple[Run, Run]:
+    runs = runs_folder()
+    stored = run_ids(runs)
+    if len(stored) < 2:
+        raise WrongCall(f"A diff takes two runs, and {runs} holds {counted(len(stored), 'run')}. Call: warden run")
+    newest_first = (read_run(find_record(str(runs / name))) for name in reversed(stored))
+    new = next(newest_first)
+    if old := next(filter(new.follows, newest_first), None):
+        return old, new
+    raise WrongCall(f"Before {new.run}, {runs} holds only shards. To compare with one, name it.")

@@ -55,8 +55,8 @@ def _by_number(shards: Sequence[Run]) -> dict[int, Run]:
             raise WrongCall(f"{run.run} is not a shard. Only runs made with --shard can be merged.")
         if _subject(run) != _subject(shards[0]):
             raise WrongCall(
-                f"{run.run} and {shards[0].run} are not shards of one run: their commit, plans, options or number of "
-                "shards differ. Run them all alike."
+                f"{run.run} and {shards[0].run} are not shards of one run: their commit, uncommitted edits, plans, "
+                "options, number of shards or release of Warden differ. Run them all alike."
             )
         if (other := found.setdefault(run.shard.number, run)) is not run:
             raise WrongCall(f"{other.run} and {run.run} are both shard {run.shard.number}. Give one of them.")

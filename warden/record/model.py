@@ -72,7 +72,7 @@ class Shard(msgspec.Struct, kw_only=True):
 
     number: int  # from 1
     count: int
-    fingerprint: str  # of the whole run's plans
+    fingerprint: str  # of the whole run's plans, code and options
     plans: list[PlanEntry]
     owners: list[int]  # the shard of each
     not_selected: list[str] = []
@@ -129,6 +129,10 @@ class Run(msgspec.Struct, kw_only=True):
         for check in self.checks:
             steps[check.step][1].append(check)
         return steps
+
+    def follows(self, earlier: "Run") -> bool:
+        """Whether `earlier` counts as this run's history. A shard does only for the same shard of a later run."""
+        return not earlier.shard or (self.shard is not None and self.shard.number == earlier.shard.number)
 
     @property
     def coverage(self) -> str:

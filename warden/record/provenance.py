@@ -1,5 +1,6 @@
 """What a run judged, and with what: enough for a reviewer to repeat it."""
 
+import hashlib
 import os
 import shlex
 import subprocess
@@ -29,6 +30,12 @@ def gather_provenance(root: Path, runs: Path | None = None) -> Provenance:
     )
 
 
+def code_fingerprint(root: Path) -> str:
+    """The same for one release of Warden, on one commit, with the same edits to tracked files."""
+    state = [_git(root, "rev-parse", "HEAD"), _git(root, "diff-index", "--patch", "--full-index", "HEAD")]
+    return hashlib.sha256(repr([__version__, state]).encode()).hexdigest()
+
+
 def sources(summary: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """Where a piece of evidence, of any kind, got its gold, its predictions and its baseline."""
     old = summary.get("baseline")
@@ -49,19 +56,22 @@ def note_written_files(run: Run, since: float) -> None:
 
 def _git_state(root: Path, runs: Path | None) -> tuple[str | None, bool | None]:
     """Untracked files make it dirty too, as a plan may read them. Earlier runs' records don't."""
-    if not any((folder / ".git").exists() for folder in (root, *root.parents)):
-        return None, None
     ours = [f":(exclude,literal){os.path.relpath(runs, root)}"] if runs and runs.is_relative_to(root) else []
-    status = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--"]
-    try:
-        lines = subprocess.run(
-            [*status, ":/", ":(top,exclude,glob)**/__pycache__/**", *ours],
-            cwd=root,
-            capture_output=True,
-            check=True,
-            timeout=_GIT_SECONDS,
-        ).stdout.splitlines()
-    except (OSError, subprocess.SubprocessError):
+    paths = [":/", ":(top,exclude,glob)**/__pycache__/**", *ours]
+    lines = _git(root, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--", *paths)
+    if lines is None:
         return None, None
     commit = next(line.split()[-1].decode() for line in lines if line.startswith(b"# branch.oid"))
     return None if commit == "(initial)" else commit, any(not line.startswith(b"#") for line in lines)
+
+
+def _git(root: Path, *arguments: str) -> list[bytes] | None:
+    """None where git can't tell."""
+    if not any((folder / ".git").exists() for folder in (root, *root.parents)):
+        return None
+    command = ["git", "--no-optional-locks", *arguments]
+    try:
+        done = subprocess.run(command, cwd=root, capture_output=True, check=True, timeout=_GIT_SECONDS)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return done.stdout.splitlines()

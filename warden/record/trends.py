@@ -26,6 +26,8 @@ def add_trends(run: Run, runs: Path) -> None:
             earlier = read_run(path)
         except (OSError, BadRecord):
             continue  # another run's record must never cost this one its own
+        if not run.follows(earlier):
+            continue
         for old, new in same_readings(list(readings(earlier)), current):
             if old.value is not None:
                 other_gold = bool(new.gold_changes(old))

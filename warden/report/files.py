@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from warden.record.model import Run
-from warden.record.provenance import note_written_files
 from warden.record.store import RunFolder
 from warden.report.comment import comment_markdown
 from warden.report.junit import junit_xml
@@ -30,7 +29,6 @@ def write_reports(run: Run, folder: RunFolder) -> None:
     if run.evidence or run.observations or run.metrics or any(check.verdicts for check in run.checks):
         from warden.record.trends import add_trends
 
-        note_written_files(run, folder.started)
         add_trends(run, folder.runs)
         folder.save(run)
     folder.write(folder.runs / f"{run.run}.md", summary_markdown(run).encode())

@@ -14,6 +14,7 @@ from warden.config.redaction import keep_password_secret
 from warden.outcomes import Refused, WrongCall
 from warden.postgres.address import Address, parse_address
 from warden.record.model import DatabaseEntry, PlanEntry, Shard
+from warden.record.provenance import code_fingerprint
 from warden.runner.catalog import matching, unnumbered_checks
 from warden.runner.chains import Chain, chains_for_workers, shard_owners
 from warden.runner.order import order, requirements
@@ -97,7 +98,8 @@ def prepare(
     _check_contract_options(steps, options)
     shard = None
     if options.shard:
-        steps, shard = _shard(steps, plans, *options.shard)
+        subject = [code_fingerprint(project.root), options.base, options.release]
+        steps, shard = _shard(steps, plans, subject, *options.shard)
     selected = {step.plan for step in steps}
     not_selected = [plan for plan in plans if plan not in selected]
     running = list(dict.fromkeys(step.plan for step in steps if not step.entry.left_out))
@@ -154,22 +156,24 @@ def arrange(
     return steps
 
 
-def fingerprint(steps: list[Step]) -> str:
-    """The same wherever the same plans would run in the same order."""
-    digest = hashlib.sha256()
+def fingerprint(steps: list[Step], subject: object = None) -> str:
+    """The same wherever the same plans would run in the same order, to judge the same `subject`."""
+    digest = hashlib.sha256(msgspec.json.encode(subject))
     for step in steps:
         digest.update(msgspec.json.encode([step.entry.path, step.entry.left_out, step.entry.must_decide]))
         digest.update(step.plan.path.read_bytes().replace(b"\r\n", b"\n") if not step.plan.broken else b"")
     return digest.hexdigest()
 
 
-def _shard(steps: list[Step], plans: list[PlanFile], number: int, count: int) -> tuple[list[Step], Shard]:
+def _shard(
+    steps: list[Step], plans: list[PlanFile], subject: object, number: int, count: int
+) -> tuple[list[Step], Shard]:
     owners = shard_owners([step.plan for step in steps], count)
     selected = {step.plan for step in steps}
     shard = Shard(
         number=number,
         count=count,
-        fingerprint=fingerprint(steps),
+        fingerprint=fingerprint(steps, subject),
         plans=[step.entry for step in steps],
         owners=owners,
         not_selected=[plan.full_name for plan in plans if plan not in selected],

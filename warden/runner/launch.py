@@ -28,10 +28,10 @@ def launch(
     with turn_at_database(agenda), progress("starting", len(agenda.steps)) as work:
         workers = min(workers, len(agenda.chains)) if workers else 0
         if workers > 1 or (remote and agenda.steps):
-            from warden.runner.parallel.controller import run_on_workers
+            from warden.runner.parallel.controller import LOCAL, run_on_workers
             from warden.runner.writer import RunWriter
 
-            specs = [*["popen"] * workers, *remote]
+            specs = [*[LOCAL] * workers, *remote]
             return run_on_workers(agenda, wanted, specs, pytest_args, RunWriter(agenda, show, work))
         # A signal that comes between plans or during the last writes must not leave the record unfinished.
         late: list[str] = []

@@ -10,7 +10,7 @@ from warden.config.redaction import showable_values
 from warden.progress import Progress
 from warden.record.conclusion import settle
 from warden.record.model import Run, Shard
-from warden.record.provenance import gather_provenance
+from warden.record.provenance import gather_provenance, note_written_files
 from warden.record.store import RunFolder, log_name, now
 from warden.report import terminal
 from warden.report.files import write_reports
@@ -86,6 +86,7 @@ class RunWriter:
 
     def finish(self, cut_short: str) -> Run:
         self.run.cut_short = cut_short
+        note_written_files(self.run, self.folder.started)
         self._save()
         write_reports(self.run, self.folder)
         self._show(terminal.closing_lines(self.run, os.path.relpath(self.folder.path)))

@@ -37,10 +37,10 @@ class _Bridge(pytest.Item):
                 with suppress(OSError):
                     if data is None:  # the controller is gone
                         ours.shutdown(socket.SHUT_WR)
-                    if data in (None, INTERRUPT):
-                        worker.send_signal(signal.SIGINT)
-                    else:
+                    if isinstance(data, bytes):
                         ours.sendall(data)
+                    else:
+                        worker.send_signal(signal.Signals[data or INTERRUPT])
 
             controller.setcallback(received, endmarker=None)
             with suppress(ConnectionError):

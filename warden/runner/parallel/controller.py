@@ -4,6 +4,7 @@ import io
 import os
 import signal
 import threading
+import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,12 +17,13 @@ import pytest
 from warden.config.redaction import showable
 from warden.outcomes import Outcome, WrongCall
 from warden.record.model import Run
+from warden.record.provenance import code_fingerprint
 from warden.runner import events
 from warden.runner.accountant import DETAIL_CHARACTERS, whole_plan
 from warden.runner.agenda import Agenda, fingerprint
 from warden.runner.chains import Chain
 from warden.runner.channel import Frames, framed
-from warden.runner.parallel.messages import INTERRUPT, Briefing, GaveUp, Ready
+from warden.runner.parallel.messages import INTERRUPT, KILL, Briefing, GaveUp, Ready
 from warden.runner.parallel.replay import Replay
 from warden.runner.plan_file import PlanFile
 from warden.runner.supervisor import GRACE_SECONDS, STOPPING_SIGNALS, interruption
@@ -33,6 +35,8 @@ _XDIST_OPTIONS = (
     *("--dist=each", "--max-worker-restart=0"),
 )
 _POLL_SECONDS = 0.1
+_SILENT_SECONDS = 60  # a worker that is running a chain reports every second
+LOCAL = "popen"  # the --tx value of a worker in this checkout
 
 
 @dataclass(eq=False)
@@ -42,6 +46,7 @@ class _Worker:
     frames: Frames = field(default_factory=Frames)
     chain: Chain | None = None
     step: int | None = None  # of its chain, once one has begun
+    heard: float = 0.0  # when, by the controller's clock
 
     def send(self, data: bytes | str) -> None:
         with suppress(OSError):  # it is gone, and its channel's end will say so
@@ -56,15 +61,16 @@ def run_on_workers(
     paths = [str(plan.path.relative_to(root) if plan.path.is_relative_to(root) else plan.path) for plan in wanted]
     run = writer.run
     server = os.urandom(6).hex()
+    code = "" if set(specs) == {LOCAL} else code_fingerprint(root)
     briefing = Briefing(
-        paths, agenda.options, pytest_args, fingerprint(agenda.steps), agenda.database.name, run.run, server
+        paths, agenda.options, pytest_args, fingerprint(agenda.steps), agenda.database.name, run.run, server, code
     )
     controller = _Controller(agenda, briefing, writer)
     xdist = threading.Thread(target=controller.run_xdist, args=[specs], daemon=True)
     with interruption(controller.interrupt):
         xdist.start()
         controller.dispatch()
-        xdist.join(GRACE_SECONDS)
+        xdist.join(0 if controller.stuck else GRACE_SECONDS)
         writer.finish(controller.cut_short)
     if controller.wrong_call:
         raise WrongCall(controller.wrong_call)
@@ -84,6 +90,9 @@ class _Controller:
         self._stopped = ""  # why no more chains start
         self._said = io.StringIO()
         self._trouble = ""
+        self._clock = self._heard = 0.0
+        self._patience = min(agenda.project.config.timeout, _SILENT_SECONDS) + GRACE_SECONDS
+        self.stuck = False  # xdist is waiting for a worker that was given up
         self.cut_short = self.wrong_call = ""
 
     def run_xdist(self, specs: Sequence[str]) -> None:
@@ -118,7 +127,8 @@ class _Controller:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodeready(self, node: Any) -> None:
-        node.workerinput["warden"].send(framed(self._briefing))
+        local = node.gateway.spec.popen and not (node.gateway.spec.chdir or node.gateway.spec.python)
+        node.workerinput["warden"].send(framed(self._briefing._replace(code="") if local else self._briefing))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, error: object) -> None:
@@ -129,7 +139,11 @@ class _Controller:
 
     def dispatch(self) -> None:
         """Until xdist has finished."""
-        while True:
+        last = time.monotonic()
+        while self._workers or not self.stuck:
+            self._clock += min(time.monotonic() - last, 1)  # time spent suspended is no worker's silence
+            last = time.monotonic()
+            self._give_up_on_the_silent()
             try:
                 worker, data = self._inbox.get(timeout=_POLL_SECONDS)
             except Empty:
@@ -139,6 +153,7 @@ class _Controller:
                 self._received(worker, data)
             elif data:
                 self._stopped = self.cut_short = data
+                self._patience = GRACE_SECONDS
                 for busy in self._workers:
                     busy.send(INTERRUPT if busy.chain else b"")
             self._hand_out()
@@ -151,12 +166,27 @@ class _Controller:
         while self._chains:
             self._end_chain(self._chains.popleft(), None, "")
 
+    def _give_up_on_the_silent(self) -> None:
+        """A machine that freezes or drops off the network closes no connection."""
+        since = self._clock - self._patience
+        silent = [worker for worker in self._workers if worker.heard < since and worker not in self._idle]
+        if silent or (not self._workers and self._heard < since):
+            self.stuck = True
+            self._trouble = f"There was no answer for {self._patience:g} s."
+            for worker in silent:
+                worker.send(KILL)
+                self._lost(worker, self._trouble)
+            self._hand_out()
+
     def _received(self, worker: _Worker, data: bytes | None) -> None:
+        worker.heard = self._heard = self._clock
+        if data == b"":
+            self._workers.append(worker)
+        if worker not in self._workers:  # its chain is accounted for, whatever it says now
+            return
         if data is None:
             self._lost(worker, "It died, or its connection was lost.")
             return
-        if not data:
-            self._workers.append(worker)
         for message in worker.frames.take(data):
             match message:
                 case Ready():
@@ -180,7 +210,7 @@ class _Controller:
             worker.step = fact.step
         if isinstance(fact, events.Asserted) and fact.check.failed and self._agenda.options.strict:
             self._stopped = self._stopped or "--strict"
-        if worker.step is None:
+        if worker.step is None or isinstance(fact, events.Idle):
             self._writer.write(fact)
         else:
             self._replay.add(worker, worker.step, fact)
@@ -191,12 +221,14 @@ class _Controller:
             if running and any(chain.alone for chain in (self._chains[0], *running)):
                 return
             worker = self._idle.pop(0)
-            worker.chain = self._chains.popleft()
+            worker.chain, worker.heard = self._chains.popleft(), self._clock
             worker.send(framed(worker.chain.steps))
         # All stay to the end, since one of them keeps the throwaway server.
         if not any(worker.chain for worker in self._workers):
             while self._idle:
-                self._idle.pop().send(framed(None))
+                worker = self._idle.pop()
+                worker.heard = self._clock
+                worker.send(framed(None))
 
     def _lost(self, worker: _Worker, why: str) -> None:
         self._workers = [other for other in self._workers if other is not worker]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from warden.runner.agenda import Options
 
-INTERRUPT = "interrupt"  # for the bridge itself, which turns it into a signal
+INTERRUPT, KILL = "SIGINT", "SIGKILL"  # for the bridge itself, which sends the worker that signal
 
 
 class Briefing(NamedTuple):
@@ -18,6 +18,7 @@ class Briefing(NamedTuple):
     database: str
     run_id: str
     server_name: str  # workers on one machine share the throwaway server of this name
+    code: str = ""  # its fingerprint, for a worker that has a checkout of its own
 
 
 class Ready(NamedTuple):

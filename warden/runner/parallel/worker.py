@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import time
 from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
@@ -13,6 +14,7 @@ from warden.config.project import find_project
 from warden.config.redaction import redact
 from warden.outcomes import Refused, WardenError, WrongCall
 from warden.postgres.throwaway import Throwaway
+from warden.record.provenance import code_fingerprint
 from warden.runner import events
 from warden.runner.accountant import Accountant
 from warden.runner.agenda import Agenda, fingerprint, prepare
@@ -21,15 +23,21 @@ from warden.runner.channel import Channel
 from warden.runner.parallel.messages import Briefing, GaveUp, Ready
 from warden.runner.supervisor import STOPPING_SIGNALS, supervise
 
+_SIGN_OF_LIFE_SECONDS = 1
+
 
 def work(controller: Channel) -> None:
     briefing: Briefing = controller.receive()
     agenda = _agenda(briefing)
     places = count()  # the controller finds each summary its real place in the record
+    sent = 0.0
 
     def write(fact: events.Fact) -> Any:
-        if not isinstance(fact, events.WhichRun | events.Idle):
+        nonlocal sent
+        due = not isinstance(fact, events.Idle) or time.monotonic() > sent + _SIGN_OF_LIFE_SECONDS
+        if due and not isinstance(fact, events.WhichRun):
             controller.send(fact)
+            sent = time.monotonic()
         return next(places) if isinstance(fact, events.Measured) else briefing.run_id
 
     with closing(Throwaway(briefing.server_name)) as throwaway:
@@ -50,6 +58,8 @@ def _agenda(briefing: Briefing) -> Agenda:
     agenda = prepare(project, plans, [by_path[path] for path in paths], briefing.options, announce=False)
     if fingerprint(agenda.steps) != briefing.fingerprint:
         raise Refused(f"Its plans, in {project.root}, differ from the ones here. Check out the same commit there.")
+    if briefing.code and code_fingerprint(project.root) != briefing.code:
+        raise Refused(f"Its commit or uncommitted edits, in {project.root}, or its Warden differ from the ones here.")
     if agenda.database.name != briefing.database:
         raise Refused(f"Its database is {agenda.database.name}, and this run's is {briefing.database}.")
     return agenda
