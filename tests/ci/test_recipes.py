@@ -26,6 +26,7 @@ GITHUB, GITLAB, ACTION = (
 )
 [JOB] = GITHUB["jobs"].values()
 SERVICE = JOB["services"]["postgres"]["env"]
+MATRIX = (REPOSITORY / "docs/ci.md").read_text().partition("```yaml\n")[2].partition("```")[0]
 TOKEN = "token-of-this-test"
 FILL = """
     def test_fill(db):
@@ -146,9 +147,27 @@ def test_the_gitlab_recipe(shell, project, address, gold_url, tmp_path_factory):
     assert "<h1>Pass</h1>" in (project.root / job["artifacts"]["paths"][0]).read_text()
 
 
+def test_the_matrix_of_shards(shell, project, tmp_path_factory):
+    jobs, elsewhere = yaml.safe_load(MATRIX)["jobs"], tmp_path_factory.mktemp("verdict")
+    for name in ("01-fill", "02-score", "03-third"):
+        project.plan(name)
+    given, numbers = jobs["shard"]["steps"][-1]["with"], jobs["shard"]["strategy"]["matrix"]["shard"]
+    assert given.keys() <= ACTION["inputs"].keys()
+    [merge] = [each["run"] for each in jobs["verdict"]["steps"] if each.get("id") == "merge"]
+    exits = [shell(f"cd {elsewhere}; {merge}").returncode]
+    for number in numbers:
+        args = given["args"].replace("${{ matrix.shard }}", str(number))
+        args = args.replace("${{ strategy.job-total }}", str(len(numbers)))
+        shell(step(ACTION["runs"]["steps"], "Run the plans")["run"], RUN_ARGS=args)
+        shutil.copytree(project.root / "runs/latest", elsewhere / f"shards/shard-{number}")
+        exits.append(shell(f"cd {elsewhere}; {merge}").returncode)
+    assert exits == [2, 4, 4, 0]
+
+
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="there is no actionlint on PATH")
-def test_actionlint_accepts_the_workflows():
-    files = [*REPOSITORY.glob(".github/workflows/*.yml"), *REPOSITORY.glob("warden/templates/github*.yml")]
+def test_actionlint_accepts_the_workflows(tmp_path):
+    (matrix := tmp_path / "matrix.yml").write_text(MATRIX)
+    files = [matrix, *REPOSITORY.glob(".github/workflows/*.yml"), *REPOSITORY.glob("warden/templates/github*.yml")]
     done = subprocess.run(["actionlint", *files], cwd=REPOSITORY, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
 
