@@ -100,6 +100,10 @@ def agreement(seed):
         ("alpha", (0.98, 0.02), 5, 0.25, 0.4, 1),
         ("alpha", (0.7, 0.2, 0.1), 4, 0.2, 0.3, 8),
         ("raw", (0.7, 0.2, 0.1), 4, 0.2, 0.3, 1),
+        ("ordinal_alpha", (0.8, 0.08, 0.06, 0.04, 0.02), 3, 0.15, 0.3, 1),
+        ("ordinal_alpha", (0.3, 0.4, 0.3), 4, 0.2, 0.3, 8),
+        ("interval_alpha", (0.8, 0.08, 0.06, 0.04, 0.02), 3, 0.15, 0.3, 1),
+        ("interval_alpha", (0.1, 0.2, 0.4, 0.2, 0.1), 2, 0.1, 0.3, 1),
     ]
     levels("Agreement", (cells.agreement(*panel, seed) for panel in panels), (40, 250, 2000), seed)
 

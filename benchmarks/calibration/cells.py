@@ -89,7 +89,8 @@ def agreement(measure, shares, annotators, slip, missing, cluster, seed):
     ratings, runs = worlds.panel(shares, annotators, slip, missing, cluster, np.random.default_rng(seed))
 
     def coefficient(rows, clusters):
-        return getattr(Ratings(ratings[rows], clusters), measure)()
+        scale = [range(len(shares))] if measure == "interval_alpha" else []
+        return getattr(Ratings(ratings[rows], clusters), measure)(*scale)
 
     name = f"{measure}: {len(shares)} categories, rarest {min(shares):.0%}, {annotators} annotators, {slip:.0%} slips"
     truth = float(coefficient(slice(None), None).value)

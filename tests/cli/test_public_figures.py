@@ -194,3 +194,16 @@ def test_textbook_tables(tmp_path, table, ours, theirs):
     (tmp_path / "r.csv").write_text("\n".join(lines))
     found = run("agree", tmp_path / "r.csv", "--annotators", ",".join(header))
     assert values(found)[ours] == close(right[table]["computed"][theirs])
+
+
+@pytest.mark.parametrize("level", ["ordinal", "interval"])
+def test_alpha_on_a_scale(tmp_path, level):
+    folder, right = data("convabuse-labels")
+    found = run("agree", folder / "gold.jsonl", "--dimensions", "severity", "--level", level)
+    assert found["level"] == level
+    assert values(found)["alpha"] == close(right["agreement"]["severity"]["krippendorff_alpha"][level])
+    folder, right = data("textbook-agreement")
+    ratings = json.loads((folder / "tables.json").read_text())["krippendorff_2011"]["ratings"]
+    (tmp_path / "r.json").write_text(json.dumps([dict(zip("pqrs", row, strict=True)) for row in ratings]))
+    found = run("agree", tmp_path / "r.json", "--annotators", "p,q,r,s", "--level", level)
+    assert values(found)["alpha"] == close(right["krippendorff_2011"]["computed"][f"alpha_{level}"])

@@ -1,15 +1,16 @@
 """Agreement: the shapes that ratings come in, and bars on each flag and dimension."""
 
 import json
+from itertools import permutations
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import rankdata
 
 import warden
 from warden.outcomes import Failed, Pending, WrongCall
-from warden.scoring.questions import Repeated
 from warden.stats.agreement import Ratings
 
 TONE = list(zip("xxxxyyyyxy", "xxxxyyyyyx", strict=True))
@@ -85,6 +86,12 @@ def test_groups_and_clusters():
         ([{"id": 1, "a": "x"}], {}, Failed, 'no column of ratings for "b"'),
         ([{"a": "x", "b": "x"}], {"annotators": ["a", "A"]}, WrongCall, "one column twice"),
         ([{"a": "x", "b": "x"}], {"annotators": "a"}, Failed, "must map each annotator"),
+        ([{"a": 1, "b": "n/a"}], {"level": "interval"}, WrongCall, '"n/a" is no number'),
+        ([{"a": 1, "b": "inf"}], {"level": "interval"}, WrongCall, '"inf" is no number'),
+        ([{"a": "x", "b": "y"}], {"level": "ordinal"}, WrongCall, "declare the labels in order"),
+        ([{"a": [1, 2], "b": 1}], {"level": "ordinal"}, WrongCall, "several labels or none"),
+        ([{"a": 1, "b": 1}], {"level": "ordinal", "per_label": True}, WrongCall, "needs a scale"),
+        ([{"a": 1, "b": 1}], {"level": "ratio"}, WrongCall, "none of nominal"),
         ([{"a": "x", "b": "X"}], {}, Failed, "differs only in case"),
         ([{"a": "x", "b": "y"}], {"labels": ["x"]}, Failed, "not among the declared"),
         ([{"a": "x", "b": {"tone": "x"}}], {}, Failed, "no dimension"),
@@ -103,8 +110,52 @@ def test_mistakes(rows, options, error, message):
 @given(st.integers(2, 3), st.lists(st.tuples(st.tuples(*[st.integers(-1, 2)] * 3), st.integers(1, 9)), min_size=1))
 def test_repeated_ratings_are_the_ratings_written_out(annotators, rows):
     ratings, repeats = np.array([row[:annotators] for row, _ in rows]), np.array([count for _, count in rows])
-    short, long = Repeated(ratings, repeats), Ratings(np.repeat(ratings, repeats, axis=0))
-    for name in ("raw", "cohen", "fleiss", "alpha"):
+    short, long = Ratings(ratings, counts=repeats), Ratings(np.repeat(ratings, repeats, axis=0))
+    for name in ("raw", "cohen", "fleiss", "alpha", "ordinal_alpha"):
         ours, theirs = getattr(short, name)(), getattr(long, name)()
         assert (ours.value, ours.estimate.rows) == (theirs.value, theirs.estimate.rows)
         assert ours.estimate.bounds(0.95) == pytest.approx(theirs.estimate.bounds(0.95))
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(st.lists(st.lists(st.sampled_from([-3, 0.5, 2, 10]), min_size=2, max_size=4), min_size=1, max_size=12))
+def test_alpha_on_a_scale_is_its_definition(rows):
+    def alpha(rows):
+        def apart(ratings):
+            return sum((a - b) ** 2 for a, b in permutations(ratings, 2)) / (len(ratings) - 1)
+
+        by_chance = apart([rating for row in rows for rating in row])
+        return pytest.approx(1 - sum(map(apart, rows)) / by_chance) if by_chance else None
+
+    ranks = iter(rankdata([rating for row in rows for rating in row]))
+    given = [{"annotators": dict(zip("pqrs", row, strict=False))} for row in rows]
+    for level, places in {"interval": rows, "ordinal": [[next(ranks) for _ in row] for row in rows]}.items():
+        found, backwards = (warden.agree(each, level=level).alpha for each in (given, given[::-1]))
+        assert found.value == alpha(places)
+        assert (found.low, found.high) == (backwards.low, backwards.high)
+        assert found.value is None or found.low < found.high
+
+
+def test_words_are_ranked_as_they_are_declared():
+    pairs, words = [(0, 0), (1, 2), (2, 2), (1, 1), (0, 1)] * 20, ["low", "mid", "high"]
+    rows = [{"a": words[a], "b": words[b], "chat": n // 5} for n, (a, b) in enumerate(pairs)]
+    named = warden.agree(rows, level="ordinal", labels=words)
+    assert named.alpha.value == warden.agree([{"a": a, "b": b} for a, b in pairs], level="ordinal").alpha.value
+    assert named.kappa.value == warden.agree(rows).kappa.value
+    assert "alpha (ordinal)" in named.alpha.at_least(0.5).detail
+    assert warden.agree(rows, level="ordinal", labels=words, cluster="chat").alpha.low < named.alpha.low
+
+
+@pytest.mark.parametrize("level", ["ordinal", "interval"])
+def test_on_many_rows_the_bounds_on_a_scale_are_a_bootstraps(level):
+    rng = np.random.default_rng(3)
+    ratings = (rng.choice(5, (6000, 1), p=[0.5, 0.2, 0.1, 0.1, 0.1]) + rng.integers(-2, 3, (6000, 2))).clip(0, 4)
+    patterns, counts = np.unique(ratings, axis=0, return_counts=True)
+
+    def alpha(counts):
+        found = Ratings(patterns[counts > 0], counts=counts[counts > 0])
+        return found.ordinal_alpha() if level == "ordinal" else found.interval_alpha(range(5))
+
+    spread = np.std([float(alpha(each).value) for each in rng.multinomial(6000, counts / 6000, 600)])
+    low, high, _ = alpha(counts).estimate.bounds(0.95)
+    assert high - low == pytest.approx(2 * 1.645 * spread, rel=0.1)

@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 import msgspec
@@ -12,7 +12,7 @@ from warden.cli.listing import check_destinations, write_rows
 from warden.cli.options import INPUT, OUTPUT, listed, one_thread, reading_options, rule_options, take_reading, take_rule
 from warden.cli.output import json_option
 from warden.progress import progress
-from warden.scoring.names import Name
+from warden.scoring.names import Level, Name
 from warden.scoring.summary import Disagreement
 from warden.text import counted
 from warden.verdict import Bar
@@ -44,6 +44,12 @@ Examples:
     "'kappa[billing]>=0.7'. Repeat it for more.",
 )
 @click.option("--per-label", is_flag=True, help="Judge each label on its own even if every rating is one label.")
+@click.option(
+    "--level",
+    type=click.Choice(get_args(Level)),
+    default="nominal",
+    help="How alpha takes the ratings: as names (the default), as ranks or as numbers.",
+)
 @rule_options
 @click.option("--disagreements", type=OUTPUT, help="Write the rows whose ratings differ to this file.")
 @reading_options

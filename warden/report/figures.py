@@ -82,8 +82,9 @@ def agreement_lines(summary: AgreementSummary) -> Iterator[str]:
         ],
         "<<",
     )
+    level = "" if summary.level == "nominal" else f" ({summary.level})"
     rows = [
-        _figure_cells(measure_title(kind), figure, _name(summary.lowest.get(kind)))
+        _figure_cells(measure_title(kind) + level * (kind == "alpha"), figure, _name(summary.lowest.get(kind)))
         for kind, figure in summary.metrics.items()
     ]
     header = ["", "lowest" if summary.lowest else "value", _bounds_title(summary.confidence), ""]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -18,7 +18,7 @@ from warden.labels.spelling import declared_labels
 from warden.labels.values import Values
 from warden.outcomes import Pending, WrongCall
 from warden.scoring import bars, describe_agreement
-from warden.scoring.names import Name
+from warden.scoring.names import Level, Name
 from warden.scoring.patterns import Integers
 from warden.scoring.questions import Answers, Coefficient, Question, questions
 from warden.scoring.subset import Design, Subset, check_each
@@ -35,6 +35,7 @@ def agree(
     annotators: Names = None,
     dimensions: Names = None,
     per_label: bool = False,
+    level: Level = "nominal",
     by: str | None = None,
     min_n: int | None = None,
     confidence: float | None = None,
@@ -65,6 +66,7 @@ def agree(
             annotators=[annotators] if isinstance(annotators, str) else annotators,
             dimensions=[dimensions] if isinstance(dimensions, str) else dimensions,
             per_label=per_label,
+            level=level,
             by=by,
             each=each,
             cluster=cluster,
@@ -82,12 +84,18 @@ def read_and_agree(
     annotators: Sequence[str] | None,
     dimensions: Sequence[str] | None,
     per_label: bool,
+    level: Level,
     by: str | None,
     each: bool,
     cluster: str | None,
     id: str | None,
 ) -> "Agreement":
     check_each(reading, by, each)
+    if level not in get_args(Level):
+        raise WrongCall(f"{reading.option('level', level)} is none of {', '.join(get_args(Level))}.")
+    if per_label and level != "nominal":
+        flags = reading.option("per_label", True)
+        raise WrongCall(f"{flags} asks yes or no of each label, and {reading.option('level', level)} needs a scale.")
     items: Items
     if isinstance(source, Gold):
         items, known = source, {rater.column: (rater, codes) for rater, codes in source.ratings}
@@ -111,7 +119,8 @@ def read_and_agree(
     if not any(dimension.annotators for dimension in read.dimensions):
         raise Pending(f"No annotator has rated a row of {items.table.source} yet.")
     design = Design(items, rule, _grouping(items, "by", by), _grouping(items, "cluster", cluster), each)
-    return Agreement(design, Rated(read, questions(read, per_label), ", ".join(place.column for place in found)))
+    asked = questions(read, per_label, level, items.reading)
+    return Agreement(design, Rated(read, asked, ", ".join(place.column for place in found), level))
 
 
 def _grouping(items: Items, role: Role, column: str | None) -> Grouping | None:
@@ -127,6 +136,7 @@ class Rated:
     annotations: Annotations
     questions: list[Question]
     columns: str
+    level: Level
 
 
 class Agreement(Subset):

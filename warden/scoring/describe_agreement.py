@@ -47,6 +47,7 @@ def summary(agreement: Agreement) -> stored.AgreementSummary:
         annotators=[shortened(name, 200) for name in annotators[: stored.KEPT_GROUPS]],
         annotator_count=len(annotators),
         metrics=_lowest(agreement),
+        level=rated.level,
         lowest={kind: agreement.lowest(kind, judged).name for kind in COEFFICIENTS} if len(judged) > 1 else {},
         questions=question_figures(agreement, stored.KEPT_LABELS, bounded=agreement.barred or COEFFICIENTS),
         question_count=len(rated.questions),

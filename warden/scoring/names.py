@@ -1,7 +1,7 @@
 """The names of measures, as bars spell them."""
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from warden.labels.cells import quoted
 from warden.outcomes import WrongCall
@@ -14,6 +14,7 @@ AVERAGED = ("mean", "per_1000")
 LIVE = ("failure_rate", "timeout_rate", "fallback_rate", "flip_rate")
 COEFFICIENTS = ("raw", "kappa", "fleiss", "alpha")
 DELTA = "delta_"
+Level = Literal["nominal", "ordinal", "interval"]  # of measurement, for alpha
 
 QUOTED = r""""(?:[^"\\]|\\.)*"|(?<!\w)'[^']*'"""
 _CHOICES = (

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from copy import copy
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,14 +13,16 @@ import numpy as np
 from warden.labels.annotations import Annotations, Dimension
 from warden.labels.cells import quoted
 from warden.labels.encode import NOTHING, Codes
-from warden.labels.options import MAX_QUESTIONS
-from warden.outcomes import Failed
+from warden.labels.options import MAX_QUESTIONS, Reading
+from warden.labels.values import LARGEST_NUMBER
+from warden.outcomes import Failed, WrongCall
+from warden.scoring.names import Level
 from warden.scoring.patterns import Integers, Mask
 from warden.stats import agreement as stats
 from warden.stats.bounds import Undefined
 from warden.stats.tally import distinct
 from warden.text import counted
-from warden.verdict import Bar, Measurement, Rule, Verdict
+from warden.verdict import Bar, Measurement, Rule, Verdict, as_written
 
 if TYPE_CHECKING:
     from warden.scoring.agreement import Agreement
@@ -34,6 +37,8 @@ class Question:
     dimension: Dimension
     label: int | None
     judged: bool
+    level: Level = "nominal"
+    values: tuple[Fraction, ...] = ()  # of each label, unless the level is nominal
 
     @property
     def label_name(self) -> str | None:
@@ -43,14 +48,24 @@ class Question:
     def name(self) -> str:
         return ":".join(filter(None, [self.dimension.name, self.label_name]))
 
+    @cached_property
+    def scale(self) -> list[Fraction]:
+        """The value of each category."""
+        return sorted(set(self.values))
+
     def answers(self, patterns: Integers) -> Codes:
         """Patterns by ratings: a category's number, or NOTHING."""
         sets = self.dimension.sets
         categories = [min(each, default=0) if self.label is None else self.label in each for each in sets]
+        if self.values:
+            rank = {value: rank for rank, value in enumerate(self.scale)}
+            categories = [rank[self.values[label]] for label in categories]
         return np.array([*categories, NOTHING], np.int32)[self.dimension.ratings[patterns]]
 
 
-def questions(annotations: Annotations, per_label: bool) -> list[Question]:
+def questions(annotations: Annotations, per_label: bool, level: Level, reading: Reading) -> list[Question]:
+    if level != "nominal":
+        return [Question(each, None, True, level, _values(each, level, reading)) for each in annotations.dimensions]
     found = []
     for dimension in annotations.dimensions:
         flags = bool(dimension.labels) and (per_label or any(len(each) != 1 for each in dimension.sets))
@@ -59,6 +74,31 @@ def questions(annotations: Annotations, per_label: bool) -> list[Question]:
     if len(found) > MAX_QUESTIONS:
         raise Failed(f"The ratings have over {MAX_QUESTIONS:,} labels, the limit. Are those the right columns?")
     return found
+
+
+def _values(dimension: Dimension, level: Level, reading: Reading) -> tuple[Fraction, ...]:
+    """Each label's number or, on an ordinal scale of words, its place among the declared labels."""
+    option, of = reading.option, f" of {quoted(dimension.name)}" if dimension.name else ""
+    others = f", or choose the dimensions that are scales with {option('dimensions', ['NAME'])}" if of else ""
+    if any(len(each) != 1 for each in dimension.sets):
+        raise WrongCall(
+            f"A rating{of} has several labels or none, so it is on no {level} scale. Give each one{others}."
+        )
+    numbers = {}
+    for label in dimension.labels:
+        with suppress(ValueError):
+            if abs(number := float(label)) < LARGEST_NUMBER:
+                numbers[label] = as_written(number)
+    if len(numbers) == len(dimension.labels):
+        return tuple(numbers.values())
+    if level == "ordinal" and reading.labels:
+        return tuple(Fraction(reading.labels.index(label)) for label in dimension.labels)
+    word = quoted(next(label for label in dimension.labels if label not in numbers))
+    order = f", or declare the labels in order, as in {option('labels', ['low', 'mid', 'high'])}" * (level == "ordinal")
+    raise WrongCall(
+        f"The rating {word}{of} is no number, so it has no place on an {level} scale. "
+        f"Write numbers as in 2.5, with a blank for no rating{order}{others}."
+    )
 
 
 def differ(ratings: Codes) -> Mask:
@@ -90,7 +130,7 @@ class Answers:
             if len(question.dimension.annotators) == 2:
                 answers = answers[:, :2]
             if self._clusters is None:
-                self._ratings[question] = Repeated(answers, self.counts)
+                self._ratings[question] = stats.Ratings(answers, counts=self.counts)
             else:
                 self._ratings[question] = stats.Ratings(answers[self.of_row], self._clusters)
         return self._ratings[question]
@@ -100,22 +140,6 @@ class Answers:
         return differ(question.answers(self.patterns))[self.of_row]
 
 
-class Repeated(stats.Ratings):
-    """Ratings whose rows each stand for several, so that a question costs nothing for each row."""
-
-    def __init__(self, ratings: Codes, repeats: Integers) -> None:
-        super().__init__(ratings)
-        repeats = repeats[(ratings != NOTHING).sum(axis=1) > 1]
-        self.rows = int(repeats.sum())
-        self._counts = np.bincount(self._codes, repeats).astype(np.int64)
-        self._votes = replace(self._votes, weights=self._counts.astype(float))
-
-    def raw(self) -> stats.Coefficient:
-        in_full = copy(self)  # this one coefficient counts the rows itself
-        in_full._codes = np.repeat(np.arange(len(self._counts)), self._counts)
-        return stats.Ratings.raw(in_full)
-
-
 @dataclass(frozen=True)
 class Coefficient:
     kind: str
@@ -123,14 +147,19 @@ class Coefficient:
 
     def measure(self, agreement: Agreement, comparison: str) -> Measurement:
         ratings, people = agreement.answers.ratings(self.question), len(self.question.dimension.annotators)
+        level = self.question.level if self.kind == "alpha" else "nominal"
         if self.kind == "kappa" and people != 2:
             why = f"Cohen's kappa is for two annotators, and here {people:,} rated"
             value, estimate = stats.Coefficient(None, Undefined(why + ": use fleiss or alpha" * (people > 2)))
+        elif level == "ordinal":
+            value, estimate = ratings.ordinal_alpha()
+        elif level == "interval":
+            value, estimate = ratings.interval_alpha(self.question.scale)
         else:
             value, estimate = getattr(ratings, "cohen" if self.kind == "kappa" else self.kind)()
         name = self.question.name
         return Measurement(
-            title=TITLES[self.kind] + (f" on {quoted(name)}" if name else ""),
+            title=TITLES[self.kind] + f" ({level})" * (level != "nominal") + (f" on {quoted(name)}" if name else ""),
             exact=value,
             why=estimate.bounds(0.95).why if value is None else "",
             basis=counted(ratings.rows, "row"),

@@ -11,8 +11,8 @@ from warden.labels.cells import quoted
 from warden.labels.options import MAX_QUESTIONS
 from warden.outcomes import WrongCall
 from warden.scoring.names import COEFFICIENTS, Name
-from warden.scoring.questions import Repeated
 from warden.stats import f1
+from warden.stats.agreement import Ratings
 from warden.stats.rates import rows_for_rate
 from warden.stats.spread import Smooth
 from warden.stats.tally import evenly_spread
@@ -110,6 +110,6 @@ def _raters(kappa: float, labels: int) -> Smooth:
     each, label = 10_000, np.arange(labels, dtype=np.int32)
     agreeing = round(each * (kappa + (1 - kappa) / labels))
     ratings = np.stack([np.tile(label, 2), np.concatenate([label, np.roll(label, 1)])], axis=1)
-    many = Repeated(ratings, np.repeat([agreeing, each - agreeing], labels)).cohen().estimate
+    many = Ratings(ratings, counts=np.repeat([agreeing, each - agreeing], labels)).cohen().estimate
     assert isinstance(many, Smooth)
     return replace(many, rows=labels, spreads=lambda scale: many.spreads(scale / each))

@@ -198,6 +198,7 @@ class AgreementSummary(msgspec.Struct, frozen=True, kw_only=True, tag="agreement
     annotator_count: int
     metrics: dict[str, Figure]  # raw, kappa, fleiss and alpha. Of several judged questions, the lowest: never pooled
     lowest: dict[str, str] = {}  # which question each of those is, if there are several
+    level: str = "nominal"  # how alpha takes the ratings: or "ordinal", or "interval"
     questions: list[Question] = []  # judged ones first, then lowest alpha first; at most KEPT_LABELS
     question_count: int = 0
     disagreements: list[Disagreement] = []  # the first KEPT_MISSES

@@ -1,18 +1,21 @@
-"""Agreement between annotators on nominal categories.
+"""Agreement between annotators on categories.
 
 `ratings` is rows by annotators: a category's number, or -1 where there is no rating. A row with fewer than two
 ratings is left out. Only Cohen's kappa needs a column to be one annotator throughout.
 """
 
+import math
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
+from warden.stats import scales
 from warden.stats.bounds import ONE_CLUSTER, Estimate, Floats, Ints, Undefined, divide
 from warden.stats.rates import hits_and_trials, rates_of
 from warden.stats.spread import Smooth, Spread, jackknifed
-from warden.stats.tally import Sample, Tally, distinct, merged, single_cell
+from warden.stats.tally import Sample, Tally, distinct, merged
 
 NO_PAIRS = "no row has two ratings"
 ONE_CATEGORY = "every rating is the same, so chance alone would give full agreement"
@@ -26,18 +29,23 @@ class Coefficient(NamedTuple):
 
 
 class Ratings:
-    """The distinct rows of ratings, counted once for all four coefficients."""
+    """The distinct rows of ratings, counted once for all the coefficients.
 
-    def __init__(self, ratings: Ints, clusters: Ints | None = None) -> None:
+    Independent rows may each stand for several: `counts` says how many.
+    """
+
+    def __init__(self, ratings: Ints, clusters: Ints | None = None, *, counts: Ints | None = None) -> None:
+        if clusters is not None and counts is not None:
+            raise ValueError("rows in clusters must be given one by one")
         pairable = (ratings >= 0).sum(axis=1) >= 2
         ratings = ratings[pairable]
-        self.rows = len(ratings)
         self._clusters = None if clusters is None else clusters[pairable]
         self._categories = int(ratings.max(initial=0)) + 1
-        self._codes: Ints = np.zeros(self.rows, np.int64)
+        self._codes: Ints = np.zeros(len(ratings), np.int64)
         for column in ratings.T:
             self._codes = distinct(self._codes * (self._categories + 1) + column + 1)[1]
-        self._counts = np.bincount(self._codes)
+        self._counts = np.bincount(self._codes, None if counts is None else counts[pairable]).astype(np.int64)
+        self.rows = int(self._counts.sum())
         self._patterns = np.empty((len(self._counts), ratings.shape[1]), np.int64)
         self._patterns[self._codes] = ratings
         self._sizes = (self._patterns >= 0).sum(axis=1)
@@ -54,8 +62,9 @@ class Ratings:
             return Coefficient(None, Undefined(NO_PAIRS))
         pairs = self._sizes * (self._sizes - 1)
         agreeing = 1 - self._votes.by_unit(self._clashes) / pairs
-        sample = single_cell(np.array([agreeing, np.ones(len(pairs))]), self._codes, self._clusters)
-        estimate = rates_of(sample, hits_and_trials)[0]
+        unit = np.arange(len(pairs))
+        rows = Tally(unit, np.zeros_like(unit), np.array([agreeing, np.ones(len(pairs))]), self._votes.weights, 1)
+        estimate = rates_of(Sample(rows, self._codes, self._clusters), hits_and_trials)[0]
         return Coefficient(1 - self._clashes_over(pairs) / self.rows, estimate)
 
     def cohen(self) -> Coefficient:
@@ -78,6 +87,33 @@ class Ratings:
         """Krippendorff's: as Fleiss', with any number of ratings a row and chance pairs drawn without replacement."""
         return self._pooled(1)
 
+    def ordinal_alpha(self) -> Coefficient:
+        """Categories are numbered in their order. Two are as far apart as their mid-ranks among all the ratings."""
+        totals = self._votes.totals[0].astype(np.int64)
+        return self._on_a_scale((2 * totals.cumsum() - totals).tolist(), ranked=True)
+
+    def interval_alpha(self, values: Sequence[Fraction]) -> Coefficient:
+        """Two categories are as far apart as their values. Any that no row has still widen the scale."""
+        unit = math.lcm(*(value.denominator for value in values))
+        return self._on_a_scale([int(value * unit) for value in values], ranked=False)
+
+    def _on_a_scale(self, places: list[int], *, ranked: bool) -> Coefficient:
+        """Alpha with the squared distance between two places as their disagreement."""
+        if not self.rows:
+            return Coefficient(None, Undefined(NO_PAIRS))
+        given = np.array([*places, 0], object)[self._patterns]  # Python's integers can't overflow
+        sums, squares = given.sum(axis=1), (given * given).sum(axis=1)
+        size, counts = int(self._sizes @ self._counts), self._counts.astype(object)
+        by_chance = size * (squares @ counts) - (sums @ counts) ** 2
+        if not by_chance:
+            return Coefficient(None, Undefined(ONE_CATEGORY, self.rows))
+        within = (self._sizes * squares - sums * sums) * counts
+        value = 1 - (size - 1) * _sum_over(within, self._sizes - 1) / by_chance
+        least, span = min(places), max(places) - min(places)
+        scale = np.array([(place - least) / span for place in places])
+        rows = scales.tallied(self._votes, scale)
+        return self._bounded(value, rows, lambda view, rows: scales.spread(view, scale, ranked=ranked))
+
     def _pooled(self, drawn: int) -> Coefficient:
         votes, others = self._votes.amounts[0], self._sizes - 1
         amounts = np.array([votes, votes, self._clashes / others[self._votes.unit]])
@@ -85,8 +121,7 @@ class Ratings:
 
     def _clashes_over(self, divisors: Ints) -> Fraction:
         """The exact sum over rows of their disagreeing pairs, each row's divided by its pattern's divisor."""
-        clashes = self._votes.by_unit(self._clashes) * self._counts
-        return sum((Fraction(int(clashes[divisors == by].sum()), by) for by in set(divisors.tolist())), Fraction(0))
+        return _sum_over(self._votes.by_unit(self._clashes) * self._counts, divisors)
 
     def _corrected(self, amounts: Floats, disagreement: Fraction, drawn: int) -> Coefficient:
         """1 - (N - drawn) D / (N^2 - sum of a b), for amounts a, b and D, where N is the sum of a."""
@@ -99,14 +134,22 @@ class Ratings:
         if not by_chance:
             return Coefficient(None, Undefined(ONE_CATEGORY, self.rows))
         value = 1 - (sum(first) - drawn) * disagreement / by_chance
+        return self._bounded(value, rows, lambda view, rows: _spread(view, rows, drawn))
+
+    def _bounded(self, value: Fraction, rows: Tally, spread: Callable[[Tally, Tally], Spread]) -> Coefficient:
         sample = Sample(rows, self._codes, self._clusters)
         if sample.in_one_cluster:
             return Coefficient(value, Undefined(ONE_CLUSTER, self.rows))
 
         def spreads(scale: float) -> list[Spread]:
-            return [_spread(view.times(scale), rows.times(scale), drawn) for view in sample.views]
+            return [spread(view.times(scale), rows.times(scale)) for view in sample.views]
 
         return Coefficient(value, Smooth(spreads, self.rows, -1, 1))
+
+
+def _sum_over(whole_numbers: Floats, divisors: Ints) -> Fraction:
+    parts = (Fraction(int(whole_numbers[divisors == by].sum()), by) for by in set(divisors.tolist()))
+    return sum(parts, Fraction(0))
 
 
 def _spread(tally: Tally, rows: Tally, drawn: int) -> Spread:
