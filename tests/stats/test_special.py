@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from itertools import product
 
 import numpy as np
@@ -31,3 +33,11 @@ def test_the_gamma_series_is_near_the_exact_quantile_and_rises():
     np.testing.assert_allclose(series, exact, atol=0.1)
     np.testing.assert_allclose(series[3, skew > -1], exact[3, skew > -1], atol=0.005)
     assert (np.diff(series, axis=0) > 0).all()
+
+
+def test_a_small_comparison_does_not_load_scipy():
+    code = (
+        "import sys, warden; old, new = (dict(enumerate(each * 9)) for each in ('xyx', 'xyy')); "
+        "warden.score(new, new, baseline=old).judge('delta_macro_f1>=0'); sys.exit('scipy' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

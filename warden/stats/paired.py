@@ -29,17 +29,16 @@ from warden.stats.f1 import (
     why_unbounded,
 )
 from warden.stats.rates import Ratio, hits_and_trials, shares
+from warden.stats.special import beta_cdf
 from warden.stats.spread import Smooth, Spread, jackknifed
 from warden.stats.tally import Sample, Tally, distinct, merged, single_cell
 
 
 def mcnemar(fixed: int, broken: int) -> float:
     """The exact two-sided p-value for the rows that only one of the two gets right. It takes rows as independent."""
-    from scipy.special import betainc
-
     if fixed == broken:
         return 1.0
-    return min(1.0, 2 * float(betainc(max(fixed, broken), min(fixed, broken) + 1, 0.5)))
+    return min(1.0, 2 * float(beta_cdf(max(fixed, broken), min(fixed, broken) + 1, 0.5)))
 
 
 def paired(old: Sample, new: Sample) -> Sample:
