@@ -2,24 +2,19 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from typing import Any
 
 import msgspec
-import psycopg
 
 from warden.labels.cells import to_cell
 from warden.labels.options import Reading
 from warden.labels.table import BLOCK_ROWS, Block, Record, Table, Whole
 from warden.outcomes import WrongCall
-from warden.postgres.connections import Row
 from warden.postgres.query import Query
 
 # Past this many ids, Postgres takes longer to plan with the list than to send some rows that aren't needed.
 _LONG_LIST = 20_000
 _SPARE_ROWS = 4  # so it sends every row, unless it expects over this many for each id
-# With the default 4 MB, Postgres joins large tables through their indexes, at half the speed. For one transaction.
-_ROOM_TO_HASH = "select set_config('work_mem', '64MB', true) where pg_size_bytes(current_setting('work_mem')) < 2^26"
 
 # For each type of id: the array that lets Postgres use an index, and the only spelling that can match.
 _WHOLE_NUMBER = ("bigint", re.compile(r"0|-?[1-9][0-9]{0,18}"))
@@ -53,7 +48,8 @@ class QueryRows(Table):
 
     def _cells(self, columns: Sequence[str]) -> Iterator[Block]:
         block: list[list[Any]] = [[] for _ in columns]
-        for listed_ids, values in self._stream(self._grouped([self.names.index(column) for column in columns])):
+        grouped = self._grouped([self.names.index(column) for column in columns])
+        for listed_ids, values in grouped.stream(chunk=64, roomy=len(self._ids) > _LONG_LIST):
             ids = msgspec.json.decode(listed_ids)
             block[0] += ids
             for column, cells, value in zip(columns[1:], block[1:], msgspec.json.decode(values), strict=True):
@@ -62,15 +58,6 @@ class QueryRows(Table):
                 yield Block(range(1, 1 + len(block[0])), block)
                 block = [[] for _ in columns]
         yield Block(range(1, 1 + len(block[0])), block)
-
-    def _stream(self, query: Query) -> Iterator[Row]:
-        with query.connections.reading() as connection:
-            if len(self._ids) > _LONG_LIST:
-                connection.execute(_ROOM_TO_HASH)
-            chunk = 64 if psycopg.capabilities.has_stream_chunked() else 1
-            rows: Any = connection.cursor().stream(query.sql, query.params, size=chunk)
-            with closing(rows):
-                yield from rows
 
     def _grouped(self, places: list[int]) -> Query:
         """One row for each distinct value of the other columns, with its ids: far fewer rows to send and parse."""

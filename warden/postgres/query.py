@@ -12,6 +12,8 @@ import psycopg
 from warden.postgres.connections import Connections, Params, Row
 
 _CHUNK_ROWS = 1000
+# With the default 4 MB, Postgres joins large tables through their indexes, at half the speed. For one transaction.
+_ROOM_TO_HASH = "select set_config('work_mem', '64MB', true) where pg_size_bytes(current_setting('work_mem')) < 2^26"
 
 
 class Query:
@@ -45,10 +47,12 @@ class Query:
     def fetch(self) -> list[Row]:
         return self.connections.fetch(*self._statement())[1]
 
-    def stream(self, *, binary: bool = False, chunk: int = _CHUNK_ROWS) -> Iterator[Row]:
-        """The rows as they arrive, `chunk` at a time, from one snapshot."""
+    def stream(self, *, binary: bool = False, chunk: int = _CHUNK_ROWS, roomy: bool = False) -> Iterator[Row]:
+        """The rows as they arrive, `chunk` at a time, from one snapshot. `roomy` raises work_mem for a large join."""
         size = chunk if psycopg.capabilities.has_stream_chunked() else 1
         with self.connections.reading() as connection:
+            if roomy:
+                connection.execute(_ROOM_TO_HASH)
             rows: Any = connection.cursor().stream(*self._statement(), binary=binary, size=size)
             with closing(rows):
                 yield from rows
