@@ -165,3 +165,14 @@ def test_a_verdict_carries_a_bounded_summary_with_no_row_text():
     assert (summary, len(stored) < 400_000, b"private" in stored) == (score.summary(), True, False)
     assert (summary.label_count, summary.group_count, summary.miss_count) == (5000, 300, 5001)
     assert summary.worst_label in {each.label for each in summary.per_label}
+
+
+@pytest.mark.parametrize("rule", [{}, {"min_n": None}, {"by": "team", "each": True}, {"cluster": "team"}])
+@pytest.mark.parametrize("bar", ["precision[x]>=0.7", "f1[x]>=0.8", "delta_precision[x]>=-0.3"])
+def test_losing_false_positives_is_no_pass(bar, rule):
+    def outcome(lost):
+        runs = (50, "x", "x", "a"), (50, "x", "x", "b"), (810, "y", "y", "a"), (lost, "y", ABSENT, "a")
+        right = {f"s{n + 1}": "xy"[n >= 100] for n in range(910 + lost)}
+        return scored(*runs, baseline=right, **rule).judge(bar).outcome
+
+    assert (outcome(lost=90), outcome(lost=1)) == ("underpowered", "pass")

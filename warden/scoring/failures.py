@@ -1,4 +1,4 @@
-"""The failed rows of a live run: their rates, and what keeps them from helping any other bar."""
+"""The failed rows of a live run: their rates, and what keeps them, and absent rows, from helping any other bar."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import msgspec
 import numpy as np
 
+from warden.labels.cells import quoted
 from warden.labels.live import FAILURE, tallied
 from warden.outcomes import WORST_FIRST, WrongCall
 from warden.scoring import bars
@@ -18,6 +19,7 @@ from warden.scoring.conditions import Truth, truth
 from warden.scoring.joined import Joined
 from warden.scoring.metrics import Metric, label_counts
 from warden.scoring.numeric import Numeric
+from warden.scoring.patterns import Mask
 from warden.scoring.quality import Quality
 from warden.scoring.rates import Rate, Rows
 from warden.scoring.subset import Quantity
@@ -71,8 +73,13 @@ def decide(score: Score, quantity: Quantity, bar: Bar, rule: Rule) -> Verdict:
     """`bars.decide`, with the failed rows at their worst, and held to the bar that goes with a declared fallback."""
     judged, counted_as = score, "counted against the bar"
     if score.failed and isinstance(quantity, Quality | Change):
-        judged, counted_as = _at_their_worst(score, quantity.metric, bar), "each judged as its worst answer"
+        judged, counted_as = (
+            _at_their_worst(score, quantity.metric, bar, score.predictions.failed),
+            "each judged as its worst answer",
+        )
     verdict = bars.decide(judged, quantity, bar, rule)
+    if verdict.outcome == "pass" and score.absent and isinstance(quantity, Quality | Change):
+        verdict = _despite_absent_rows(verdict, score, quantity, bar, rule)
     failed = score.own(score.predictions.with_failure())
     if (
         isinstance(quantity, Numeric)
@@ -100,6 +107,21 @@ def decide(score: Score, quantity: Quantity, bar: Bar, rule: Rule) -> Verdict:
     return verdict
 
 
+def _despite_absent_rows(verdict: Verdict, score: Score, quantity: Quality | Change, bar: Bar, rule: Rule) -> Verdict:
+    """A miss on another label costs this one nothing, so losing its false positives would otherwise be a pass."""
+    kind, label = quantity.metric
+    if kind not in ("precision", "f1") or bar.comparison != ">=":
+        return verdict
+    worst = _at_their_worst(score, quantity.metric, bar, score.predictions.absent)
+    if bars.decide(worst, quantity, bar, rule, in_full=False).outcome == "pass":
+        return verdict
+    doubt = (
+        f"but it would not pass if the {counted(score.absent, 'absent row')} had been wrongly given "
+        f"{quoted(label)}: restore their predictions"
+    )
+    return msgspec.structs.replace(noted(verdict, doubt), outcome="underpowered")
+
+
 def _held_to(required: Bar, verdict: Verdict, score: Score) -> Verdict:
     """A fallback is chosen to be harmless, so a system that always fell back would meet most other bars."""
     beside = decide(score, live_rate(score.joined, required.measure), required, score.rule)
@@ -114,15 +136,15 @@ def _held_to(required: Bar, verdict: Verdict, score: Score) -> Verdict:
     return msgspec.structs.replace(verdict, interval_misses=misses)
 
 
-def _at_their_worst(score: Score, metric: Metric, bar: Bar) -> Score:
-    """The score with an answer in each failed row: the costliest under "at least", the right one under "at most"."""
-    real, rows = score.predictions, score.rows[score.own(score.predictions.failed)]
+def _at_their_worst(score: Score, metric: Metric, bar: Bar, marked: Mask) -> Score:
+    """The score with an answer in each marked row: the costliest under "at least", the right one under "at most"."""
+    real, rows = score.predictions, score.rows[score.own(marked)]
     wanted = map(score.joined.labels_by_code(score.gold.sets), score.gold.codes[rows].tolist())
     answers = _costliest(score, metric, wanted) if bar.comparison == ">=" else wanted
     worst = copy.copy(real)
     worst.sets, worst.codes = copy.deepcopy(real.sets, {id(real.table): real.table}), real.codes.copy()
     worst.codes[rows] = worst.sets.encode(list(map(tuple, answers)), real.lines[rows].tolist())
-    worst.absent, worst.failed = real.absent & ~real.failed, np.zeros_like(real.failed)
+    worst.absent, worst.failed = real.absent & ~marked, np.zeros_like(real.failed)
     return score.of(worst)
 
 

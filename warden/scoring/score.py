@@ -293,7 +293,7 @@ class Score(Subset, Metrics, LiveRates):
         return Score(self.design, self.joined, self._old, group, rows)
 
     def decide(self, quantity: Quantity, bar: Bar, rule: Rule) -> Verdict:
-        if self.predictions.failures is None:
+        if self.predictions.failures is None and not self.absent:
             return bars.decide(self, quantity, bar, rule)
         from warden.scoring import failures
 
