@@ -61,6 +61,15 @@ def test_every_way_to_write_a_condition_gives_the_same_rows(score, hits, conditi
         (lambda row: row.vipp, 'no column "vipp"'),
         ('.gold == "hold"', "another type"),
         ('.vip == "true"', "another type"),
+        ('.gold == ["hlod"]', 'label "hlod"'),
+        ('.vip and (.predicted | index("Send") != null)', 'label "Send"'),
+        ('any(.gold[]; . == "hlod")', 'label "hlod"'),
+        ('.gold[0] | IN("hold", "sned")', 'label "sned"'),
+        (lambda row: row.gold == "Hold", 'label "Hold"'),
+        (lambda row: row.gold != ["hlod"], 'label "hlod"'),
+        (lambda row: row.vip and "sned" in row.predicted, 'label "sned"'),
+        (".gold == .team", "another type"),
+        (".team < .ms", "another type"),
         (".team", "must give true or false"),
         ("team", "asks for true or false"),
         ("team=a or team=b", "jq expression"),
@@ -118,12 +127,42 @@ def test_absent_rows_count_against_the_bar_from_either_side(sent):
 
 
 @pytest.mark.parametrize(
-    "condition", ["unsafe=true", ".unsafe", "risk>5", ".risk > 5", lambda row: row.unsafe, lambda row: row.risk > 5]
+    "condition",
+    [
+        *("unsafe=true", ".unsafe", ".unsafe == true", ".unsafe != false", '.review.by == "al"', "risk>5", ".risk > 5"),
+        *(
+            ".review.risk >= 5",
+            '.["risk"] < 0',
+            "(5 <= .risk)",
+            ".risk + 1 > 5",
+            ".risk | . > 5",
+            ".risk > (.id | length)",
+        ),
+        *(lambda row: row.unsafe, lambda row: row.risk > 5),
+    ],
 )
 def test_a_blank_counts_against_the_bar(condition):
-    gold = [{"id": 1, "gold": "x", "unsafe": False, "risk": 1}, {"id": 2, "gold": "x"}]
+    gold = [
+        {"id": 1, "gold": "x", "unsafe": False, "risk": 1, "review": {"by": "bo", "risk": 1}},
+        {"id": 2, "gold": "x"},
+    ]
     with pytest.raises(Failed, match="absent or blank: 1 row"):
         warden.score(gold, {1: "x", 2: "x"}).count(condition).at_most(0)
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [".risk != null and .risk > 5", "(.risk // 0) > 5", '.gold == ["x"] and .risk == 9', '.error == "late"'],
+)
+def test_a_blank_that_is_allowed_for_or_never_reached_does_not_count(condition):
+    gold = [{"id": 1, "gold": "x", "risk": 1}, {"id": 2, "gold": "y"}]
+    predictions = [{"id": 1, "predicted": "x", "error": "busy"}, {"id": 2, "predicted": "x"}]
+    assert warden.score(gold, predictions).count(condition).at_most(0).value == 0
+
+
+def test_a_function_finds_a_label_by_its_number():
+    score = warden.score({1: 7, 2: 8}, {1: 7, 2: 7})
+    assert [score.count(each).value for each in (lambda row: 7 in row.gold, lambda row: row.gold == [7])] == [1, 1]
 
 
 def test_a_column_of_a_few_late_rows_is_found(tmp_path):

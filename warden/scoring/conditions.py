@@ -20,6 +20,7 @@ from warden.outcomes import WrongCall
 from warden.scoring.joined import Field, Joined
 from warden.scoring.names import QUOTED, split
 from warden.scoring.patterns import Mask
+from warden.scoring.strict_jq import strictly
 from warden.stats.tally import distinct
 from warden.text import one_line, shortened, some
 
@@ -29,7 +30,11 @@ _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": opera
 _COMPARISON = re.compile(rf"({QUOTED}|[^=!<>]+?)\s*(?:(==?|!=|<=?|>=?)\s*({QUOTED}|[^=<>]*))?", re.DOTALL)
 _YES_OR_NO = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no", "0"), False)
 _JQ_KEY = re.compile(rf"{QUOTED}|(?<!\d)\.([A-Za-z_]\w*)(\??)")
-_JQ_COMPARISON = re.compile(r'(?:^|\(|\b(?:and|or|if)\s)\s*\.(\w+)\s*([=!]=|[<>]=?)\s*("|true\b|false\b|-?[0-9])')
+_JQ_COMPARISON = re.compile(r'(?:^|\(|\b(?:and|or|if)\s)\s*\.(\w+)\s*[=!]=\s*("|true\b|false\b|-?[0-9])')
+_JQ_LABEL = re.compile(
+    r"\.(gold|predicted)(?:\[-?\d*\])?\s*(?:[=!]=|\|\s*(?:index|contains|IN)\(|[|;]\s*(?:any\()?\s*\.\s*[=!]=)"
+    rf"\s*\[?\s*((?:(?:{QUOTED})(?:\s*,\s*)?)+)"
+)
 
 
 class Truth(NamedTuple):
@@ -172,14 +177,17 @@ def _jq(expression: str, joined: Joined) -> Truth:
                 fields[key] = joined.field(key)
     if not fields and not keys:
         raise WrongCall(f"The jq expression {quoted(expression)} names no column. Write one, as in '.latency > 800'.")
-    ordered = _refuse_other_types(expression, fields, joined)
+    _refuse_other_types(expression, fields, joined)
+    for _, labels in _JQ_LABEL.findall(expression):
+        _refuse_misspelt(map(_unquoted, re.findall(QUOTED, labels)), joined)
     places, firsts = _combinations(list(fields.values()), len(joined.gold))
     columns = [(name, field.values, field.codes[firsts].tolist()) for name, field in fields.items()]
-    program = compiled(f"map(if . == null then [null] else try [{expression}\n] catch {{error: .}} end)")
+    gold_columns = [name for name, field in fields.items() if not field.predicted]
+    program = strictly(expression, gold_columns)
 
     def record(at: int) -> dict[str, Any] | None:
         found = {name: values[codes[at]] for name, values, codes in columns if codes[at] != NOTHING}
-        return found if len(found) == len(columns) and all(found[name] is not None for name in ordered) else None
+        return found if len(found) == len(columns) else None
 
     answers = []
     for start in range(0, len(firsts), 4096):
@@ -195,33 +203,44 @@ def _jq(expression: str, joined: Joined) -> Truth:
     return _spread(answers, places, any(field.predicted for field in fields.values()))
 
 
-def _refuse_other_types(expression: str, fields: dict[str, Field], joined: Joined) -> set[str]:
-    """Returns the columns that are compared by size, where jq would take a null for the smallest value."""
-    ordered = set()
-    for name, sign, literal in _JQ_COMPARISON.findall(expression):
-        if name not in fields:
-            continue
+def _refuse_other_types(expression: str, fields: dict[str, Field], joined: Joined) -> None:
+    for name, literal in _JQ_COMPARISON.findall(expression):
         wanted = {str} if literal == '"' else {bool} if literal.isalpha() else {int, float}
-        values = [value for value in fields[name].values if value is not None]
-        others = [value for value in values if type(value) not in wanted]
-        if others and (sign in _ORDERINGS or len(others) == len(values)):
-            example = _shown(joined, msgspec.json.encode(others[0]).decode(), 60)
+        values = [value for value in fields[name].values if value is not None] if name in fields else []
+        if values and not any(type(value) in wanted for value in values):
+            example = _shown(joined, msgspec.json.encode(values[0]).decode(), 60)
             raise WrongCall(
                 f"{said(expression)} compares .{name}, which holds values such as {example}, with another type. "
                 f"Compare like with like, or write it without jq, as in '{name}=VALUE'."
             )
-        if sign in _ORDERINGS:
-            ordered.add(name)
-    return ordered
+
+
+def _refuse_misspelt(labels: Iterable[str], joined: Joined) -> None:
+    """jq and functions compare labels letter for letter."""
+    for label in labels:
+        if joined.gold.table.is_sealed and label not in joined.vocabulary.labels:  # it may be a row's own text
+            raise WrongCall("A condition compares the labels with one that no row has. Correct it, or declare it.")
+        if (spelling := joined.vocabulary.spelling(label)) != label:
+            raise WrongCall(f"No row has the label {quoted(label)}. Write it as {quoted(spelling)}.")
 
 
 class Labels(frozenset[str]):
     """A row's labels. One label is equal to its name, so both `== "x"` and `"x" in` do what they seem to."""
 
+    asked: set[str]  # gains every label that this is compared with
+
     def __eq__(self, other: object) -> bool:
-        if isinstance(other, str | int):
-            other = [str(other).lower() if isinstance(other, bool) else str(other)]
-        return isinstance(other, Iterable) and frozenset(self) == frozenset(other)
+        if not isinstance(other, Iterable | int):
+            return False
+        names = frozenset(map(self._name, [other] if isinstance(other, str | int) else other))
+        return frozenset(self) == names
+
+    def __contains__(self, label: object) -> bool:
+        return super().__contains__(self._name(label))
+
+    def _name(self, label: object) -> str:
+        self.asked.add(name := str(label).lower() if isinstance(label, bool) else str(label))
+        return name
 
     def __ne__(self, other: object) -> bool:
         return not self == other
@@ -237,17 +256,21 @@ class _Absent(BaseException):
 class Row:
     """What a function is given: `row.latency`, or `row["latency"]`."""
 
-    def __init__(self, joined: Joined, read: dict[str, Field], row: int) -> None:
-        self.__place = joined, read, row
+    def __init__(self, joined: Joined, read: dict[str, Field], asked: set[str], row: int) -> None:
+        self.__place = joined, read, asked, row
 
     def __getitem__(self, name: str) -> Any:
-        joined, read, row = self.__place
+        joined, read, asked, row = self.__place
         if name not in read:
             read[name] = joined.field(name)
         field = read[name]
         if (code := field.codes[row]) == NOTHING:
             raise _Absent
-        return Labels(field.values[code]) if field.is_labels else field.values[code]
+        if not field.is_labels:
+            return field.values[code]
+        labels = Labels(field.values[code])
+        labels.asked = asked
+        return labels
 
     __getattr__ = __getitem__
 
@@ -262,12 +285,13 @@ class Row:
 def _function(function: Callable[[Row], object], joined: Joined) -> Truth:
     """Which columns it reads is learnt by calling it: each new one starts the work again."""
     read: dict[str, Field] = {}
+    asked: set[str] = set()
     while True:
         known, answers = len(read), []
         places, firsts = _combinations(list(read.values()), len(joined.gold))
         for row in firsts:
             try:
-                answers.append(_answer(function(Row(joined, read, row)), function, joined, row))
+                answers.append(_answer(function(Row(joined, read, asked, row)), function, joined, row))
             except _Absent:
                 answers.append(None)
             except Exception as error:
@@ -279,4 +303,6 @@ def _function(function: Callable[[Row], object], joined: Joined) -> Truth:
             if len(read) > known:
                 break
         else:
+            if len(set(answers) - {None}) < 2:  # if it tells rows apart, it may well look for labels that are rare
+                _refuse_misspelt(sorted(asked), joined)
             return _spread(answers, places, any(field.predicted for field in read.values()))
