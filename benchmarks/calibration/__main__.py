@@ -167,7 +167,10 @@ def needed(seed):
             cases.append((cells.number("mean", "lognormal 1", cluster, seed), -0.15))
             cases += [(cells.number("p90", "lognormal 1", 1, seed), -0.4)] * (cluster == 1)
             for subject, gap in cases:
-                size, power = advice.power(subject, gap, 400, seed)
+                if cluster > 1 or subject.name.startswith("mean"):
+                    size, power = advice.power_on_the_population(subject, gap, 20, 400, seed)
+                else:
+                    size, power = advice.power(subject, gap, 400, seed)
                 yield subject.name, f"{-gap:+}", f"{size:,}", f"{power:.0%}"
 
     def many_labels():

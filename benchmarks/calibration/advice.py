@@ -31,6 +31,20 @@ def power(subject, gap, draws, seed):
     return needed, decided / draws
 
 
+def power_on_the_population(subject, gap, pilots, draws, seed):
+    """The median advice of several pilots, and how often each one's decides the same gap on the population.
+
+    A pilot drawn again could never give a larger cluster or value than its own largest, as the population does.
+    """
+    rng, advised, decided = subject.rng(0, seed), [], 0
+    for _ in range(pilots):
+        advised.append(_pilot(subject, gap, rng)[3])
+        for _ in range(draws // pilots):
+            low, high, _ = subject.estimate(*subject.clusters.draw(advised[-1], rng)).bounds(CONFIDENCE)
+            decided += low >= subject.truth - gap if gap > 0 else high < subject.truth - gap
+    return round(np.median(advised)), decided / draws
+
+
 def top_ups(subject, first, looks, draws, seed):
     """The share of wrong passes by each look, when `first` more independent rows follow every undecided one."""
     rng, passed = subject.rng(first, seed), np.zeros(looks)

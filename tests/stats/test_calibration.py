@@ -54,3 +54,8 @@ def test_a_size_chosen_before_labelling_has_about_80_percent_power(labels):
     subject = cells.classifier("macro_f1", Shape(labels, error=0.1), SEED)
     rows = macro_f1(evenly_spread(subject.truth, labels)).rows_needed(0.85, cells.CONFIDENCE)
     assert 0.7 < np.mean(subject.bounds(rows, DRAWS, SEED)[0] >= 0.85) < 0.9
+
+
+def test_the_advice_allows_for_larger_clusters_than_a_first_sample_has():
+    subject = cells.classifier("macro_f1", Shape(4, cluster=4), SEED)
+    assert 0.68 < advice.power_on_the_population(subject, 0.07, 20, 300, SEED)[1] < 0.9

@@ -77,6 +77,8 @@ class Numeric:
         past = known & (values > float(bar.threshold) if bar.comparison == "<=" else values < float(bar.threshold))
         if verdict.outcome == "fail" and self.statistic != "per_1000" and past.any():
             notes.append(f"past the bar: {score.listed(past)}")
+        if verdict.more_rows and rule.by_bounds and not Name(self.statistic).percentile:
+            notes.append("it will take more if those rows hold values far larger than these")
         if count := int(np.count_nonzero(unknown)):
             notes.append(f"absent or blank: {counted(count, 'row')}, counted against the bar ({score.listed(unknown)})")
         return notes

@@ -76,6 +76,15 @@ def student_factor(clusters: Real, confidence: float) -> Floats:
     return np.asarray((stdtrit(degrees, confidence) / ndtri(confidence)) ** 2)
 
 
+def growth_of_largest(evenness: Real, clusters: Real, scale: float) -> Floats:
+    """How many times larger the largest cluster is in a sample `scale` times as large.
+
+    `evenness` is the mean size over the largest. The excess grows with the log of their number, as it does for
+    sizes with an exponential tail.
+    """
+    return np.asarray(1 + np.subtract(1, evenness) * math.log(max(scale, 1)) / np.log(np.maximum(clusters, 2)))
+
+
 def divide(top: Real, bottom: Real, otherwise: float = 0.0) -> Floats:
     """`top / bottom`, or `otherwise` where the bottom is not positive."""
     out = np.full(np.broadcast(top, bottom).shape, otherwise, float)

@@ -5,7 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from warden.stats.bounds import NO_ROWS, ONE_CLUSTER, Bounds, Estimate, Floats, Ints, Undefined, divide
+from warden.stats.bounds import (
+    NO_ROWS,
+    ONE_CLUSTER,
+    Bounds,
+    Estimate,
+    Floats,
+    Ints,
+    Undefined,
+    divide,
+    growth_of_largest,
+)
 from warden.stats.rates import rate, rate_of_rows
 from warden.stats.spread import Smooth, Spread, jackknifed
 from warden.stats.tally import Tally, distinct, sums
@@ -41,6 +51,8 @@ def mean(values: Floats, clusters: Ints | None = None) -> Estimate:
         (totals, sizes), (total, size) = tally.amounts, tally.totals[:, 0]
         value, share = total / size, sizes.max() / (size + sizes.max())
         lowest, highest = min((totals / sizes).min(), 0), max((totals / sizes).max(), 0)
+        if (scale := tally.weights.max()) > 1:  # a larger sample will hold a larger value
+            highest *= growth_of_largest(max(value, 0) / (highest or 1), len(sizes), scale)
         fall, rise = value - max(2 * lowest - highest, least), 2 * highest - lowest - value
         found = jackknifed(tally, value, divide(totals - value * sizes, size - sizes), fall * share, rise * share)
         if tally.weights.sum() > FEWEST_FOR_A_MEAN - 1e-6:

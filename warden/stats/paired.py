@@ -134,7 +134,8 @@ def _ratio_spreads(tally: Tally, ratio: Ratio) -> tuple[Spread, Spread, Spread]:
     def spread(value: Floats, effects: Floats, clusters: Floats, fall: Floats, rise: Floats) -> Spread:
         squares = effects * effects
         variance = tally.by_label(squares) * (1 - 1 / np.maximum(clusters, 2))
-        return Spread(value, variance, tally.by_label(squares * effects), clusters, fall, rise)
+        growth = tally.growth
+        return Spread(value, variance, tally.by_label(squares * effects), clusters, fall * growth, rise * growth)
 
     parts = []
     for side in _sides(tally):

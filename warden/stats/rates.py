@@ -19,6 +19,7 @@ from warden.stats.bounds import (
     around,
     divide,
     first_enough,
+    growth_of_largest,
     on_the_bar,
     rows_for_power,
     student_factor,
@@ -62,7 +63,8 @@ class Shares(NamedTuple):
     def chance_above(self, bar: float, confidence: float, scale: float) -> Floats:
         """The chance that each lower bound reaches the bar in a sample `scale` times as large."""
         trials = np.maximum(np.floor(self.effective * scale + 1e-6), 1)
-        future = Shares(self.value, trials, self.units * trials / self.effective, self.clusters * scale)
+        units = self.units / growth_of_largest(self.units / np.maximum(self.clusters, 1), self.clusters, scale)
+        future = Shares(self.value, trials, units * trials / self.effective, self.clusters * scale)
         too_few, enough = np.zeros_like(trials), trials + 1
         while (enough - too_few > 1).any():
             hits = (too_few + enough) // 2

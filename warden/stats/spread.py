@@ -59,7 +59,8 @@ def jackknifed(tally: Tally, value: float, effects: Floats, fall: float, rise: f
     units = tally.weights.sum()
     squares = tally.weights * effects * effects
     variance = float(squares.sum() * (1 - 1 / max(units, 2)))
-    return Spread(value, variance, float((squares * effects).sum()), units if tally.clustered else np.inf, fall, rise)
+    clusters, growth = units if tally.clustered else np.inf, tally.growth
+    return Spread(value, variance, float((squares * effects).sum()), clusters, fall * growth, rise * growth)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from warden.stats.bounds import Flags, Floats, Ints
+from warden.stats.bounds import Flags, Floats, Ints, growth_of_largest
 
 Pairs = tuple[Ints, Ints]  # patterns, and a label for each
 
@@ -63,6 +63,14 @@ class Tally:
 
     def times(self, scale: float) -> "Tally":
         return self if scale == 1 else replace(self, weights=self.weights * scale)
+
+    @property
+    def growth(self) -> float:
+        """Of the largest cluster, and so of the adverse unit, once `times` has made this a larger sample."""
+        if not self.clustered or self.weights.max(initial=1) == 1:
+            return 1.0
+        sizes = self.by_unit(np.abs(self.amounts).sum(axis=0))
+        return float(growth_of_largest(sizes.mean() / (sizes.max() or 1), len(sizes), self.weights.max()))
 
     def pooled(self) -> "Tally":
         """All labels as one."""
