@@ -110,3 +110,17 @@ def test_the_comment_warns_as_the_page_does_and_mentions_and_links_nothing(proje
     assert "1 advisory check did not pass" in page.findtext("ul/li")
     assert [code.text for code in page.iter("code")] == [*live, "@a", "#1"]
     assert title in "".join(page.itertext())
+
+
+def test_the_command_to_run_next_keeps_the_consent_that_the_plan_needs(project):
+    project.plan("1", destructive=True)
+    project.plan("2", requires=["1"])
+    project.plan("3", "def test_broken(): assert False", requires=["2"])
+    project.plan("4", "def test_broken(): assert False")
+
+    def commands(*flags):
+        project.run(*flags)
+        return re.findall(r"then: <code>warden run (.*?)<", (project.root / "runs/latest/report.html").read_text())
+
+    assert commands("--destructive") == ["plans/3.py --destructive", "plans/4.py"]
+    assert commands() == ["plans/3.py", "plans/4.py"]

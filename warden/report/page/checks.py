@@ -43,7 +43,7 @@ def action_items(run: Run) -> Iterator[Markup]:
         plan = run.plans[first.step]
         where = f"{plan.path}:{first.line}" if first.line else plan.path
         paths = list(dict.fromkeys(run.plans[check.step].path for check in (first, *others)))
-        again = shlex.join(["warden", "run", *(paths if len(paths) < 4 else [])])
+        again = shlex.join(["warden", "run", *(paths if len(paths) < 4 else []), *_consent(run, plan)])
         also = some([shortened(check.name, 100) for check in others[:3]], len(others), 3)
         content = [
             tag("h3", tag("a", first.name, href=f"#check-{places[id(first)]}")),
@@ -57,6 +57,17 @@ def action_items(run: Run) -> Iterator[Markup]:
         yield tag("li.row", badge(first.label), tag("div", content), kind=first.label)
     if rest := [check for group in groups[_SHOWN_ACTIONS:] for check in group]:
         yield tag("li.more", tag("a", f"And {len(rest):,} more: {tally(rest)}", href="#plans"))
+
+
+def _consent(run: Run, plan: PlanEntry) -> list[str]:
+    """The flag, if this run had it and the plan needs it: without it, the plan would not be judged again."""
+    needed = {plan.name}
+    for earlier in reversed(run.plans):
+        if earlier.name in needed:
+            needed.update(earlier.requires)
+    writes = any(each.destructive for each in run.plans if each.name in needed)
+    given = run.provenance and re.search(r" --(warden-)?(destructive|yes|force)\b", run.provenance.command)
+    return ["--destructive"] if writes and given else []
 
 
 def outcome_filter(checks: Sequence[Check]) -> Child:
