@@ -245,3 +245,13 @@ def test_a_frozen_worker_is_an_error_and_a_slow_one_is_not(project):
     record = project.run("-n", "2")
     assert (outcomes(record), "no answer" in detail(record, "1")) == ({"1": "error", "test_slow": "pass"}, True)
     eventually(lambda: not project.processes())
+
+
+def test_what_plans_print_as_they_load_is_kept_from_every_worker_and_shard(project):
+    for name in "12":
+        project.plan(name, f"print('loading-{name}')\ndef test_holds(): assert True")
+    log = project.root / "runs/latest/logs/imports.log"
+    project.run("-n", "2")
+    assert sorted(log.read_text().split()) == ["loading-1", "loading-2"]
+    merge(project, *(project.run("--shard", f"{number}/2") for number in (1, 2)))
+    assert log.read_text().split() == ["loading-1", "loading-2"]

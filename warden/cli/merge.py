@@ -10,7 +10,7 @@ from warden.cli.runs import complete_run
 from warden.config.project import find_project
 from warden.record.conclusion import settle
 from warden.record.merge import merged
-from warden.record.store import RunFolder, log_name
+from warden.record.store import IMPORTS_LOG, RunFolder, log_name
 from warden.record.stored import find_record, read_run
 from warden.report import terminal
 from warden.report.files import write_reports
@@ -41,6 +41,8 @@ def command(names: tuple[str, ...], as_json: bool) -> int:
         plan.log = log_name(step, plan.name) if log and log.is_file() else None
         if log and plan.log:
             folder.write(folder.path / plan.log, log.read_bytes())
+    if imports := [log.read_bytes() for each in folders.values() if (log := each / IMPORTS_LOG).is_file()]:
+        folder.write(folder.path / IMPORTS_LOG, b"".join(imports))
     folder.save(run)
     for check in run.checks:
         folder.log_check(check)

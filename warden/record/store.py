@@ -12,6 +12,7 @@ import msgspec
 from warden.outcomes import Refused, WardenError
 from warden.record.model import Check, Observation, Run
 
+IMPORTS_LOG = "logs/imports.log"  # what was printed before any plan began
 _STATUSES = {"pass": "pass", "fail": "fail", "error": "fail", "skip": "skip", "underpowered": "skip"}
 
 

@@ -11,7 +11,7 @@ from warden.progress import Progress
 from warden.record.conclusion import settle
 from warden.record.model import Run, Shard
 from warden.record.provenance import gather_provenance, note_written_files
-from warden.record.store import RunFolder, log_name, now
+from warden.record.store import IMPORTS_LOG, RunFolder, log_name, now
 from warden.report import terminal
 from warden.report.files import write_reports
 from warden.runner import events
@@ -28,6 +28,7 @@ class RunWriter:
         self._progress = progress or Progress("", None)
         self._clock = time.monotonic()
         self._unsaved = False
+        self._imports = b""
         self.folder = RunFolder(agenda.project.runs)
         self.run = Run(
             run=self.folder.run_id,
@@ -70,12 +71,12 @@ class RunWriter:
                 self.folder.write_metrics(fact.name, fact.values)
             case events.Versions() if run.provenance:
                 run.provenance.versions |= fact.versions
-            case events.Printed():
-                log = "logs/imports.log"
-                if fact.step is not None:
-                    plan = run.plans[fact.step]
-                    log = plan.log = log_name(fact.step, plan.name)
+            case events.Printed(step=int(step)):
+                log = run.plans[step].log = log_name(step, run.plans[step].name)
                 self.folder.write(self.folder.path / log, fact.text.encode())
+            case events.Printed():  # once for each process that imports plans
+                self._imports += fact.text.encode()
+                self.folder.write(self.folder.path / IMPORTS_LOG, self._imports)
             case events.Working():
                 self._progress.within = fact.text
             case events.WhichRun():
