@@ -87,6 +87,7 @@ def test_groups_and_clusters():
         ([{"a": "x", "b": "x"}], {"annotators": ["a", "A"]}, WrongCall, "one column twice"),
         ([{"a": "x", "b": "x"}], {"annotators": "a"}, Failed, "must map each annotator"),
         ([{"a": 1, "b": "n/a"}], {"level": "interval"}, WrongCall, '"n/a" is no number'),
+        ([{"id": "Total", "a": 90, "b": 91}], {"level": "interval"}, Failed, "row 1: .* row of totals"),
         ([{"a": 1, "b": "inf"}], {"level": "interval"}, WrongCall, '"inf" is no number'),
         ([{"a": "x", "b": "y"}], {"level": "ordinal"}, WrongCall, "declare the labels in order"),
         ([{"a": [1, 2], "b": 1}], {"level": "ordinal"}, WrongCall, "several labels or none"),

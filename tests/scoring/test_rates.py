@@ -211,3 +211,10 @@ def test_rows_with_no_number_never_help():
 def test_what_is_no_number_is_refused_by_row(cell):
     with pytest.raises(Failed, match='row 100: "ms" is'):
         warden.score(GOLD, [*REPLIES[:-1], REPLIES[-1] | {"ms": cell}]).mean("ms")
+
+
+def test_a_comparison_finds_a_prediction_in_another_case_when_labels_are_declared():
+    gold, predictions = {1: "hold", 2: "send"}, {1: "SEND", 2: "send"}
+    bar = "count[predicted=send among gold=hold]<=0"
+    assert warden.score(gold, predictions, labels=["hold", "send"]).judge(bar).outcome == "fail"
+    assert warden.score(gold, predictions, labels=["hold", "send", "SEND"]).judge(bar).outcome == "pass"

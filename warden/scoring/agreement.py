@@ -1,5 +1,6 @@
 """How far annotators agree. Each dimension, and each label of multi-label rows, has its own figures and verdict."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -26,6 +27,7 @@ from warden.scoring.summary import AgreementSummary, Disagreement
 from warden.text import some
 from warden.verdict import Bar, Measure, Rule, Verdict, noted
 
+_TOTALS = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
 Names = str | Sequence[str] | None
 
 
@@ -115,12 +117,20 @@ def read_and_agree(
         found = places(items.table, annotators, dimensions)
         encoders = [Values(items.table, place.column) for place in found]
         columns = list(zip(found, encoders, items.read(encoders, by, cluster), strict=True))
+    _refuse_totals(items, level)
     read = annotations(items, columns, annotators, dimensions)
     if not any(dimension.annotators for dimension in read.dimensions):
         raise Pending(f"No annotator has rated a row of {items.table.source} yet.")
     design = Design(items, rule, _grouping(items, "by", by), _grouping(items, "cluster", cluster), each)
     asked = questions(read, per_label, level, items.reading)
     return Agreement(design, Rated(read, asked, ", ".join(place.column for place in found), level))
+
+
+def _refuse_totals(items: Items, level: Level) -> None:
+    """Sums lie so far from any rating that a sheet's row of them would lift interval alpha to nearly 1."""
+    if level != "nominal" and (id := next(filter(_TOTALS.fullmatch, items.ids), None)):
+        line = int(items.lines[items.ids.index(id)])
+        raise items.table.malformed(line, f"{quoted(id)} looks like a row of totals. Remove it, or give it another id.")
 
 
 def _grouping(items: Items, role: Role, column: str | None) -> Grouping | None:

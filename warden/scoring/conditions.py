@@ -121,10 +121,13 @@ def _key(value: Any) -> str:
 
 
 def _label_test(wanted: str, joined: Joined) -> Callable[[Any], bool]:
-    labels = joined.vocabulary.labels
-    alike = [label for label in labels if _key(label) == _key(wanted)]
-    label = joined.vocabulary.spelling(alike[0] if len(alike) == 1 else wanted) if wanted else ""
-    return lambda value: bool(value == label)
+    """Any spelling of the label, unless that spelling is declared as a label of its own."""
+    vocabulary = joined.vocabulary
+    alike = {label for label in vocabulary.labels if _key(label) == _key(wanted)}
+    declared = alike & {vocabulary.labels[code] for code in vocabulary.declared}
+    if wanted and (not alike or len(declared) > 1):
+        alike = alike - declared | {vocabulary.spelling(wanted)}
+    return alike.__contains__
 
 
 def _value_test(text: str, wanted: str, field: Field, joined: Joined) -> Callable[[Any], bool]:
