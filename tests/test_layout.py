@@ -5,8 +5,8 @@ import ast
 from tests.support import REPOSITORY
 
 LAYERS = [
-    *("cli", "runner", "report", "record", "gold", "predict", "probes", "scoring", "labels", "postgres", "verdict"),
-    *("stats", "config", "progress", "outcomes", "text"),
+    *("cli", "runner", "report", "record", "gold", "predict", "probes", "scoring", "labels", "postgres"),
+    *("measure", "power", "verdict", "stats", "config", "progress", "outcomes", "text"),
 ]
 
 

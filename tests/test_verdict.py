@@ -8,8 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from warden.measure import Measure, listening
 from warden.outcomes import Failed, Underpowered, WrongCall
-from warden.verdict import Bar, Measure, Measurement, Rule, Thinnest, judge, listening
+from warden.power import Measurement, Thinnest, judge
+from warden.verdict import Bar, Rule
 
 
 def measured(exact, rows=10):
@@ -100,5 +102,5 @@ def test_any_text_is_a_bar_or_a_wrong_call(text):
 
 
 def test_verdicts_and_summaries_load_without_numpy():
-    code = "import sys, warden.verdict, warden.scoring.summary, warden.report.figures; sys.exit('numpy' in sys.modules)"
+    code = "import sys, warden.measure, warden.scoring.summary, warden.report.figures; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

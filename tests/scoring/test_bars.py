@@ -5,9 +5,9 @@ import pandas
 import pytest
 
 import warden
+from warden.measure import listening
 from warden.outcomes import Failed, Unavailable, Underpowered, WrongCall
 from warden.scoring.summary import ScoreSummary
-from warden.verdict import listening
 
 ABSENT = object()
 

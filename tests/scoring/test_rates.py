@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import warden
+from warden.measure import listening
 from warden.outcomes import Failed, Underpowered, WrongCall
-from warden.verdict import listening
 
 GOLD = [{"id": n, "gold": "hold" if n < 20 else "send", "team": "ab"[n % 2], "vip": n % 4 == 0} for n in range(100)]
 REPLIES = [{"id": n, "predicted": "send" if 17 <= n < 90 else "hold", "ms": 10.5 * n} for n in range(100)]

@@ -12,12 +12,13 @@ from warden.cli.ending import check_of, finish
 from warden.cli.listing import check_destinations, write_rows
 from warden.cli.options import INPUT, OUTPUT, one_thread, reading_options, rule_options, take_reading, take_rule
 from warden.cli.output import json_option
+from warden.measure import Measure
 from warden.outcomes import WrongCall
 from warden.progress import progress
 from warden.scoring.names import DELTA, Name
 from warden.scoring.summary import MeasureSummary, Miss
 from warden.text import counted
-from warden.verdict import Bar, Measure
+from warden.verdict import Bar
 
 if TYPE_CHECKING:
     from warden.scoring.score import Score

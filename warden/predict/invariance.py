@@ -9,13 +9,14 @@ from warden.config.redaction import showable
 from warden.labels.cells import quoted
 from warden.labels.gold import Gold, read_gold
 from warden.labels.reader import Rows
+from warden.measure import enforce
 from warden.outcomes import Outcome, Unavailable, WrongCall
 from warden.predict.calls import Limits, require_whole
 from warden.predict.inputs import read_inputs
 from warden.predict.system import System
 from warden.progress import progress
 from warden.text import counted
-from warden.verdict import Verdict, enforce
+from warden.verdict import Verdict
 
 _SHRINKING_CALLS = 1_000
 

@@ -13,6 +13,7 @@ import msgspec
 import pytest
 
 from warden.config.redaction import redact, showable
+from warden.measure import Evidence, listening
 from warden.outcomes import Blocked, WardenError
 from warden.postgres.throwaway import Throwaway
 from warden.probes.ledger import unasserted
@@ -25,7 +26,7 @@ from warden.runner.collection import PlanItem, PlanModule, PlanNode, WholePlan
 from warden.runner.judging import TimedOut, judge, worsen
 from warden.runner.order import requirements
 from warden.runner.surroundings import Surroundings
-from warden.verdict import Evidence, Verdict, listening
+from warden.verdict import Verdict
 
 Wrapper = Generator[None, Any, Any]
 _PYTEST_OUTCOMES: dict[str, Any] = {"pass": "passed", "fail": "failed", "skip": "skipped"}

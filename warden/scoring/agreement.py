@@ -17,6 +17,7 @@ from warden.labels.options import Blank, Reading
 from warden.labels.reader import Rows
 from warden.labels.spelling import declared_labels
 from warden.labels.values import Values
+from warden.measure import Measure
 from warden.outcomes import Pending, WrongCall
 from warden.scoring import bars, describe_agreement
 from warden.scoring.names import Level, Name
@@ -25,7 +26,7 @@ from warden.scoring.questions import Answers, Coefficient, Question, questions
 from warden.scoring.subset import Design, Subset, check_each
 from warden.scoring.summary import AgreementSummary, Disagreement
 from warden.text import some
-from warden.verdict import Bar, Measure, Rule, Verdict, noted
+from warden.verdict import Bar, Rule, Verdict, noted
 
 _TOTALS = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
 Names = str | Sequence[str] | None

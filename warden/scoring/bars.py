@@ -10,9 +10,10 @@ import numpy as np
 from warden.labels.cells import quoted
 from warden.labels.private import how_to_label
 from warden.outcomes import WORST_FIRST
+from warden.power import Thinnest, judge
 from warden.scoring.subset import Quantity, Subset
 from warden.text import counted, some
-from warden.verdict import Bar, Rule, Thinnest, Verdict, judge, noted
+from warden.verdict import Bar, Rule, Verdict, noted
 
 # Gives a verdict: with all its advice and notes if asked, and otherwise quickly.
 Judge = Callable[[bool], Verdict]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from warden.power import Measurement
 from warden.scoring.metrics import Metric
 from warden.scoring.patterns import Mask
 from warden.scoring.quality import Quality
@@ -14,7 +15,7 @@ from warden.scoring.summary import Paired
 from warden.stats import paired as stats
 from warden.stats.bounds import Estimate
 from warden.text import counted
-from warden.verdict import Bar, Measurement, Rule, Verdict, number
+from warden.verdict import Bar, Rule, Verdict, number
 
 if TYPE_CHECKING:
     from warden.scoring.score import Score

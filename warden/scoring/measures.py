@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from warden.measure import Measure
 from warden.outcomes import WrongCall
 from warden.scoring.change import Change
 from warden.scoring.metrics import Metric
 from warden.scoring.names import DELTA, Name
 from warden.scoring.quality import Quality
-from warden.verdict import Bar, Measure, Rule, Verdict
+from warden.verdict import Bar, Rule, Verdict
 
 if TYPE_CHECKING:
     from warden.scoring.row_measures import RowMeasure

@@ -6,9 +6,9 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from warden.labels.cells import quoted
+from warden.power import Measurement
 from warden.scoring.patterns import Counts
 from warden.text import counted
-from warden.verdict import Measurement
 
 _NO_LABELS = "no row has a gold or predicted label"
 

@@ -11,13 +11,14 @@ import numpy as np
 
 from warden.labels.cells import quoted
 from warden.labels.values import LARGEST_NUMBER
+from warden.power import Measurement
 from warden.scoring.names import Name
 from warden.scoring.patterns import Mask
 from warden.scoring.rates import AS_SEEN, Rows
 from warden.stats import numeric
 from warden.stats.bounds import Bounds, Estimate, Floats
 from warden.text import counted
-from warden.verdict import Bar, Measurement, Rule, Verdict
+from warden.verdict import Bar, Rule, Verdict
 
 if TYPE_CHECKING:
     from warden.scoring.score import Score

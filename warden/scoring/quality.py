@@ -10,6 +10,7 @@ import numpy as np
 
 from warden.labels.cells import quoted
 from warden.labels.encode import Codes
+from warden.power import Measurement
 from warden.scoring.metrics import Metric, label_counts, ratio, worst_label
 from warden.scoring.patterns import Integers, Mask, Pairs, Patterns
 from warden.stats import f1
@@ -17,7 +18,7 @@ from warden.stats.bounds import Estimate
 from warden.stats.rates import Rates, rate, rate_of_rows
 from warden.stats.tally import Sample, classified
 from warden.text import counted, some
-from warden.verdict import Bar, Measurement, Rule, Verdict
+from warden.verdict import Bar, Rule, Verdict
 
 if TYPE_CHECKING:
     from warden.scoring.score import Score

@@ -16,13 +16,14 @@ from warden.labels.encode import NOTHING, Codes
 from warden.labels.options import MAX_QUESTIONS, Reading
 from warden.labels.values import LARGEST_NUMBER
 from warden.outcomes import Failed, WrongCall
+from warden.power import Measurement
 from warden.scoring.names import Level
 from warden.scoring.patterns import Integers, Mask
 from warden.stats import agreement as stats
 from warden.stats.bounds import Undefined
 from warden.stats.tally import distinct
 from warden.text import counted
-from warden.verdict import Bar, Measurement, Rule, Verdict, as_written
+from warden.verdict import Bar, Rule, Verdict, as_written
 
 if TYPE_CHECKING:
     from warden.scoring.agreement import Agreement

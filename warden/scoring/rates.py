@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from warden.outcomes import WrongCall
+from warden.power import Measurement
 from warden.scoring.conditions import Condition, Truth, said, truth
 from warden.scoring.joined import Joined
 from warden.scoring.metrics import ratio
 from warden.scoring.patterns import Mask
 from warden.stats.rates import rate_of_rows
 from warden.text import counted
-from warden.verdict import Bar, Measurement, Rule, Verdict, number
+from warden.verdict import Bar, Rule, Verdict, number
 
 if TYPE_CHECKING:
     from warden.scoring.score import Score

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from warden.measure import Measure
 from warden.outcomes import WrongCall
 from warden.scoring import describe
 from warden.scoring import summary as stored
@@ -15,7 +16,7 @@ from warden.scoring.numeric import Numeric
 from warden.scoring.rates import AS_SEEN, Rate, Rows, rate
 from warden.scoring.summary import Figure, GroupValue, MeasureSummary
 from warden.text import one_line, shortened
-from warden.verdict import Bar, Measure, Rule, Verdict
+from warden.verdict import Bar, Rule, Verdict
 
 if TYPE_CHECKING:
     from warden.scoring.conditions import Condition

@@ -15,6 +15,7 @@ from warden.labels.options import Blank, Reading
 from warden.labels.predictions import Predictions
 from warden.labels.reader import Rows
 from warden.labels.spelling import Vocabulary, declared_labels
+from warden.measure import Measure
 from warden.outcomes import WrongCall
 from warden.scoring import bars, change, describe, metrics
 from warden.scoring.joined import Joined
@@ -27,7 +28,7 @@ from warden.scoring.subset import Design, Quantity, Subset, check_each
 from warden.scoring.summary import LabelFigures, Miss, Paired, ScoreSummary
 from warden.stats.paired import paired
 from warden.stats.tally import Sample
-from warden.verdict import Bar, Measure, Rule, Verdict
+from warden.verdict import Bar, Rule, Verdict
 
 if TYPE_CHECKING:  # most scores need neither, and both take a while to import
     from warden.scoring.conditions import Condition

@@ -12,10 +12,11 @@ from warden.labels.encode import NOTHING, Codes
 from warden.labels.items import Grouping, Items
 from warden.labels.options import Reading
 from warden.outcomes import WrongCall
+from warden.power import Measurement
 from warden.scoring.patterns import Integers
 from warden.scoring.summary import Figure
 from warden.text import one_line, shortened, some
-from warden.verdict import Bar, Measurement, Rule, Verdict
+from warden.verdict import Bar, Rule, Verdict
 
 
 class Design(NamedTuple):

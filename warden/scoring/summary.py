@@ -7,7 +7,7 @@ They hold ids and label names, and no row's text unless `show` asks for it.
 import msgspec
 
 from warden.labels.live import LiveRun
-from warden.verdict import Measurement
+from warden.power import Measurement
 
 # Lists are cut to these lengths, worst first, so that a summary stays small however large the input.
 KEPT_LABELS = 500

@@ -14,7 +14,9 @@ from warden.labels.gold import Gold
 from warden.labels.options import Reading
 from warden.labels.reader import Rows
 from warden.labels.spelling import declared_labels
+from warden.measure import Measure
 from warden.outcomes import WrongCall
+from warden.power import Measurement, judge
 from warden.scoring import describe
 from warden.scoring.names import Name
 from warden.scoring.shadow.graded import Assumed, Graded
@@ -25,7 +27,7 @@ from warden.stats.paired import rate_difference
 from warden.stats.rates import rate
 from warden.stats.weighted import Either, effective_rows, weighted_rate
 from warden.text import counted, one_line, some
-from warden.verdict import Bar, Measure, Measurement, Rule, Verdict, judge, noted
+from warden.verdict import Bar, Rule, Verdict, noted
 
 OVERALL = ("accuracy", "old_accuracy", "delta_accuracy", "fixed", "broken", "disagreement")
 PER_LABEL = ("precision", "recall", "old_precision", "old_recall")

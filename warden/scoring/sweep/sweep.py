@@ -15,7 +15,9 @@ from warden.labels.gold import Gold
 from warden.labels.options import Blank, Reading
 from warden.labels.reader import Rows
 from warden.labels.spelling import declared_labels
+from warden.measure import Measure
 from warden.outcomes import WrongCall
+from warden.power import Measurement, judge
 from warden.scoring import describe
 from warden.scoring.decimals import exact
 from warden.scoring.metrics import LabelCounts, label_counts
@@ -26,7 +28,7 @@ from warden.scoring.sweep.grid import Grid, grid_of
 from warden.scoring.sweep.summary import KEPT_CELLS, Gate, GatedLabel, SweepSummary
 from warden.stats.bounds import Flags, Floats, Ints
 from warden.stats.gates import Choice, answered
-from warden.verdict import Bar, Measure, Measurement, Rule, Threshold, Verdict, judge, noted, percent
+from warden.verdict import Bar, Rule, Threshold, Verdict, noted, percent
 
 MEASURES = ("accuracy", "coverage", "queue_rate")
 
