@@ -20,6 +20,7 @@ from warden.outcomes import WrongCall
 from warden.scoring.joined import Field, Joined
 from warden.scoring.names import QUOTED, split
 from warden.scoring.patterns import Mask
+from warden.scoring.row import Absent, Row
 from warden.scoring.strict_jq import strictly
 from warden.stats.tally import distinct
 from warden.text import one_line, shortened, some
@@ -227,64 +228,6 @@ def _refuse_misspelt(labels: Iterable[str], joined: Joined) -> None:
             raise WrongCall(f"No row has the label {quoted(label)}. Write it as {quoted(spelling)}.")
 
 
-class Labels(frozenset[str]):
-    """A row's labels. One label is equal to its name, so both `== "x"` and `"x" in` do what they seem to."""
-
-    asked: set[str]  # gains every label that this is compared with
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Iterable | int):
-            return False
-        names = frozenset(map(self._name, [other] if isinstance(other, str | int) else other))
-        return frozenset(self) == names
-
-    def __contains__(self, label: object) -> bool:
-        return super().__contains__(self._name(label))
-
-    def _name(self, label: object) -> str:
-        self.asked.add(name := str(label).lower() if isinstance(label, bool) else str(label))
-        return name
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    def __hash__(self) -> int:
-        return hash(next(iter(self))) if len(self) == 1 else super().__hash__()
-
-
-class _Absent(BaseException):
-    """Not an Exception, so that a function's `except Exception` lets it through."""
-
-
-class Row:
-    """What a function is given: `row.latency`, or `row["latency"]`."""
-
-    def __init__(self, joined: Joined, read: dict[str, Field], asked: set[str], row: int) -> None:
-        self.__place = joined, read, asked, row
-
-    def __getitem__(self, name: str) -> Any:
-        joined, read, asked, row = self.__place
-        if name not in read:
-            read[name] = joined.field(name)
-        field = read[name]
-        if (code := field.codes[row]) == NOTHING:
-            raise _Absent
-        if not field.is_labels:
-            return field.values[code]
-        labels = Labels(field.values[code])
-        labels.asked = asked
-        return labels
-
-    __getattr__ = __getitem__
-
-    def __contains__(self, name: str) -> bool:
-        return self.get(name) is not None
-
-    def get(self, name: str, default: Any = None) -> Any:
-        value = self[name]
-        return default if value is None else value
-
-
 def _function(function: Callable[[Row], object], joined: Joined) -> Truth:
     """Which columns it reads is learnt by calling it: each new one starts the work again."""
     read: dict[str, Field] = {}
@@ -295,7 +238,7 @@ def _function(function: Callable[[Row], object], joined: Joined) -> Truth:
         for row in firsts:
             try:
                 answers.append(_answer(function(Row(joined, read, asked, row)), function, joined, row))
-            except _Absent:
+            except Absent:
                 answers.append(None)
             except Exception as error:
                 values = (field.values[field.codes[row]] for field in read.values())
