@@ -47,6 +47,8 @@ def invariant(
     name = "the change" if name.startswith("<") else name
     limits = Limits(timeout=timeout, retries=retries, max_calls=max_calls, stop_after=None)
     gold = gold if isinstance(gold, Gold) else read_gold(gold)
+    if gold.table.is_sealed:
+        raise WrongCall(f"{gold.table.source} is sealed, and a counterexample would show a row. Use an open split.")
     inputs = read_inputs(gold, input)
     with System(classifier, gold, limits, labels, fields, bare=isinstance(input, str)) as system:
         search = _Search(system, gold, inputs)
