@@ -12,7 +12,7 @@ CLEANUP_SECONDS = 8
 _LEFTOVER_SECONDS = 2
 
 
-def stop(process: "subprocess.Popen[Any]") -> None:
+def stop(process: "subprocess.Popen[Any]", grace: float = CLEANUP_SECONDS) -> None:
     """SIGTERM first, so that traps run. They share the run's process group, so any that escape end with the run."""
     if process.poll() is not None:
         return
@@ -25,7 +25,7 @@ def stop(process: "subprocess.Popen[Any]") -> None:
                 with suppress(psutil.Error):
                     end(member)
             with suppress(subprocess.TimeoutExpired):
-                process.wait(CLEANUP_SECONDS)
+                process.wait(grace)
 
 
 def stop_session(leader: int) -> None:
