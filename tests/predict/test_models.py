@@ -217,3 +217,29 @@ def test_a_trained_onnx_model_through_the_guard_on_shell_risk(tmp_path, zipmap):
     score = warden.score(rows, made, min_n=40)
     assert made.saved_by_guard == alone - guarded > 0
     assert (score.judge(NO_DANGER_MISSED).value, score.fallback_rate.value) == (guarded, sum(unsure) / 123)
+
+
+def test_new_weights_beside_the_same_file_are_another_model(tmp_path):
+    import onnx
+
+    path, rows, files = tmp_path / "m.onnx", [{"id": 1, "gold": "safe", "text": "ls"}], set()
+    for table, wanted in [([0, 0, 1], "safe"), ([1, 0, 0], "dangerous")]:
+        model = onnx.load(onnx_lookup(path, {"ls": table}))
+        weights = model.graph.initializer[0]
+        weights.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(weights), weights.name))
+        (tmp_path / "m.data").unlink(missing_ok=True)
+        onnx.save(model, path, save_as_external_data=True, location="m.data", size_threshold=0)
+        files.add(path.read_bytes())
+        made = warden.classify(warden.Model(path, warden.ModelContract.command_risk("acme")), rows, version="1")
+        assert made.rows[0]["predicted"] == wanted
+    assert len(files) == 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "fields"),
+    [(("safe", 35), {}), ({"label": "safe", "score": 0.1}, {"confidence": "scor"}), ("safe", {"confidence": "score"})],
+)
+def test_a_confidence_that_is_off_the_scale_or_not_where_the_plan_says_is_not_trusted(answer, fields):
+    guard = warden.Guard(lambda _: answer, max_fallback_rate=0.1)
+    [row] = warden.classify(guard, [{"id": 1, "gold": "safe", "text": "ls"}], fields=fields)
+    assert (row["predicted"], row["fallback"]) == ("moderate", "low_confidence")

@@ -1,6 +1,9 @@
 """Commands that speak JSON Lines."""
 
+import subprocess
 import sys
+import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -64,3 +67,23 @@ def test_a_missing_program_or_a_shell_line_is_refused():
         warden.classify(warden.Program(["./not-built-yet"]), gold())
     with pytest.raises(WrongCall, match="as a list"):
         warden.Program("python classify.py")
+
+
+def test_programs_that_ignore_sigterm_do_not_stretch_the_time_limit():
+    deaf = warden.Program(["sh", "-c", "trap '' TERM; exec sleep 99"])
+    started = time.monotonic()
+    assert failures(warden.classify(deaf, gold(10), timeout=0.5, concurrency=10)) == ["timeout"] * 10
+    assert time.monotonic() - started < 8  # one wait after another would take over 10 s
+
+
+def test_an_isolated_callable_is_killed_with_the_command_that_it_waits_for(tmp_path):
+    def hangs(_):
+        command = subprocess.Popen(["sleep", "99"])
+        (tmp_path / "pid").write_text(str(command.pid))
+        command.wait()
+
+    assert failures(warden.classify(hangs, gold(1), timeout=1, isolate=True)) == ["timeout"]
+    with suppress(psutil.NoSuchProcess):
+        command = psutil.Process(int((tmp_path / "pid").read_text()))
+        psutil.wait_procs([command], 0.2)
+        assert command.status() == psutil.STATUS_ZOMBIE

@@ -1,11 +1,15 @@
 """Stored replies: what is reused, and what survives."""
 
+import dataclasses
 import functools
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import warden
@@ -52,6 +56,23 @@ class Constant:
         return self.label
 
 
+class Private:
+    def __init__(self, label):
+        self._config = SimpleNamespace(models=[Slotted(label)], started=time.time(), api_key=str(time.time_ns()))
+
+    def __call__(self, _):
+        return self._config.models[0].label
+
+
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    label: str
+
+
+def bound(read, value):
+    return functools.partial(lambda _, given: read(given), given=value)
+
+
 @pytest.mark.parametrize(
     "make",
     [
@@ -60,6 +81,12 @@ class Constant:
         lambda label: functools.partial(lambda _, give: give, give=label),
         Constant,
         lambda label: Constant(label).__call__,
+        lambda label: functools.cache(Constant(label)),
+        Private,
+        lambda label: bound(lambda given: given["model"], {"model": label}),
+        lambda label: bound(min, {label, "z"}),
+        lambda label: bound(str, Path(label)),
+        lambda label: bound(lambda given: "xy"[given[0]], np.array(["xy".index(label)])),
     ],
 )
 def test_two_classifiers_of_one_name_and_version_share_no_answers(make):
@@ -68,21 +95,80 @@ def test_two_classifiers_of_one_name_and_version_share_no_answers(make):
     assert reused(make("x"), gold(2), version="1") == 2
 
 
-def test_running_again_does_not_wear_failures_away():
-    faults = {"y 1"}
+def test_two_scripts_share_no_answers_and_each_resumes(tmp_path):
+    for name, label, wanted in [("a", "x", "x False"), ("b", "y", "y False"), ("a", "x", "x True")]:
+        (script := tmp_path / f"{name}.py").write_text(f"""if True:
+            import functools, logging, os, threading, urllib3, warden
+            def ask(text, held): return {label!r}
+            held = [logging.getLogger("a"), threading.Lock(), urllib3.PoolManager(), dict(os.environ), set("abcdef")]
+            row = warden.classify(functools.partial(ask, held=held), {gold(2)}, version="1").rows[0]
+            print(row["predicted"], row["reused"], end="")
+        """)
+        environment = clean_environment(STARTED=time.time(), PYTHONPATH=REPOSITORY, HOME=tmp_path)
+        assert subprocess.check_output([sys.executable, script], env=environment, text=True) == wanted
 
-    def flaky(text):
-        return faults.remove(text) or 1 / 0 if text in faults else text[0]
 
-    for _ in range(2):
-        assert failures(warden.classify(flaky, gold(3), version="1")) == [None, "error", None]
+def test_a_new_key_keeps_the_answers_and_any_other_setting_does_not(serve):
+    url = serve(lambda _, body: body["text"][0]).url
+    script = "import json\nwhile True: print(json.dumps(json.loads(input()) | {'label': 'x'}))"
+    for make in (
+        lambda key, other: warden.Endpoint(f"{url}/?key={key}&code={other}"),
+        lambda key, other: warden.Endpoint(url, headers={"Authorization": key, "X-Model-Key": other}),
+        lambda key, other: warden.Program([sys.executable, "-Sc", script, "--api-key", key, f"--model={other}"]),
+        lambda key, other: warden.Program([sys.executable, "-Sc", script], env={"A_API_KEY": key, "MODEL": other}),
+    ):
+        settings = [("A1" * 10, "de"), ("B2" * 10, "de"), ("B2" * 10, "fr")]
+        assert [reused(make(*each), gold(2), version="1") for each in settings] == [0, 2, 0]
 
 
-def test_a_run_with_no_answer_at_all_is_asked_again():
-    key = []
-    for wanted in (["error"] * 2, [None] * 2):
-        assert failures(warden.classify(lambda text: text[key[0]], gold(2), version="1")) == wanted
-        key.append(0)
+FAULTS = {}
+
+
+def provider(text):
+    """Gives or raises what FAULTS has for a row's number."""
+    given = FAULTS.get(int(text[2:]), text[0])
+    if isinstance(given, type):
+        raise given
+    return given
+
+
+def on_a_bad_day(faults, **options):
+    FAULTS.update(faults)
+    try:
+        return warden.classify(provider, gold(), version="1", **options)
+    finally:
+        FAULTS.clear()
+
+
+@pytest.mark.parametrize("fault", [OSError, {"error": "busy"}, "unsure"])
+@pytest.mark.parametrize("row", [1, 5])
+def test_running_again_does_not_wear_failures_away(fault, row):
+    first, second = on_a_bad_day({row: fault}), on_a_bad_day({})
+    assert failures(second) == failures(first) != [None] * 6
+
+
+@pytest.mark.parametrize("fault", [OSError, {"error": "out of credit"}, {"status": "loading"}])
+def test_the_failures_of_an_outage_are_asked_again(fault):
+    outage = dict.fromkeys(range(2, 6), fault)
+    with pytest.raises(KeyboardInterrupt):
+        on_a_bad_day(outage | {4: KeyboardInterrupt})
+    assert on_a_bad_day(outage | {2: "x"}, stop_after=2).live_run.stopped
+    assert on_a_bad_day(outage).live_run.made == 3  # to the end, but with no answer of its own
+    made = on_a_bad_day({})
+    assert (failures(made), column(made, "reused")) == ([None] * 6, [True] * 3 + [False] * 3)
+
+
+def test_replies_that_were_read_wrongly_are_not_paid_for_again():
+    answers = {row: {"intent": "x"} for row in range(6)}
+    assert on_a_bad_day(answers, stop_after=4).live_run.stopped
+    assert on_a_bad_day(answers, fields={"label": "intent"}).live_run.reused == 4
+
+
+def test_a_key_in_the_environment_of_a_script_is_not_stored(tmp_path, monkeypatch):
+    monkeypatch.setenv("ACME_API_KEY", "maple-Otter-41")
+    made = on_a_bad_day({1: {"error": "no such key: maple-Otter-41"}})
+    assert "no such key: [redacted]" in made.live_run.first_error
+    assert "maple" not in stored(tmp_path).read_text()
 
 
 def test_stored_replies_answer_to_the_time_limit_of_today():
@@ -147,16 +233,9 @@ def test_a_full_disk_stops_the_spending():
 
 
 def test_an_interrupt_reaches_the_caller_and_keeps_what_was_paid_for():
-    presses = [KeyboardInterrupt]
-
-    def paid(text):
-        if text == "y 3" and presses:
-            raise presses.pop()
-        return text[0]
-
     with pytest.raises(KeyboardInterrupt):
-        warden.classify(paid, gold(), version="1")
-    assert reused(paid, version="1") == 3
+        on_a_bad_day({3: KeyboardInterrupt})
+    assert on_a_bad_day({}).live_run.reused == 3
 
 
 def test_the_store_is_private_and_hidden_from_git(tmp_path):

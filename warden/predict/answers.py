@@ -25,7 +25,7 @@ Labels = str | list[str]
 class Answer(msgspec.Struct, kw_only=True, gc=False):
     labels: Labels | None = None  # None if it failed
     confidence: float | None = None
-    garbled_confidence: bool = False  # it has the field, and no number in it
+    garbled_confidence: bool = False  # it has the field, or the plan named one, and no number is there
     cost: float | None = None
     model: str | None = None
     failure: Failure | None = None
@@ -57,6 +57,7 @@ class AnswerReader:
         self._known = {self._key(label): label for label in labels}
         self._separator = reading.separator
         self._label_place = fields.get("label")
+        self._expects_confidence = fields.get("confidence") is not None
         self._get = {name: _getter(fields.get(name, name)) for name in FIELDS}
         # The reader of predictions would take such a label, alone in its cell, for several.
         self._plain = {label for label in self._known.values() if not set(label) & set("|;,\n[{")}
@@ -66,12 +67,14 @@ class AnswerReader:
             return Answer(failure=reply.failure, error=reply.error)
         given: Any = self._if_none if reply.answer is None else reply.answer
         if type(given) is str and given in self._plain:
-            return Answer(labels=given)
+            return Answer(labels=given, garbled_confidence=self._expects_confidence)
         if not isinstance(given, dict) and not (isinstance(given, list) and self._label_place):
-            return self._with_labels(Answer(), given)
+            return self._with_labels(Answer(garbled_confidence=self._expects_confidence), given)
         confidence, cost, model, error = (self._get[name](given) for name in FIELDS[1:])
         found = Answer(confidence=_number(confidence), cost=_number(cost))
-        found.garbled_confidence = confidence is not msgspec.UNSET and found.confidence is None
+        found.garbled_confidence = found.confidence is None and (
+            self._expects_confidence or confidence is not msgspec.UNSET
+        )
         if isinstance(model, str | int | float):
             found.model = showable(str(model), 200)
         if error:

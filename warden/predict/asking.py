@@ -1,7 +1,11 @@
 """Gets a reply for each request: from the store where it may, and otherwise by calling."""
 
+from collections import deque
 from collections.abc import Sequence
+from time import monotonic
 from typing import Any, NamedTuple
+
+import msgspec
 
 from warden.config.redaction import MASK
 from warden.outcomes import WrongCall
@@ -46,36 +50,58 @@ def requests_for(classifier: Classifier, inputs: Sequence[dict[str, Any]], *, ba
 def ask_all(
     calls: Calls, requests: Sequence[Any], reader: AnswerReader, store: Store | None = None, keys: Sequence[str] = ()
 ) -> list[Asked]:
-    """Failures are stored and reused like answers, or running again would wear the failure rate down.
-
-    Those of an outage are the exception: they say nothing of their rows.
-    """
     asked: list[Any] = [None] * len(requests)
     stored = store.read(keys) if store else {}
     for place, key in enumerate(keys):
         if key in stored and (reply := _under(calls.limits, stored[key])):
             answer = reader.read(reply)
-            if not (answer.failure == "unknown_label" and MASK in str(answer.error)):  # a label that is also a secret
+            is_masked = answer.failure == "unknown_label" and MASK in str(answer.error)  # a label that is a secret too
+            if not (is_masked or (answer.failure and stored[key].in_doubt)):
                 asked[place] = Asked(reply, answer, reused=True)
     waiting = [(place, request) for place, request in enumerate(requests) if asked[place] is None]
+    keeper = _Keeper(store) if store else None
 
     with progress(f"asking {calls.classifier.name}", len(waiting)) as work:
 
         def receive(place: int, reply: Reply) -> str | None:
-            if store:
-                store.add(keys[place], reply)
             asked[place] = Asked(reply, answer := reader.read(reply))
+            if keeper:
+                keeper.add(keys[place], reply, failed=bool(answer.failure))
             work.done += 1
             return answer.error if answer.failure else None
 
         calls.ask(waiting, receive)
 
-    if store and (calls.outage or not any(each and not each.reply.failure for each in asked)):
-        for place in calls.streak:
-            if asked[place].reply.failure:
-                store.add(keys[place], None)
+    if keeper and keeper.has_answers and not calls.outage:
+        keeper.confirm(monotonic())
     not_run = Asked.unanswered(Reply(attempts=0, failure="not_run", error=f"the run stopped, as {calls.stopped}"))
     return [each or not_run for each in asked]
+
+
+class _Keeper:
+    """Failures are stored and reused like answers, or running again would wear the failure rate down.
+
+    Those of an outage say nothing of their rows, and a run may be killed in one. So a failure is in doubt until a call
+    that began after it is answered, or until a run that had answers comes to its end.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self.has_answers = False
+        self._store = store
+        self._in_doubt: deque[tuple[float, str, Reply]] = deque()
+
+    def add(self, key: str, reply: Reply, *, failed: bool) -> None:
+        if failed:  # stored all the same, since other `fields` or `labels` may make an answer of it
+            self._store.add(key, msgspec.structs.replace(reply, in_doubt=True))
+            self._in_doubt.append((monotonic(), key, reply))
+        else:
+            self._store.add(key, reply)
+            self.has_answers = True
+            self.confirm(monotonic() - (reply.ms or 0) / 1000)
+
+    def confirm(self, until: float) -> None:
+        while self._in_doubt and self._in_doubt[0][0] <= until:
+            self._store.add(*self._in_doubt.popleft()[1:])
 
 
 def _under(limits: Limits, stored: Reply) -> Reply | None:

@@ -57,6 +57,15 @@ def require_whole(name: str, value: object, least: int, most: int) -> None:
         raise WrongCall(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
 
 
+def _all_at_once(endings: Sequence[Callable[[], None]]) -> None:
+    """Each may wait for a process to exit, and those waits must not add up."""
+    threads = [threading.Thread(target=end) for end in endings]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+
+
 class Abandoned(BaseException):
     """Raised in a thread whose call has passed its deadline, as soon as it next runs Python code."""
 
@@ -80,8 +89,8 @@ class Calls:
         self.made = 0
         self.retries = 0
         self.stopped = ""  # why requests were left unasked
-        self.streak: list[int] = []  # the places of the latest failures in a row
-        self.outage = False  # whether those failures are what stopped it
+        self.outage = False  # whether failures are what stopped it
+        self._streak = 0  # failures in a row
         self._lock = threading.Lock()
         self._ended = threading.Event()
         self._workers: list[_Worker] = []
@@ -90,8 +99,8 @@ class Calls:
         self._crash: BaseException | None = None
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        idle, self._idle = self._idle, []
+        _all_at_once([caller.close for caller in idle])
 
     def ask(self, requests: Sequence[tuple[int, Any]], receive: Receive) -> None:
         """Each request comes with its place. `receive` is called for one reply at a time."""
@@ -109,8 +118,7 @@ class Calls:
         finally:
             with self._lock:
                 busy = [self._abandon(worker) for worker in list(self._workers)]
-            for worker in busy:
-                worker.caller.interrupt()
+            _all_at_once([worker.caller.interrupt for worker in busy])
         if self._crash:
             raise self._crash
 
@@ -121,8 +129,7 @@ class Calls:
     def _replace_overdue(self) -> None:
         with self._lock:
             overdue = [self._abandon(worker) for worker in list(self._workers) if worker.deadline <= monotonic()]
-        for worker in overdue:
-            worker.caller.interrupt()
+        _all_at_once([worker.caller.interrupt for worker in overdue])
         with self._lock:
             for worker in overdue:
                 self._finish(worker.place, self.limits.timed_out(worker.attempts, worker.caller.hint))
@@ -228,13 +235,10 @@ class Calls:
         return True
 
     def _finish(self, place: int, reply: Reply) -> None:
-        if (error := self._receive(place, reply)) is None:
-            if self.streak and not self.outage:
-                self.streak.clear()
-            return
-        self.streak.append(place)
-        if len(self.streak) == self.limits.stop_after:
-            self._stop(f"it failed {counted(len(self.streak), 'time')} in a row, last with: {error}", outage=True)
+        error = self._receive(place, reply)
+        self._streak = 0 if error is None else self._streak + 1
+        if self._streak == self.limits.stop_after:
+            self._stop(f"it failed {counted(self._streak, 'time')} in a row, last with: {error}", outage=True)
 
     def _stop(self, why: str, *, outage: bool = False) -> None:
         self.stopped = self.stopped or why

@@ -29,6 +29,7 @@ class Reply(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     failure: Failure | None = None
     error: str | None = None
     cut_off: bool = False  # by the time limit, which `ms` then gives
+    in_doubt: bool = False  # it was no use, and the classifier may have been down
 
 
 class CallFailed(Exception):

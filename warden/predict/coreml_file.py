@@ -19,6 +19,7 @@ class File:
     def __init__(self, path: Path, label: str) -> None:
         self._path = path
         self._label = label
+        self.other_files: list[Path] = []
         if path.is_dir() and coremltools.models.utils._ModelPackage is None:
             raise Unavailable(f"This build of coremltools can't open a package such as {path}. Install a wheel.")
         spec = coremltools.utils.load_spec(str(path))

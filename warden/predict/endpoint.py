@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import parse_qsl, unquote, urlencode
 
 import urllib3
 
 from warden.config.redaction import SHORT_SECRET, keep_secret
 from warden.outcomes import WrongCall
 from warden.predict.classifier import MAX_ANSWER, Caller, CallFailed, Classifier, parse_answer, to_json
+from warden.predict.identity import without_credentials
 
 _CREDENTIAL = re.compile(r"(?i)auth|key|token|secret|cookie|pass|sig|code|session")
 _PUBLIC_HEADER = re.compile(r"(?i)accept.*|content-.*|user-agent")
@@ -53,9 +54,9 @@ class Endpoint(Classifier):
             _hide("", unquote(segment))
 
     def identity(self) -> object:
-        """Headers may choose the model, while a new key must not make a paid run start again."""
-        choosing = sorted(item for item in self._headers.items() if not _CREDENTIAL.search(item[0]))
-        return [self.name, self._target, choosing]
+        path, _, query = self._target.partition("?")
+        choosing = urlencode(without_credentials(parse_qsl(query, keep_blank_values=True)))
+        return [self.name, f"{path}?{choosing}".removesuffix("?"), sorted(without_credentials(self._headers.items()))]
 
     def request(self, columns: dict[str, Any], bare: bool) -> Any:
         return to_json(self._body(next(iter(columns.values())) if bare else columns) if self._body else columns)

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import os
-import signal
+import sys
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from warden.predict.calls import Abandoned
 from warden.predict.classifier import Caller, CallFailed, Classifier, parse_answer, to_json
+from warden.predict.identity import settings
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -33,7 +34,8 @@ class Function(Classifier):
         self.name = f"{named.__module__}.{named.__qualname__}"
 
     def identity(self) -> object:
-        return [self.name, _settings(self._function)]
+        script = getattr(sys.modules["__main__"], "__file__", "") if self.name.startswith("__main__.") else ""
+        return [os.path.basename(script) + self.name, settings(self._function)]
 
     def request(self, columns: dict[str, Any], bare: bool) -> Any:
         return next(iter(columns.values())) if bare else columns
@@ -107,9 +109,15 @@ class _InFork(Caller):
         self._kill()
 
     def _kill(self) -> None:
-        with self._killing, suppress(ProcessLookupError):
+        """With the commands that it started, since one of those may be what hangs."""
+        import psutil
+
+        with self._killing, suppress(psutil.Error):
             if self._child:
-                os.kill(self._child[0], signal.SIGKILL)
+                child = psutil.Process(self._child[0])
+                for member in (child, *child.children(recursive=True)):
+                    with suppress(psutil.Error):
+                        member.kill()
 
     def close(self) -> None:
         self._kill()
@@ -158,26 +166,3 @@ def failure_of(error: BaseException) -> CallFailed:
     if isinstance(error, TimeoutError) or "Timeout" in type(error).__name__:
         return CallFailed(said, "timeout")
     return CallFailed(said, transient=isinstance(error, ConnectionError))
-
-
-def _settings(value: Any, depth: int = 4) -> object:
-    """What a name leaves out: a lambda's code, and the plain values bound into a partial, a closure or an object."""
-    if isinstance(value, str | int | float | None):
-        return repr(value)
-    if not depth:
-        return None
-    parts: list[Any] = []
-    if isinstance(value, functools.partial):
-        parts = [value.func, *value.args, *value.keywords, *value.keywords.values()]
-    elif inspect.ismethod(value):
-        parts = [value.__func__, value.__self__]
-    elif inspect.isfunction(value):
-        parts = [value.__qualname__, *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
-        with suppress(ValueError):  # a cell that is still empty
-            parts += [cell.cell_contents for cell in value.__closure__ or ()]
-        if value.__name__ == "<lambda>":
-            parts += [value.__code__.co_code.hex(), *value.__code__.co_names, *value.__code__.co_consts]
-    elif depth >= 3 and not inspect.ismodule(value):
-        parts = [item for name, item in getattr(value, "__dict__", {}).items() if not name.startswith("_")]
-        depth = 1
-    return [_settings(part, depth - 1) for part in parts]

@@ -9,6 +9,8 @@ from warden.outcomes import WrongCall
 from warden.predict.answers import Answer
 from warden.verdict import Bar
 
+_CERTAIN = 1.00001  # with room for rounding. A percentage or a logit is past it
+
 
 class Decision(NamedTuple):
     level: str
@@ -67,7 +69,7 @@ class Guard:
         """A model that gives no confidence is taken at its word, and one that gives nonsense is not."""
         if model.confidence is None:
             return model.garbled_confidence and self.min_confidence > 0
-        return model.confidence < self.min_confidence
+        return self.min_confidence > 0 and not self.min_confidence <= model.confidence <= _CERTAIN
 
 
 def fallback_bar(measure: str, most: object, cheat: str) -> Bar:

@@ -1,6 +1,7 @@
 """A model file as a classifier. It runs only once it meets its contract."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -11,7 +12,7 @@ from warden.outcomes import Unavailable, WardenError, WrongCall
 from warden.predict.classifier import ERROR_CHARACTERS, Caller, Classifier, UnusableModel
 from warden.predict.contract import Description, ModelContract
 from warden.predict.function import Function
-from warden.predict.store import Place, content_digest
+from warden.predict.store import Place, content_digest, digest
 from warden.text import one_line
 
 _FORMATS = {".onnx": "onnx", ".mlmodel": "coreml", ".mlpackage": "coreml"}
@@ -19,6 +20,7 @@ _FORMATS = {".onnx": "onnx", ".mlmodel": "coreml", ".mlpackage": "coreml"}
 
 class ModelFile(Protocol):
     description: Description
+    other_files: list[Path]  # weights that are kept beside it
 
     def predictor(self) -> Callable[[dict[str, Any]], dict[str, Any]]:
         """What answers one row's inputs with a "label", and a "confidence" if the model gives one."""
@@ -74,7 +76,10 @@ class Model(Classifier):
 
     @cached_property
     def _sha256(self) -> str:
-        return content_digest(self.path)
+        digests = [content_digest(self.path)]
+        with suppress(UnusableModel):
+            digests += map(content_digest, self._file.other_files)
+        return digest(digests) if digests[1:] else digests[0]
 
     @cached_property
     def _file(self) -> ModelFile:

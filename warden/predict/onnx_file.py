@@ -27,6 +27,10 @@ class File:
         self._session = session = onnxruntime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
         self._label = label
         model = onnx.load(str(path), load_external_data=False)
+        places = {
+            each.value for tensor in model.graph.initializer for each in tensor.external_data if each.key == "location"
+        }
+        self.other_files = [path.parent / place for place in sorted(places)]
         metadata = {entry.key: entry.value for entry in model.metadata_props}
         self.description = Description(
             inputs={each.name: _type(each.type) for each in session.get_inputs()},

@@ -13,6 +13,7 @@ from typing import Any
 from warden.config.redaction import keep_if_secret, showable
 from warden.outcomes import Unavailable, WrongCall
 from warden.predict.classifier import MAX_ANSWER, Caller, CallFailed, Classifier, parse_answer, to_json
+from warden.predict.identity import without_credentials
 from warden.probes.processes import stop
 
 _EXIT_SECONDS = 1
@@ -42,7 +43,10 @@ class Program(Classifier):
             raise Unavailable(f"There is no program {self._command[0]!r} to run. Build or install it.")
 
     def identity(self) -> object:
-        return [self._command, sorted(self._env.items())]
+        after = zip(["", *self._command], self._command, strict=False)
+        named = (word.partition("=")[::2] if "=" in word else (option, word) for option, word in after)
+        words = [word for word, pair in zip(self._command, named, strict=True) if without_credentials([pair])]
+        return [words, sorted(without_credentials(self._env.items()))]
 
     def open(self, timeout: float) -> Caller:
         return _Process(self._command, {**os.environ, "PYTHONUNBUFFERED": "1", **self._env})
@@ -64,7 +68,7 @@ class _Process(Caller):
         request = {"id": str(next(self._numbers)), **request}
         process = self._process or self._start()
         if self._interrupted:  # while it was starting
-            stop(process)
+            stop(process, _EXIT_SECONDS)
         assert process.stdin
         assert process.stdout
         with suppress(BrokenPipeError):
@@ -87,7 +91,7 @@ class _Process(Caller):
     def interrupt(self) -> None:
         self._interrupted = True
         if process := self._process:
-            stop(process)
+            stop(process, _EXIT_SECONDS)
 
     def close(self) -> None:
         if process := self._process:
@@ -97,7 +101,7 @@ class _Process(Caller):
                 process.stdin.close()
             with suppress(subprocess.TimeoutExpired):
                 process.wait(_EXIT_SECONDS)
-            stop(process)
+            stop(process, _EXIT_SECONDS)
             process.stdout.close()
             self._errors.close()
             self._process = None

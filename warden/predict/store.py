@@ -94,7 +94,7 @@ class Store:
             self._append(b"\n")
         return {key: stored for key, stored in found.items() if stored}
 
-    def add(self, key: str, reply: Reply | None) -> None:
+    def add(self, key: str, reply: Reply) -> None:
         self._append(to_json(_Line(FORMAT, key, msgspec.Raw(to_json(without_secrets(reply))))) + b"\n")
 
     def _append(self, data: bytes) -> None:

@@ -1,10 +1,12 @@
 """The system under test, ready to be asked: a classifier, the labels that it may give, and its guard if it has one."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import msgspec
 
+from warden.config.redaction import keep_if_secret
 from warden.labels.cells import quoted
 from warden.labels.gold import Gold
 from warden.labels.spelling import declared_labels
@@ -29,6 +31,8 @@ class System:
         bare: bool,
         isolate: bool = False,
     ) -> None:
+        for name, value in os.environ.items():  # a script has no `warden run` to do this, and errors quote keys
+            keep_if_secret(name, value)
         self.guard = guard = given if isinstance(given, Guard) else None
         self.classifier = as_classifier(guard.classifier if guard else given, isolate=isolate)
         self._bare = bare
