@@ -1,6 +1,6 @@
 """Each `warden gold` command as a whole process on synthetic rows, and near-duplicate recall against brute force.
 
-    python benchmarks/gold.py [--rows 1000 25000 50000 100000] [--recall EVAL.jsonl TRAIN.jsonl]
+    python -m benchmarks.gold [--rows 1000 25000 50000 100000] [--recall EVAL.jsonl TRAIN.jsonl]
 
 `varied` texts are 5 to 30 words drawn by Zipf's law. `templated` ones fill four slots in one sentence, which is the
 hard case for finding near-duplicates, since every text is much like thousands of others.
@@ -9,18 +9,20 @@ hard case for finding near-duplicates, since every text is much like thousands o
 import argparse
 import itertools
 import json
-import multiprocessing
 import os
 import pty
 import random
 import subprocess
-import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
+from typing import Any
+
+from benchmarks.race import WARDEN, apart, timed
 
 LABELS = ["billing", "hiring", "legal", "product", "security"]
-WARDEN = [sys.executable, "-P", "-m", "warden", "gold"]
+ANSWERS = 200
 
 
 def texts(kind: str, rows: int) -> tuple[list[str], list[str]]:
@@ -51,40 +53,35 @@ def write_files(folder: Path, rows: int) -> None:
                     file.write(json.dumps(row) + "\n")
 
 
-def timed(folder: Path, *args: object, keys: int = 0) -> str:
-    """With `keys`, on a terminal: the time to the first row, and then for each answer."""
+def time_labelling(args: list[object], **options: Any) -> str:
+    """On a terminal: the time to the first row, and then for each answer."""
     ours, theirs = pty.openpty()
-    streams = {"stdin": theirs, "stderr": theirs} if keys else {"stdin": subprocess.DEVNULL}
-    environment, start, each = os.environ | {"XDG_DATA_HOME": str(folder / "data")}, time.perf_counter(), ""
-    child = subprocess.Popen(
-        [*WARDEN, *map(str, args)], cwd=folder, env=environment, stdout=subprocess.DEVNULL, **streams
-    )
+    start, drawn = time.perf_counter(), []
+
+    def answer() -> None:
+        for _ in range(ANSWERS):
+            while b"\x1b[J" not in os.read(ours, 1 << 16):
+                pass
+            drawn.append(time.perf_counter())
+            os.write(ours, b"1")
+
+    threading.Thread(target=answer, daemon=True).start()
+    whole = timed([*WARDEN, "gold", "label", *args, "--sample", ANSWERS], stdin=theirs, stderr=theirs, **options)
     os.close(theirs)
-    drawn = []
-    for _ in range(keys):
-        while b"\x1b[J" not in os.read(ours, 1 << 16):
-            pass
-        drawn.append(time.perf_counter())
-        os.write(ours, b"1")
-    _, status, usage = os.wait4(child.pid, 0)
     os.close(ours)
-    if os.waitstatus_to_exitcode(status) not in ((0, 1) if args[0] == "leaks" else (0,)):
-        sys.exit(f"warden gold {args[0]} failed")
-    if keys:
-        each = f"  {(drawn[-1] - drawn[0]) / (keys - 1) * 1000:.1f} ms an answer"
-    seconds = (drawn[0] if keys else time.perf_counter()) - start
-    return f"{seconds:6.2f} s  {usage.ru_utime + usage.ru_stime:6.2f} s CPU  {usage.ru_maxrss / 1024:5.0f} MB{each}"
+    each = (drawn[-1] - drawn[0]) / (ANSWERS - 1)
+    return f"{whole._replace(seconds=drawn[0] - start)}, then {each * 1000:.1f} ms an answer"
 
 
 def time_commands(rows: int) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        writer = multiprocessing.Process(target=write_files, args=(folder, rows))  # a child's peak starts at ours
-        writer.start()
-        writer.join()
+        apart(write_files, folder, rows)
+        options = {"cwd": folder, "env": os.environ | {"XDG_DATA_HOME": str(folder / "data")}}
         vocabulary = ["--labels", ",".join(LABELS), "--keep", "talk"]
+        labelling = time_labelling(["fresh", "--from", "varied-eval.jsonl", *vocabulary], **options)
+        print(f"{rows:>8,}  {'label':17}{labelling}", flush=True)
         steps = {
-            "label": ["label", "fresh", "--from", "varied-eval.jsonl", *vocabulary, "--sample", 200],
             "import": ["import", "t", "varied-eval.jsonl", *vocabulary, "--annotator", "ann"],
             "import (2nd)": ["import", "t", "varied-eval.jsonl", *vocabulary, "--annotator", "bo"],
             "adjudicate": ["adjudicate", "t"],
@@ -94,7 +91,9 @@ def time_commands(rows: int) -> None:
             "leaks, templated": ["leaks", "templated-eval.jsonl", "templated-train.jsonl"],
         }
         for title, args in steps.items():
-            print(f"{rows:>8,}  {title:17}{timed(folder, *args, keys=200 * (title == 'label'))}", flush=True)
+            exits = (0, 1) if args[0] == "leaks" else (0,)
+            timing = timed([*WARDEN, "gold", *args], exits=exits, stdin=subprocess.DEVNULL, **options)
+            print(f"{rows:>8,}  {title:17}{timing}", flush=True)
 
 
 def recall(title: str, evaluation: list[str], training: list[str], checked: int = 3_000) -> None:
@@ -102,8 +101,7 @@ def recall(title: str, evaluation: list[str], training: list[str], checked: int 
     import numpy as np
     from sklearn.feature_extraction.text import CountVectorizer
 
-    from warden.gold.leaks import plain
-    from warden.gold.similar import nearest
+    from warden.gold.similar import nearest, plain
 
     others = dict.fromkeys(map(plain, training))
     own = [text for text in dict.fromkeys(map(plain, evaluation)) if text not in others]

@@ -106,8 +106,8 @@ class Team(Project):
     def rows(self, name):
         return [json.loads(line) for line in (self.data / name).read_text().split("\n") if line]
 
-    def answers(self, annotator, labels, *options):
-        rows = [{"id": id, "label": label, "text": f"about {id}"} for id, label in labels.items()]
+    def answers(self, annotator, labels, *options, text="about {}"):
+        rows = [{"id": id, "label": label, "text": text.format(id)} for id, label in labels.items()]
         options = options or ("--labels", "x,y,z")
         return self.gold("import", "t", self.jsonl("answers.jsonl", rows), "--annotator", annotator, *options)
 

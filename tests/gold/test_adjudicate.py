@@ -125,3 +125,9 @@ def test_an_unsettled_row_helps_no_sweep():
     swept = warden.sweep(gold, scores, grid={"cosine": [0.5]}, min_n=1)
     with pytest.raises(warden.Failed, match=r"0\.952"):
         swept.accuracy.at_least(1)
+
+
+def test_a_third_annotator_who_disputes_an_agreed_row_is_heard(team):
+    team.gold("adjudicate", "t")
+    team.answers("cy", {"1": "z", "3": "y"})
+    assert (team.gold("adjudicate", "t")["overruled"], golds(team)["1"]) == (["1"], ["x"])

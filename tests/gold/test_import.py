@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import pytest
 
@@ -13,7 +14,7 @@ def test_labels_are_mapped_marked_and_imported_once(team):
     assert team.gold(*call)["added"] == {"imported": 2}
     first, _ = before = team.rows("t/logs/imported.jsonl")
     assert (first["labels"], first["action"], first["shown"]) == (["shopping"], "import", {"Text": "shoes"})
-    assert team.gold(*call) | {"known": 0} == {"added": {}, "changed": 0, "known": 0, "unlabelled": 0, "sealed": 0}
+    assert {name: count for name, count in team.gold(*call).items() if count} == {"known": 2}
     assert team.rows("t/logs/imported.jsonl") == before
 
 
@@ -95,3 +96,47 @@ def test_a_label_studio_export(team):
 def test_another_machines_log_keeps_its_annotator(team):
     team.answers("ann", {"1": "x"})
     assert team.gold("import", "u", team.data / "t/logs/ann.jsonl", "--labels", "x")["added"] == {"ann": 1}
+
+
+def test_a_second_batch_with_the_same_ids_replaces_no_answer(team):
+    team.write("one.csv", "id,label,text\n1,x,I was charged twice this month\n")
+    team.write("two.csv", "id,label,Text\n1,y,Please countersign the lease\n")
+    team.gold("import", "t", "one.csv", "--labels", "x,y", "--annotator", "ann")
+    for annotator in ("ann", "bo"):
+        assert "line 2: t already has the id" in team.refusal(
+            "import", "t", "two.csv", "--annotator", annotator, exit=1
+        )
+    team.write("two.csv", "id,label,text\n1,y,I was charged twice this month!!\n")
+    assert team.gold("import", "t", "two.csv", "--annotator", "ann")["changed"] == 1
+
+
+def test_importing_again_brings_in_a_column_and_undoes_no_correction(team):
+    team.write("one.csv", "id,label,text,firm\n1,x,about 1,acme\n")
+    call = ("import", "t", "one.csv", "--labels", "x,y", "--annotator", "ann")
+    team.gold(*call)
+    team.answers("ann", {"1": "y"})
+    team.gold("adjudicate", "t")
+    assert "--keep COLUMN" in team.refusal("split", "t", "a=1", "--group", "firm", exit=1)
+    assert [team.gold(*call, "--keep", "firm")["widened"] for _ in range(2)] == [1, 0]
+    team.gold("adjudicate", "t")
+    assert (team.fixture()["1"]["gold"], team.fixture()["1"]["firm"]) == (["y"], "acme")
+
+
+def test_a_mistyped_dimension_can_be_dropped_and_one_in_use_cannot(team):
+    team.write("one.csv", "id,topic\n1,x\n")
+    team.gold("import", "t", "one.csv", "--labels", "topic=x,y", "--labels", "topc=x,y")
+    assert "has answered" in team.refusal("import", "t", "one.csv", "--labels", "topic=", exit=2)
+    team.gold("import", "t", "one.csv", "--labels", "topc=")
+    assert "topc" not in (team.data / "t/dataset.json").read_text()
+
+
+def test_git_ignores_a_data_folder_inside_the_repository(team, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", "data")
+    team.answers("ann", {"1": "x"})
+    team.gold("adjudicate", "t")
+    git = subprocess.run(
+        "git init -q && git status --short -uall", shell=True, capture_output=True, text=True, check=True
+    )
+    assert (team.root / "data/warden/app/t-labels.jsonl").exists()
+    assert "answers.jsonl" in git.stdout
+    assert "data/" not in git.stdout

@@ -71,7 +71,7 @@ def test_answers_skip_undo_and_quit(team):
 
 def test_it_is_blind_and_text_stays_text(team):
     team.jsonl("rows.jsonl", [{"id": 1, "text": "a\x1b]0;title\x07b\u202ec\x9b", "predicted": "GUESS", "note": "HINT"}])
-    team.answers("bo", {"1": "y"})
+    team.answers("bo", {"1": "y"}, text="")
     terminal = team.terminal(*START, "--annotator", "ann")
     page = terminal.page()
     assert r"a\x1b]0;title\x07b\u202ec\x9b" in page
@@ -96,7 +96,7 @@ def test_dimensions_several_labels_and_a_long_vocabulary(team):
 
 
 def test_the_thinnest_group_is_filled_first_and_second_opinions_come_before_new_rows(team):
-    team.answers("ann", {f"r{n}": "x" for n in [*range(8), 50]})
+    team.answers("ann", {f"r{n}": "x" for n in [*range(8), 50]}, text="")
     data = DataSet(find_project(team.root), "t")
     data.settings.source = Source(file="rows.jsonl", by="team")
 
@@ -184,3 +184,14 @@ def test_a_database_that_is_down_is_named_without_its_password(team, tmp_path):
 def test_a_wrong_call_says_what_to_do_and_stores_nothing(team, args, exit, message):
     assert message in team.refusal(*args, exit=exit)
     assert not os.path.exists(team.data)
+
+
+def test_a_log_that_is_edited_during_a_sitting_is_read_again(team):
+    terminal = team.terminal(*START, "--annotator", "ann")
+    terminal.page()
+    terminal.press("123")
+    path = team.data / "t/logs/ann.jsonl"
+    path.write_text(path.read_text().partition("\n")[2])
+    terminal.press("1q")
+    terminal.finish()
+    assert list(latest(team, "ann").values()) == [["y"], ["z"], ["x"]]

@@ -2,12 +2,13 @@ import json
 import random
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 
 import warden
 from tests.support import detail, outcomes, shared
-from warden.gold.leaks import plain
-from warden.gold.similar import nearest
+from warden.gold.similar import contained, nearest, plain
 from warden.postgres.query import Query
 
 
@@ -49,6 +50,7 @@ def test_each_kind(team):
         "exact": {"1": ["3"]},
         "normalised": {"1": ["3", "8"]},
         "near": {"2": ["9"]},
+        "within": {},
         "time": {"9": None},
         "labels": {"1": ["8"], "3": ["4"], "4": ["3"]},
     }
@@ -120,3 +122,40 @@ def test_training_rows_from_a_query(database):
     training = Query(database, "select 7 as id, 'Hello!' as text, now() as at")
     with pytest.raises(warden.Failed, match=r"(?s)normalised: 1 row.*time: 1 row"):
         warden.check_leaks([{"id": 1, "text": "hello", "at": "2020-01-01"}], training, time="at")
+
+
+SHORT = [{"id": n, "text": f"request {n**5}"} for n in range(45)]
+LONG = "could you please tell me why my second parcel has not come"
+
+
+@pytest.mark.parametrize(
+    ("evaluation", "training", "message"),
+    [
+        (SHORT, [f"Classify this ticket.\nTicket: {row['text']}\nAnswer: x" for row in SHORT], "within: 45 rows"),
+        ([*SHORT, {"id": 99, "text": LONG}], [f"Thanks, we are on it and will write soon. > {LONG}"], "within: 1 row"),
+        ([{"id": 1, "text": f"{LONG}, though the first one came on Monday?"}], [LONG], "within: 1 row"),
+        ([SHORT[0], *({"id": n} for n in range(1, 45))], [row["text"] for row in SHORT[1:]], "blank in 44 of 45"),
+        ([*SHORT, {"id": 99, "content": "hello"}], ["hello"], "exact: 1 row"),
+    ],
+)
+def test_a_text_is_found_however_it_is_wrapped_or_filed(evaluation, training, message):
+    with pytest.raises(warden.Failed, match=message):
+        warden.check_leaks(evaluation, [{"text": text} for text in training])
+
+
+def test_a_few_words_inside_another_text_are_chance():
+    assert not warden.check_leaks(SHORT, [{"text": "this is about request 32 and other things"}]).leaking
+
+
+def test_ids_and_groups_are_compared_under_either_name():
+    gold = warden.read_gold([{"key": 1, "gold": "x", "text": "hello", "customer": 7}], id="key")
+    with pytest.raises(warden.Failed, match=r"(?s)id: 1 row.*group: 1 row"):
+        warden.check_leaks(gold, [{"id": 1, "text": "goodbye", "customer_id": "7.0"}])
+
+
+PHRASES = st.lists(st.lists(st.sampled_from(["a", "b", "ab"]), min_size=1, max_size=6).map(" ".join), max_size=6)
+
+
+@given(PHRASES, PHRASES)
+def test_contained_texts_against_brute_force(parts, wholes):
+    assert set(contained(parts, wholes)) == {(x, whole) for x in parts for whole in wholes if f" {x} " in f" {whole} "}

@@ -178,10 +178,10 @@ def test_deleting_the_seal_opens_nothing(team):
 
 
 def test_stale_or_unsettled_rows_are_not_sealed(team):
-    team.answers("bo", {team.rows("t/development.jsonl")[0]["signal_id"]: "z"})
-    team.gold("adjudicate", "t")
+    team.answers("bo", {team.rows("t/development.jsonl")[0]["signal_id"]: "z"}, text="")
+    team.jsonl(team.data / "t-labels.jsonl", [row | {"note": "by hand"} for row in team.fixture().values()])
     assert "differs from the rows" in team.refusal("seal", "t", "development", exit=1)
-    team.gold("split", "t")
+    team.gold("adjudicate", "t")
     assert "1 unsettled row" in team.refusal("seal", "t", "development", exit=1)
 
 
@@ -220,3 +220,41 @@ def test_the_release_recipe_commits_a_failed_use_so_that_the_next_job_sees_it(te
     team.root = tmp_path / "next"
     predict(team)
     assert "spent on another classifier" in detail(team.run("--release"), "test_quality")
+
+
+def test_no_slip_with_the_files_brings_sealed_rows_back(team):
+    team.jsonl(team.data / "t-labels.jsonl", [*team.fixture().values(), *team.sealed])  # a backup is put back
+    assert team.gold("adjudicate", "t")["n"] == len(team.fixture()) == 40
+    (team.data / "t/splits.json").unlink()
+    for call in (["adjudicate", "t"], ["split", "t", "sealed=20"], ["label", "t", "--from", "rows.jsonl"]):
+        assert "says which rows are sealed" in team.refusal(*call, exit=1)
+
+
+def test_used_rows_are_not_sealed_under_their_retired_name(team, monkeypatch):
+    monkeypatch.setenv("WARDEN_RELEASE", "1")
+    warden.score(team.file, "predictions.jsonl")
+    team.gold("seal", "t", "--refresh")
+    assert "used and retired" in team.refusal("seal", "t", "sealed-retired-1", exit=1)
+
+
+def test_a_row_that_is_sealed_during_a_sitting_leaves_that_log(team):
+    terminal = team.terminal("label", "t", "--from", "rows.jsonl", "--annotator", "bo", "--sample", 40)
+    terminal.page()
+    team.gold("seal", "t", "development")
+    terminal.press("1" * 40)
+    terminal.finish()
+    assert warden.read_gold(team.data / "t/logs/bo.jsonl").n == 20
+
+
+def test_no_counterexample_is_sought_among_its_rows(team, monkeypatch):
+    monkeypatch.setenv("WARDEN_RELEASE", "1")
+    with pytest.raises(warden.WardenError, match="would show a row") as refusal:
+        warden.invariant(lambda text: "xy"[text.islower()], team.file, under="case")
+    assert_hidden(team, refusal.value)
+
+
+def test_a_split_named_sealed_is_not_scored_before_it_is_sealed(team):
+    team.gold("split", "u", "sealed=20", "--from", "rows.jsonl")
+    for path in (team.data / "u/sealed.jsonl", "../data/warden/app/u/sealed.jsonl"):
+        with pytest.raises(warden.Undecided, match="warden gold seal u sealed"):
+            warden.read_gold(path)

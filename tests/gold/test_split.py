@@ -110,3 +110,19 @@ def test_refusals(team, args, exit, message):
     team.write("rows.csv", "id,talk,at\n1,t1,01/02/2025\n2,,2025-01-03\n")
     assert message in team.refusal("split", "t", "--from", "rows.csv", *args, exit=exit)
     assert not (team.data / "t/splits.json").exists()
+
+
+def test_a_usual_group_column_is_not_divided_unless_asked(team):
+    team.write("rows.csv", "id,customer_id\n" + "".join(f"{n},{n % 4}{'.0' * (n > 9)}\n" for n in range(20)))
+    assert team.gold("split", "t", "a=10", "b=10", "--from", "rows.csv")["groups"] == ["customer_id"]
+    assert [len({float(row["customer_id"]) for row in members(team, name)}) for name in "ab"] == [2, 2]
+    assert team.gold("split", "u", "a=10", "b=10", "--from", "rows.csv", "--group", "")["groups"] == []
+
+
+def test_a_corrected_label_reaches_its_split(team):
+    for label in "xy":
+        team.answers("ann", {"1": label})
+        team.gold("adjudicate", "t")
+        if label == "x":
+            team.gold("split", "t", "a=1")
+        assert members(team, "a")[0]["gold"] == [label]

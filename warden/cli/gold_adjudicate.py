@@ -81,7 +81,7 @@ def command(
     named = [f"{name} ({column})" for name, column in joined.columns.items()]
     lines = [one_line(f"annotators: {some(named, shown=10)}"), "No row has two answers, so agreement is unknown."]
     if figures:
-        lines[1] = f"they differ on {figures.disagreement_count:,} of {counted(figures.n, 'row')} with two answers"
+        lines[1] = f"they differ on {figures.disagreement_count:,} of {counted(figures.n, 'row')} with a second answer"
         lines += dropwhile(bool, agreement_lines(figures))  # its tables, which follow the first blank line
     lines += ["", one_line(f"{counted(len(joined.rows), 'row')} in {data.gold_path}")]
     counts = [(f"{joined.counts[basis]:,}", meaning) for basis, meaning in _MEANINGS.items() if joined.counts[basis]]
@@ -90,7 +90,7 @@ def command(
         lines.append(f"Not in the gold: {counted(joined.skipped, 'row')} that every annotator skipped.")
     if joined.overruled:
         ids = one_line(some(joined.overruled))
-        lines.append(f"The annotators now say otherwise on settled rows: {ids}. To take their answer: --reopen ID")
+        lines.append(f"Annotators now say otherwise on settled rows: {ids}. To decide one afresh: --reopen ID")
     if joined.disputes:
         lines.append(
             f"To settle {counted(len(joined.disputes), 'row')}, in a terminal: warden gold adjudicate {data.name}"

@@ -65,6 +65,7 @@ def command(
     asides = {
         "replaced an earlier answer": result.changed,
         "imported before": result.known,
+        "of those given a new column": result.widened,
         "with no label, left out": result.unlabelled,
         "sealed, left out": result.sealed,
     }

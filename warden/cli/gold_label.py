@@ -1,6 +1,7 @@
 """`warden gold label`."""
 
 from collections import Counter
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -53,8 +54,9 @@ def command(
     Each answer is saved at once. Rows that someone else has labelled come first, for a second opinion.
     """
     data = options.open_data_set(data_set, labels, multi)
-    from warden.gold.labelling import Sitting, Task, next_rows, source_name
+    from warden.gold.labelling import Sitting, Task, next_rows
     from warden.gold.screen import require_terminal
+    from warden.gold.source import source_name
 
     if file and query:
         raise WrongCall("Give the rows with --from or with --sql, not both.")
@@ -73,12 +75,16 @@ def command(
     with data.changing():
         tasks = [Task(row.id, row.shown, row.kept, data.dimensions) for row in drawn.rows]
     sitting = Sitting(log, name, source_name(source), f"{data.name} · {name}", tasks)
+    if not log.latest and (alike := get_close_matches(name.lower(), data.annotators(), 1)):
+        sitting.greeting = f"{name} is a new annotator. If you are {alike[0]}, press q."
     sitting.hold()
+    with data.locked():  # a split may have been sealed meanwhile
+        data.mark_sealed([log])
     labelled, left = len(sitting.answered), drawn.left - len(sitting.answered)
     total = sum(bool(entry.answers) for entry in log.latest.values())
     if as_json:
         counts = {"labelled": labelled, "skipped": len(sitting.skipped), "total": total, "left": left}
-        print_json(counts | {"annotator": name, "log": str(log.path)})
+        print_json(counts | {"changed": drawn.changed, "annotator": name, "log": str(log.path)})
         return 0
     groups = Counter(row.group for row in drawn.rows if row.id in sitting.answered and source.by)
     where = f" ({some([f'{group} {count:,}' for group, count in groups.most_common()])})" if groups else ""
@@ -90,5 +96,8 @@ def command(
         f"log:  {log.path}",
         f"next: warden gold adjudicate {data.name}",
     ]
-    print_lines(map(one_line, lines if total else lines[:1]))
+    lines = lines if total else lines[:1]
+    if drawn.changed:
+        lines.append(f"Changed in the source since they were labelled, and kept as they were: {some(drawn.changed)}")
+    print_lines(map(one_line, lines))
     return 0

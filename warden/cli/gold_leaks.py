@@ -38,7 +38,7 @@ def command(
 ) -> int:
     """Find what the rows of EVAL share with those of TRAIN, and exit 1 if there is a leak.
 
-    The kinds are id, group, exact, normalised, near, time and labels. Of a sealed split, only counts are shown.
+    The kinds are id, group, exact, normalised, near, within, time and labels. A sealed split shows only counts.
     """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting its threads slows numpy's import, for no gain here
     from warden.gold.leaks import KINDS, find_leaks

@@ -58,7 +58,7 @@ def who(annotator: str | None) -> str:
 
 
 def _dimensions(labels: Sequence[str], multi: Sequence[str], before: Sequence["Dimension"]) -> list["Dimension"]:
-    """Dimensions that aren't named again stay as they are."""
+    """Dimensions that aren't named again stay as they are, and `NAME=` drops one."""
     import re
 
     import msgspec
@@ -72,6 +72,9 @@ def _dimensions(labels: Sequence[str], multi: Sequence[str], before: Sequence["D
     named = set()
     for text in labels:
         name, listed = match.groups() if (match := re.fullmatch(r"\s*([\w-]+)\s*=(.*)", text)) else ("", text)
+        if name in found and len(found) > 1 and not listed.strip():
+            del found[name]
+            continue
         vocabulary = list(declared_labels(next(csv.reader([one_line(listed)], skipinitialspace=True), [])) or ())
         if name in named or len(set(map(folded, vocabulary))) < len(vocabulary):
             raise WrongCall("Declare each dimension in one --labels, with labels that differ in more than case.")

@@ -7,7 +7,7 @@ import click
 
 from warden.cli import gold_options as options
 from warden.cli.output import json_option, print_json, print_lines
-from warden.text import columns, counted
+from warden.text import columns, counted, one_line
 
 EXAMPLES = """\b
 Examples:
@@ -53,6 +53,8 @@ def command(data_set: str, sizes: tuple[str, ...], file: Path | None, as_json: b
         wanted = "" if part.wanted is None else f"{part.wanted:,}"
         rows.append((part.name, f"{part.rows:,}", wanted, "sealed" if part.sealed else f"{part.added:,}", part.path))
     lines = columns(rows, "<>>><")
+    if outcome.groups:
+        lines.append(one_line(f"Rows stay together by: {', '.join(outcome.groups)}"))
     if short := sum(max(0, part.wanted - part.rows) for part in outcome.splits if part.wanted and not part.sealed):
         lines.append(f"The splits are short by {counted(short, 'row')}. Label more, then split again.")
     if outcome.unassigned:

@@ -12,6 +12,7 @@ import msgspec
 from warden.gold.dataset import DataSet, Dimension, fits, write_rows
 from warden.gold.fixture import Row, read_fixture
 from warden.gold.labelling import Task
+from warden.gold.splitting import write_splits
 from warden.labels.cells import UNSETTLED, quoted
 from warden.labels.log import Entry, Log, as_stored, now
 from warden.outcomes import Failed, Pending, WrongCall
@@ -26,7 +27,7 @@ class Joined:
     rows: dict[str, Row]
     counts: Counter[str] = field(default_factory=Counter)  # rows, by what their gold rests on
     disputes: list[Task] = field(default_factory=list)
-    overruled: list[str] = field(default_factory=list)  # settled rows whose annotators now all say otherwise
+    overruled: list[str] = field(default_factory=list)  # settled rows that annotators have since disputed
     skipped: int = 0  # rows that were shown and that nobody has labelled
 
 
@@ -50,9 +51,11 @@ def join(data: DataSet, reopen: Collection[str] = (), move_to: Path | None = Non
             joined.rows |= there
             data.settings.gold_file = str(move_to.absolute())
         decisions, sealed = data.decisions(), data.sealed_ids()
+        for id in sealed:
+            joined.rows.pop(id, None)  # an earlier copy of the file may have been put back
         entries: dict[str, dict[str, Entry]] = {}
         for name, log in logs.items():
-            for id, entry in log.latest.items():
+            for id, entry in log.catch_up().latest.items():
                 if id not in sealed:
                     entries.setdefault(id, {})[name] = entry
         if unknown := [id for id in reopen if id not in entries]:
@@ -69,6 +72,8 @@ def join(data: DataSet, reopen: Collection[str] = (), move_to: Path | None = Non
         if others := len(joined.rows.keys() - entries.keys()):
             joined.counts["settled before"] += others
         write_rows(data.gold_path, joined.rows.values())
+        if not (splits := data.splits()).recipe.file:
+            write_splits(data, joined.rows, splits)  # or plans would go on scoring labels that have been corrected
         data.mark_sealed([*logs.values(), decisions])
     if left_behind.resolve() != data.gold_path.resolve():
         left_behind.unlink(missing_ok=True)  # its rows have moved, and a plan must not go on scoring a stale copy
@@ -95,11 +100,13 @@ def _update(joined: Joined, id: str, entries: dict[str, Entry], dimensions: list
         agreed = next(iter(given.values())) if len(distinct) == 1 else None
         if (settled := _settled(old, name, joined.columns.values())) is not None:
             gold[name] = settled
-            is_same = distinct == {frozenset(map(str, settled if isinstance(settled, list) else [settled]))}
+            answer = frozenset(map(str, settled if isinstance(settled, list) else [settled]))
+            is_same = distinct == {answer}
             bases.add(
                 "agreed" if is_same and len(given) > 1 else "settled" if "settled_by" in old else "settled before"
             )
-            if agreed is not None and not is_same:
+            was_agreed = "settled_by" not in old and sum(set(labels) == answer for labels in given.values()) > 1
+            if (agreed is not None or was_agreed) and not is_same and id not in joined.overruled[-1:]:
                 joined.overruled.append(id)
         elif name in decisions.answers(id):
             gold[name] = decisions.answers(id)[name]

@@ -16,6 +16,8 @@ from warden.labels.private import FORMAT, GOLD_ENDING, SETTINGS_FILE, data_home,
 from warden.outcomes import Failed, Pending, WrongCall
 from warden.text import some
 
+SET_ASIDE_ENDING = ".withdrawn"  # the rows that left the gold file when a split was sealed
+
 
 class Dimension(msgspec.Struct, kw_only=True):
     name: str = ""
@@ -97,9 +99,16 @@ class DataSet:
         return self.settings.dimensions
 
     @contextmanager
+    def locked(self) -> Iterator[None]:
+        with locked(self.folder):
+            if not (ignore := self.folder.with_name(".gitignore")).exists():
+                replace_file(ignore, b"*\n")  # the data folder may be inside a repository
+            yield
+
+    @contextmanager
     def changing(self) -> Iterator[None]:
         """One command at a time. Settings that this one has not changed are taken afresh, and saved on success."""
-        with locked(self.folder):
+        with self.locked():
             stored = self._stored()
             for name in Settings.__struct_fields__:
                 if getattr(self.settings, name) == getattr(self._as_loaded, name):
@@ -116,7 +125,7 @@ class DataSet:
         if not dimensions:
             return
         new = {dimension.name: dimension for dimension in dimensions}
-        for annotator, log in self.logs().items():
+        for annotator, log in [*self.logs().items(), ("An adjudicator", self.decisions())]:
             for name, labels in {(n, tuple(x)) for entry in log.latest.values() for n, x in entry.answers.items()}:
                 if name not in new or not fits(labels, new[name]):
                     answer = f"{name + '=' if name else ''}{', '.join(map(quoted, labels)) or 'no label'}"
@@ -133,14 +142,22 @@ class DataSet:
         """Names that differ only in case are one annotator."""
         return Log(self.folder / "logs" / f"{checked_name(annotator, 'an annotator').lower()}.jsonl").catch_up()
 
+    def annotators(self) -> list[str]:
+        return [path.stem for path in sorted(self.folder.glob("logs/*.jsonl"))]
+
     def logs(self) -> dict[str, Log]:
-        return {path.stem: Log(path).catch_up() for path in sorted(self.folder.glob("logs/*.jsonl"))}
+        return {name: Log(self.folder / "logs" / f"{name}.jsonl").catch_up() for name in self.annotators()}
 
     def decisions(self) -> Log:
         return Log(self.folder / "decisions.jsonl").catch_up()
 
     def splits(self) -> Splits:
-        return load(self.folder / "splits.json", Splits) or Splits()
+        splits = load(path := self.folder / "splits.json", Splits)
+        if splits is None and any(self.folder.glob(f"*{SET_ASIDE_ENDING}")):
+            raise Failed(
+                f"{path} is missing, and only it says which rows are sealed. Restore it, or start another data set."
+            )
+        return splits or Splits()
 
     def save_splits(self, splits: Splits) -> None:
         store(self.folder / "splits.json", splits)
@@ -165,6 +182,11 @@ class DataSet:
 
     def no_gold_yet(self) -> Pending:
         return Pending(f"There is no gold at {self.gold_path} yet. Write it with: warden gold adjudicate {self.name}")
+
+
+def as_labelled(logs: Iterable[Log]) -> dict[str, dict[str, Any]]:
+    """The fields that each row's answers are about."""
+    return {id: entry.shown for log in logs for id, entry in log.latest.items() if entry.answers and entry.shown}
 
 
 def fits(labels: Sequence[str], dimension: Dimension) -> bool:

@@ -8,13 +8,13 @@ from pathlib import Path
 import msgspec
 
 from warden.gold import label_studio
-from warden.gold.dataset import DataSet, Dimension
-from warden.gold.rows import as_text, fields, named_columns, open_rows, shown_columns
+from warden.gold.dataset import DataSet, Dimension, as_labelled
+from warden.gold.rows import as_text, fields, is_another_row, named_columns, open_rows, shown_columns
 from warden.labels.cells import Cell, quoted
 from warden.labels.encode import GoldSets, folded, normalised, read_ids
 from warden.labels.gold import GOLD_NAMES
 from warden.labels.items import ID_NAMES
-from warden.labels.log import Answers, Entry, as_stored, now
+from warden.labels.log import Answers, Entry, Log, as_stored, now
 from warden.labels.options import Reading
 from warden.labels.table import Table
 from warden.outcomes import Failed, Pending, WrongCall
@@ -27,6 +27,7 @@ class Imported(msgspec.Struct):
     added: dict[str, int]  # by annotator
     changed: int = 0  # of those, rows that had another answer
     known: int = 0
+    widened: int = 0  # of those, rows that gained a column
     unlabelled: int = 0
     sealed: int = 0
 
@@ -101,6 +102,8 @@ def import_labels(
     who = table.find("annotator")
     result, sealed, at, source = Imported({}), data.sealed_ids(), now(), str(path.absolute())
     found: dict[str, dict[str, tuple[int, Entry]]] = {}
+    logs = data.logs()
+    copies = as_labelled(logs.values())
     columns = [id_column, who or id_column, *(reader.sets.column for reader in readers), *copied]
     for lines, (ids, names, *cells) in table.blocks(columns):
         labels = [reader.read(column, lines) for reader, column in zip(readers, cells, strict=False)]
@@ -116,6 +119,12 @@ def import_labels(
             kept = fields(table, line, copied, [column[place] for column in cells[len(readers) :]])
             entry = Entry(signal_id=id, labels=as_stored(given), action="import", annotator=name, at=at, source=source)
             entry.shown, entry.kept = {column: kept.pop(column) for column in shown}, kept
+            if id in copies and is_another_row(copies[id], entry.shown):
+                raise table.malformed(
+                    line,
+                    f"{data.name} already has the id {quoted(id)}, with another text. Give new rows ids of their own, "
+                    "or leave the text out if this is the same row. Nothing was imported.",
+                )
             first_line, first = found.setdefault(name.lower(), {}).setdefault(id, (line, entry))
             if first.labels != entry.labels:
                 raise Failed(
@@ -124,29 +133,41 @@ def import_labels(
                 )
     if not found and not result.sealed:
         raise Pending(f"There is no labelled row in {table.source} yet.")
-    _add(data, {name: [entry for _, entry in rows.values()] for name, rows in found.items()}, result, annotator)
+    entries = {name: [entry for _, entry in rows.values()] for name, rows in found.items()}
+    _add(data, {name: logs.get(name) or data.log(name) for name in found}, entries, result, annotator)
     return result
 
 
-def _add(data: DataSet, found: dict[str, list[Entry]], result: Imported, named: str | None) -> None:
-    logs = {name: data.log(name) for name in found}
+def _add(
+    data: DataSet, logs: dict[str, Log], found: dict[str, list[Entry]], result: Imported, named: str | None
+) -> None:
+    added: Counter[str] = Counter()
     with data.changing():
         fresh: dict[str, list[Entry]] = {name: [] for name in found}
         for name, entries in found.items():
             log = logs[name].catch_up()
             for entry in entries:
-                current, before = log.answers(entry.signal_id), log.imported.get(entry.signal_id, {})
+                current, before = log.answers(entry.signal_id), log.imported[""].get(entry.signal_id, {})
+                known = (current, before, log.imported[entry.source].get(entry.signal_id, {}))
                 news: Answers = {
                     dimension: labels
                     for dimension, labels in entry.answers.items()
                     if dimension not in before
-                    or set(labels) not in map(set, (before[dimension], current.get(dimension, ())))
+                    or set(labels) not in (set(each[dimension]) for each in known if dimension in each)
                 }
+                earlier = log.latest.get(entry.signal_id)
+                added[name] += bool(news)
                 if not news:
                     result.known += 1
-                    continue
+                    if (
+                        not earlier
+                        or not current
+                        or (entry.shown | entry.kept).keys() <= {*earlier.shown, *earlier.kept}
+                    ):
+                        continue
+                    result.widened += 1
                 result.changed += any(set(current.get(dimension, x)) != set(x) for dimension, x in news.items())
-                if earlier := log.latest.get(entry.signal_id):
+                if earlier:
                     entry.shown, entry.kept = earlier.shown | entry.shown, earlier.kept | entry.kept
                 entry.labels = as_stored(current | news)
                 fresh[name].append(entry)
@@ -157,7 +178,7 @@ def _add(data: DataSet, found: dict[str, list[Entry]], result: Imported, named: 
             )
         for name, entries in fresh.items():
             logs[name].append(entries)
-    result.added = dict(+Counter({name: len(entries) for name, entries in fresh.items()}))
+    result.added = dict(+added)
 
 
 def _file_name(annotator: str) -> str:

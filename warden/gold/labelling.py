@@ -1,23 +1,16 @@
 """A sitting: questions in turn, each answer saved at once, with skip and undo."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from warden.gold.dataset import DataSet, Dimension, Source
+from warden.gold.dataset import DataSet, Dimension, as_labelled
 from warden.gold.fixture import labelled_ids
-from warden.gold.rows import open_rows
 from warden.gold.sampling import Sample, draw
 from warden.gold.screen import Question, screen
+from warden.gold.source import opened
 from warden.labels.log import Action, Answers, Entry, Log, as_stored, now
-from warden.labels.options import Reading
-from warden.labels.table import Table
-from warden.outcomes import Refused, WrongCall
 from warden.progress import progress
-from warden.text import shortened
 
 
 @dataclass
@@ -38,6 +31,7 @@ class Sitting:
     source: str
     title: str
     tasks: Sequence[Task]
+    greeting: str = ""
     answered: set[str] = field(default_factory=set)
     skipped: set[str] = field(default_factory=set)
 
@@ -48,7 +42,7 @@ class Sitting:
 
     def _ask_all(self, ask: Callable[[Question], Any]) -> None:
         history: list[tuple[int, Answers]] = []  # each step's row, and the row's answers before it
-        place, last, chosen = 0, "", list[str]()
+        place, last, chosen = 0, self.greeting, list[str]()
         while place < len(self.tasks):
             task = self.tasks[place]
             before = self.log.catch_up().answers(task.id)  # the same annotator may have another terminal open
@@ -106,7 +100,7 @@ def next_rows(data: DataSet, log: Log, size: int, *, only_new: bool) -> Sample:
     others = [other for other in data.logs().values() if other.path != log.path]
     by_others = {id for other in others for id, entry in other.latest.items() if entry.answers}
     done |= labelled_ids(data.gold_path) - by_others - log.latest.keys()  # gold that was settled before there were logs
-    with _opened(data, data.settings.source) as table, progress("choosing rows"):
+    with opened(data) as table, progress("choosing rows"):
         return draw(
             table,
             data.settings.source,
@@ -115,31 +109,6 @@ def next_rows(data: DataSet, log: Log, size: int, *, only_new: bool) -> Sample:
             done=done,
             skipped=skipped,
             by_others=by_others,
+            copies=as_labelled([log, *others]),
             only_new=only_new,
         )
-
-
-def source_name(source: Source) -> str:
-    return source.file or shortened(" ".join((source.query or "").split()), 300)
-
-
-@contextmanager
-def _opened(data: DataSet, source: Source) -> Iterator[Table]:
-    reading = Reading(encoding=source.encoding, from_command_line=True)
-    if source.file:
-        yield open_rows(Path(source.file), "rows to label", reading, [source.id, *source.show, source.by])
-        return
-    if not source.query:
-        raise WrongCall(f"Say where the rows of {data.name} are, with --from FILE or --sql QUERY. It is remembered.")
-    from warden.config.environment import load_settings
-    from warden.postgres.address import parse_address
-    from warden.postgres.connections import Connections
-    from warden.postgres.query import Query
-
-    settings = load_settings(data.project)
-    if not (url := settings.values.get("DATABASE_URL", "").strip()):
-        raise Refused("--sql needs a database. Set DATABASE_URL, in the environment or the secrets file.")
-    address = parse_address(url, f"from the {settings.sources['DATABASE_URL']}", settings.values)
-    os.environ.update({name: value for name, value in settings.values.items() if name.startswith("PG")})
-    with closing(Connections(address.url, name=str(address))) as connections:
-        yield open_rows(Query(connections, source.query), "rows to label", reading)

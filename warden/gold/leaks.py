@@ -1,20 +1,16 @@
 """What evaluation rows share with training rows."""
 
-import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
 
 from warden.gold import similar
-from warden.gold.rows import TEXT_NAMES, as_text, group_name, moment, named_columns, open_rows
-from warden.labels.cells import quoted
-from warden.labels.encode import NOTHING, Ratings, folded, read_ids
-from warden.labels.gold import GOLD_NAMES, Gold
-from warden.labels.items import ID_NAMES
+from warden.gold.compared import Side, usual_groups
+from warden.gold.rows import TEXT_NAMES, open_rows
+from warden.labels.gold import Gold
 from warden.labels.options import Reading
-from warden.labels.table import Table
-from warden.outcomes import Failed, Pending, WrongCall
+from warden.outcomes import Failed, WrongCall
 from warden.text import counted, one_line, shortened, some
 
 KINDS = {
@@ -23,11 +19,12 @@ KINDS = {
     "exact": "with a text that is in training",
     "normalised": "with a text that is in training, case and punctuation aside",
     "near": "with only a near-duplicate in training",
+    "within": "with a text that is part of one in training, or the reverse",
     "time": "of training later than the earliest evaluation row",
     "labels": "whose text is also there with other labels",
 }
 NEAR = 0.8
-_GROUP_NAMES = [name + end for name in ("group", "conversation", "thread", "customer") for end in ("", "_id")]
+_LONG = 8  # words: a shorter text may be part of another by chance
 _MOST_OTHERS = 10
 
 
@@ -113,24 +110,30 @@ def find_leaks(
     if not 0.5 <= near <= 1:
         raise WrongCall(f"{reading.option('near', near)} must be a similarity from 0.5 to 1.")
     named = [id, *text, gold_column, *group, time]
+    sources = {"evaluation rows": evaluation, "training rows": training}
     tables = [
         source.table if isinstance(source, Gold) else open_rows(source, what, reading, named, sealed_too=True)
-        for source, what in [(evaluation, "evaluation rows"), (training, "training rows")]
+        for what, source in sources.items()
     ]
-    group = group or [name for name in _GROUP_NAMES if all(table.find(name) for table in tables)]
-    text = text or [name for name in TEXT_NAMES if all(table.find(name) for table in tables)][:1]
-    ours, theirs = (_Side(table, id, text, gold_column, group, time) for table in tables)
+    ids = [id or (source.id_column if isinstance(source, Gold) else None) for source in sources.values()]
+    groups = [group, group] if group else usual_groups(*tables)
+    usual = sorted(TEXT_NAMES, key=lambda name: not all(table.find(name) for table in tables))
+    ours, theirs = (
+        Side(table, its_id, text, usual, gold_column, its_groups, time)
+        for table, its_id, its_groups in zip(tables, ids, groups, strict=True)
+    )
     found: dict[str, list[Match]] = {}
     if ours.has_ids and theirs.has_ids:
         known = set(theirs.names)
         found["id"] = [Match(name) for name in ours.names if name in known]
-    if group:
+    if ours.groups:
         by_column = [_shared(ours, theirs, *columns) for columns in zip(ours.groups, theirs.groups, strict=True)]
         found["group"] = list({match.id: match for matches in by_column for match in matches}.values())
     if ours.texts:
         found["exact"] = _shared(ours, theirs, ours.texts, theirs.texts)
         found["normalised"] = _shared(ours, theirs, ours.plain, theirs.plain)
         found["near"] = _near(ours, theirs, near)
+        found["within"] = _within(ours, theirs, {match.id for match in found["normalised"] + found["near"]})
     if time:
         earliest = min(ours.times)
         found["time"] = [Match(name) for name, at in zip(theirs.names, theirs.times, strict=True) if at > earliest]
@@ -154,86 +157,7 @@ def find_leaks(
     )
 
 
-class _Separators(dict[int, int | None]):
-    """For `str.translate`. Marks stay, since they are the vowels of many scripts."""
-
-    def __missing__(self, code: int) -> int | None:
-        category = unicodedata.category(chr(code))
-        self[code] = code if category[0] in "LNM" else None if category == "Cf" else ord(" ")
-        return self[code]
-
-
-_SEPARATORS = _Separators()
-
-
-def plain(text: str) -> str:
-    """Letters and digits, in one case and form, with one space between words. A text with none stays as it is."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().translate(_SEPARATORS).split()) or text.strip()
-
-
-class _Side:
-    def __init__(
-        self,
-        table: Table,
-        id: str | None,
-        text: Sequence[str],
-        gold_column: str | None,
-        group: Sequence[str],
-        time: str | None,
-    ) -> None:
-        id_column = _optional(table, "id", id, ID_NAMES)
-        label_column = _optional(table, "gold_column", gold_column, GOLD_NAMES)
-        texts = named_columns(table, "text", text) if text else [_text_column(table)]
-        groups = [table.column("group", "group", name, ()) for name in group]
-        time_column = time and table.column("time", "time", time, ())
-        self.has_ids = id_column is not None
-        self.names: list[str] = []
-        self.texts: list[str] = []
-        self.groups: list[list[str]] = [[] for _ in groups]
-        self.times: list[float] = []
-        ratings, codes = Ratings(table, label_column or ""), []
-        columns = [name for name in dict.fromkeys([id_column, label_column, time_column, *texts, *groups]) if name]
-        for lines, block in table.blocks(columns) if columns else ():
-            cells = dict(zip(columns, block, strict=True))
-
-            def read(column: str, how: Any, lines: Sequence[int] = lines, cells: Any = cells) -> list[Any]:
-                return [how(table, line, column, cell) for line, cell in zip(lines, cells[column], strict=True)]
-
-            self.names += (
-                read_ids(table, cells[id_column], lines) if id_column else (f"{table.unit} {n}" for n in lines)
-            )
-            self.texts += (" ".join(parts).strip() for parts in zip(*(read(c, as_text) for c in texts), strict=True))
-            self.times += read(time_column, moment) if time_column else ()
-            for names, column in zip(self.groups, groups, strict=True):
-                names += read(column, group_name)
-            if label_column:
-                usable: list[Any] = [
-                    cell if isinstance(cell, str | int | float | tuple) else None for cell in cells[label_column]
-                ]
-                codes += ratings.encode(usable, lines).tolist()
-        if columns and not self.names:
-            raise Pending(f"There is no row in {table.source} yet.")
-        for column, values in [*zip(groups, self.groups, strict=True), *((name, self.texts) for name in texts)]:
-            if not any(values):
-                raise Failed(f"{table.source}: {quoted(column)} is blank in every row, so it can show no leak.")
-        self.plain = list(map(plain, self.texts))
-        sets = [frozenset(folded(ratings.labels[label]) for label in each) for each in ratings.sets]
-        self.labels = [None if code == NOTHING else sets[code] for code in codes]
-
-
-def _optional(table: Table, keyword: str, named: str | None, ranks: Sequence[Sequence[str]]) -> str | None:
-    there = named or any(table.find(name) for rank in ranks for name in rank)
-    return table.column(keyword.removesuffix("_column"), keyword, named, ranks) if there else None
-
-
-def _text_column(table: Table) -> str:
-    try:
-        return table.column("text", "text", None, [[name] for name in TEXT_NAMES])
-    except Failed as error:
-        raise Failed(f"{error} To compare no text, pass {table.reading.option('text', '')}.") from None
-
-
-def _shared(ours: _Side, theirs: _Side, our_keys: list[str], their_keys: list[str]) -> list[Match]:
+def _shared(ours: Side, theirs: Side, our_keys: list[str], their_keys: list[str]) -> list[Match]:
     common = set(our_keys).intersection(their_keys) - {""}
     holders: dict[str, list[str]] = {key: [] for key in common}
     for name, key in zip(theirs.names, their_keys, strict=True):
@@ -242,7 +166,7 @@ def _shared(ours: _Side, theirs: _Side, our_keys: list[str], their_keys: list[st
     return [Match(name, holders[key]) for name, key in zip(ours.names, our_keys, strict=True) if key in common]
 
 
-def _near(ours: _Side, theirs: _Side, least: float) -> list[Match]:
+def _near(ours: Side, theirs: Side, least: float) -> list[Match]:
     holders = {text: name for text, name in zip(theirs.plain, theirs.names, strict=True) if text}
     texts, others = [text for text in dict.fromkeys(ours.plain) if text and text not in holders], list(holders)
     alike = {texts[row]: pair for row, pair in similar.nearest(texts, others, least).items()}
@@ -253,7 +177,23 @@ def _near(ours: _Side, theirs: _Side, least: float) -> list[Match]:
     ]
 
 
-def _conflicts(ours: _Side, theirs: _Side) -> list[Match]:
+def _within(ours: Side, theirs: Side, reported: Collection[str]) -> list[Match]:
+    """A text in a prompt template, quoted in a reply or cut short is like no other text as a whole."""
+    holders = dict(zip(theirs.plain, theirs.names, strict=True))
+    texts = dict.fromkeys(text for name, text in zip(ours.names, ours.plain, strict=True) if name not in reported)
+    others = dict(similar.contained(texts, holders))
+    if 2 * len(others) <= len(set(ours.plain)):  # with more, it is a template and no chance
+        others = {text: other for text, other in others.items() if text.count(" ") >= _LONG - 1}
+    long = [text for text in holders if text.count(" ") >= _LONG - 1]
+    others |= {text: part for part, text in similar.contained(long, texts)}
+    return [
+        Match(name, [holders[others[text]]])
+        for name, text in zip(ours.names, ours.plain, strict=True)
+        if text in others
+    ]
+
+
+def _conflicts(ours: Side, theirs: Side) -> list[Match]:
     """Evaluation rows whose text has other labels in training, or in another evaluation row."""
     wanted = set(ours.plain) - {""}
     given: dict[str, dict[frozenset[str], str]] = {}

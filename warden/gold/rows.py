@@ -1,11 +1,12 @@
 """The columns that gold commands want from users' rows: text, times and the fields to copy."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+from warden.gold.similar import jaccard, plain, runs
 from warden.labels.cells import MISSING, Cell, Unusable, described, is_blank, quoted
 from warden.labels.encode import folded, read_ids
 from warden.labels.files import File
@@ -17,6 +18,8 @@ from warden.labels.table import Table, column_key
 from warden.outcomes import Pending, WrongCall
 
 TEXT_NAMES = ("text", "content", "body", "message", "utterance", "sentence", "prompt", "question", "input")
+GROUP_NAMES = [(name, f"{name}_id") for name in ("group", "conversation", "thread", "customer")]
+_STILL_THE_ROW = 0.5  # the similarity that an edit leaves
 _HEADING_NAMES = ("title", "subject")
 _AN_ANSWER = re.compile(
     r"(y|model)?(pred(s|icted.*|ictions?)?|gold|true|labels?)(labels?)?|annotations?|confidence|a|b"
@@ -86,13 +89,26 @@ def as_text(table: Table, line: int, column: str, cell: Cell) -> str:
     return "" if cell is None or cell is MISSING else str(cell)
 
 
+def is_another_row(before: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
+    """Whether two copies of one id's fields differ by more than an edit."""
+    if before == now:
+        return False
+    known = {column_key(name): value for name, value in before.items()}
+    pairs = [(old, new) for name, new in now.items() if new and (old := known.get(column_key(name)))]
+    if all(old == new for old, new in pairs):
+        return False
+    old, new = (runs(plain(" ".join(map(str, side)))) for side in zip(*pairs, strict=True))
+    return jaccard(old, new) < _STILL_THE_ROW
+
+
 def group_name(table: Table, line: int, column: str, cell: Cell) -> str:
     return group_key(as_text(table, line, column, cell))
 
 
 def group_key(name: str) -> str:
-    """Case and spacing are ignored: taking two groups for one is the safe mistake."""
-    return folded(" ".join(name.split()))
+    """Case, spacing and the ".0" of an exported number are ignored: taking two groups for one is the safe mistake."""
+    key = folded(" ".join(name.split()))
+    return key[:-2] if key.endswith(".0") and key[:-2].isdecimal() else key
 
 
 def moment(table: Table, line: int, column: str, cell: Cell) -> float:

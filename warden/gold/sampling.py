@@ -7,9 +7,12 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from warden.gold.dataset import Source
-from warden.gold.rows import as_text, cells_by_row, fields, named_columns, shown_columns
+from warden.gold.rows import as_text, cells_by_row, fields, is_another_row, named_columns, shown_columns
+from warden.labels.cells import quoted
 from warden.labels.items import ID_NAMES
 from warden.labels.table import Table
+from warden.outcomes import Failed
+from warden.text import counted, one_line, some
 
 # Rows that another annotator has done come first, or two annotators would have nothing to compare.
 _SECOND_OPINION, _NEW, _SKIPPED = range(3)
@@ -25,6 +28,7 @@ class Row(NamedTuple):
 class Sample(NamedTuple):
     rows: list[Row]
     left: int  # the rows that this annotator could be offered, these included
+    changed: list[str]  # labelled rows that the source now has with another text
 
 
 def rank(seed: object, key: str) -> bytes:
@@ -41,9 +45,13 @@ def draw(
     done: Collection[str],
     skipped: Mapping[str, int],
     by_others: Collection[str],
+    copies: Mapping[str, Mapping[str, Any]],
     only_new: bool,
 ) -> Sample:
-    """One pass, which holds the fields of few more rows than it offers in each group."""
+    """One pass, which holds the fields of few more rows than it offers in each group.
+
+    A row that has a label is offered as it is in `copies`, so that all its answers are about one text.
+    """
     shown = shown_columns(table, source.show, required=True)
     kept = named_columns(table, "keep", source.keep)
     by = named_columns(table, "by", [source.by])
@@ -51,11 +59,20 @@ def draw(
     own: Counter[str] = Counter()
     labelled: Counter[str] = Counter()
     waiting: dict[tuple[int, str], list[Any]] = defaultdict(list)
-    seen, left = set(), 0
+    seen: dict[str, int] = {}
+    changed, left = [], 0
     for line, id, *cells in cells_by_row(table, table.column("id", "id", source.id, ID_NAMES), columns):
-        if id in seen or id in sealed:
+        if id in sealed:
             continue
-        seen.add(id)
+        content = hash(tuple(cells[: len(shown)]))
+        if id in seen:
+            if seen[id] != content:
+                remedy = f"Name a column that tells rows apart with {table.reading.option('id', 'COLUMN')}."
+                raise table.malformed(line, f"the id {quoted(id)} is there twice, with different texts. {remedy}")
+            continue
+        seen[id] = content
+        if id in copies and is_another_row(copies[id], dict(zip(shown, cells, strict=False))):
+            changed.append(id)
         group = as_text(table, line, by[0], cells[-1]).strip() if by else ""
         is_done, has_label = id in done, id in by_others
         if is_done or has_label:
@@ -70,6 +87,11 @@ def draw(
         if len(queue) > 2 * size + 64:
             queue.sort()
             del queue[size:]
+    if len(changed) > max(1, len(copies.keys() & seen.keys()) / 2):
+        raise Failed(
+            f"{table.source} has other texts under the ids of {counted(len(changed), 'labelled row')} "
+            f"({one_line(some(changed))}). Give new rows ids of their own, or start another data set."
+        )
     rows: list[Row] = []
     for stage, counts in [(_SECOND_OPINION, own), (_NEW, labelled), (_SKIPPED, labelled)]:
         turns = [
@@ -80,5 +102,6 @@ def draw(
         ]
         for _, (*_, id, line, cells), group in heapq.nsmallest(size - len(rows), turns):
             copied = fields(table, line, columns, cells)
-            rows.append(Row(id, {name: copied.pop(name) for name in shown}, copied, group))
-    return Sample(rows, left)
+            now, before = {name: copied.pop(name) for name in shown}, copies.get(id, {})
+            rows.append(Row(id, {name: before.get(name) or value for name, value in now.items()}, copied, group))
+    return Sample(rows, left, changed)

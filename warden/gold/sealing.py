@@ -1,6 +1,7 @@
 """Sealing a split, and retiring it."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from warden.gold.dataset import DataSet, Splits, checked_name, json_lines, write_rows
+from warden.gold.dataset import SET_ASIDE_ENDING, DataSet, Splits, checked_name, json_lines, write_rows
 from warden.gold.fixture import Row, read_fixture, whole_rows
 from warden.gold.splitting import open_source, rows_by_split
 from warden.labels.cells import UNSETTLED
@@ -18,6 +19,8 @@ from warden.labels.reader import SEALED_START
 from warden.labels.sealed import Period, Seal, Use, changed, pack, seal_path, unpack
 from warden.outcomes import Failed, Pending, WrongCall
 from warden.text import counted, some
+
+_SPENT = re.compile(r"-retired-[0-9]+$")
 
 
 class Outcome(msgspec.Struct):
@@ -47,7 +50,7 @@ def seal(data: DataSet, name: str, *, refresh: bool) -> Outcome:
             f"{data.name} has no split {name} with rows (it has: {known}). Make one with `warden gold split`."
         )
     make_folder(seal_file.parent, 0o777)
-    with locked(data.folder), locked(seal_file.parent):
+    with data.locked(), locked(seal_file.parent):
         record, splits = load(seal_file, Seal) or record, data.splits()
         if refresh:
             unknown = Use(at=now(), question="unknown, as the seal was lost", classifier="")
@@ -61,7 +64,7 @@ def seal(data: DataSet, name: str, *, refresh: bool) -> Outcome:
             record.current = Period(
                 sha256=sha256, rows=len(_checked_rows(data, splits, name, content)), sealed_at=now()
             )
-            if any(old.uses and old.sha256 == sha256 for old in record.retired):
+            if _SPENT.search(name) or any(old.uses and old.sha256 == sha256 for old in record.retired):
                 raise Failed(f"These rows of {name} were used and retired. Seal rows that no classifier has met.")
             store(seal_file, record, 0o644)
         elif record.current.sha256 != sha256:
@@ -138,7 +141,7 @@ def _retire(data: DataSet, splits: Splits, record: Seal, seal_file: Path) -> Pat
 
 
 def _set_aside(data: DataSet, name: str) -> Path:
-    return data.folder / f"{name}.withdrawn"
+    return data.folder / (name + SET_ASIDE_ENDING)
 
 
 def _save(data: DataSet, splits: Splits) -> None:

@@ -5,7 +5,8 @@ few of its bytes puts similar texts side by side, so each text meets only its ne
 signatures rank those, and the best are compared exactly: a reported pair is always similar, and a few may be missed.
 """
 
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from warden.progress import progress
 
 RUN = 4
+_OPENING = 3  # words, by which a text is looked up inside others
 _HASHES = 128
 _ORDERS = 32
 _NEIGHBOURS = (-2, -1, 0, 1)
@@ -22,9 +24,48 @@ _SLACK = 0.13  # how far a signature may understate a similarity: over three sta
 _BLOCK_CHARACTERS = 1 << 16  # small enough to stay in the processor's cache
 
 
+class _Separators(dict[int, int | None]):
+    """For `str.translate`. Marks stay, since they are the vowels of many scripts."""
+
+    def __missing__(self, code: int) -> int | None:
+        category = unicodedata.category(chr(code))
+        self[code] = code if category[0] in "LNM" else None if category == "Cf" else ord(" ")
+        return self[code]
+
+
+_SEPARATORS = _Separators()
+
+
+def plain(text: str) -> str:
+    """Letters and digits, in one case and form, with one space between words. A text with none stays as it is."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().translate(_SEPARATORS).split()) or text.strip()
+
+
 def runs(text: str) -> set[str]:
     padded = _padded(text)
     return {padded[start : start + RUN] for start in range(len(padded) - RUN + 1)}
+
+
+def jaccard(own: set[str], theirs: set[str]) -> float:
+    shared = len(own & theirs)
+    return shared / (len(own) + len(theirs) - shared)
+
+
+def contained(parts: Collection[str], wholes: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each plain text of `parts` whose words stand in a row in one of `wholes`, with that one."""
+    known = set(parts)
+    lengths: dict[tuple[str, ...], set[int]] = {}
+    for part in known - {""}:
+        lengths.setdefault(tuple(part.split(" ", _OPENING)[:_OPENING]), set()).add(part.count(" ") + 1)
+    sizes = sorted(set(map(len, lengths)))
+    for whole in wholes:
+        words = whole.split(" ")
+        for size in sizes:
+            openings = zip(*(words[skip:] for skip in range(size)), strict=False)
+            for start, found in enumerate(map(lengths.get, openings)):
+                for length in found or ():
+                    if start + length <= len(words) and (part := " ".join(words[start : start + length])) in known:
+                        yield part, whole
 
 
 def nearest(texts: Sequence[str], others: Sequence[str], least: float) -> dict[int, tuple[int, float]]:
@@ -39,9 +80,7 @@ def nearest(texts: Sequence[str], others: Sequence[str], least: float) -> dict[i
             for other in candidates[row].tolist():
                 if other < 0:
                     break
-                theirs = runs(others[other])
-                shared = len(own & theirs)
-                if (similarity := shared / (len(own) + len(theirs) - shared)) >= least:
+                if (similarity := jaccard(own, runs(others[other]))) >= least:
                     found[row] = other, similarity
                     break
     return found

@@ -9,13 +9,13 @@ import msgspec
 from warden.gold.assignment import Item, assign, held_out_split
 from warden.gold.dataset import DataSet, Recipe, Splits, checked_name, write_rows
 from warden.gold.fixture import Row, whole_rows
-from warden.gold.rows import cells_by_row, group_key, group_name, moment, named_columns, open_rows
+from warden.gold.rows import GROUP_NAMES, cells_by_row, fields, group_key, group_name, moment, named_columns, open_rows
+from warden.gold.source import opened
 from warden.labels.cells import quoted
 from warden.labels.items import ID_NAMES
 from warden.labels.options import Reading
-from warden.labels.private import locked
-from warden.labels.table import Table, column_key
-from warden.outcomes import WrongCall
+from warden.labels.table import Table, column_key, is_expression
+from warden.outcomes import Failed, WrongCall
 
 _RESERVED = ("decisions",)  # files of the data set's own
 
@@ -31,6 +31,7 @@ class Part(msgspec.Struct):
 
 class Outcome(msgspec.Struct):
     splits: list[Part]
+    groups: list[str]
     unassigned: int  # every split is full
     withheld: int  # new rows that share a group with a sealed split, or with two splits
 
@@ -53,35 +54,72 @@ def split(data: DataSet, changes: dict[str, object]) -> Outcome:
     """`changes` replace parts of the remembered recipe."""
     if not changes.get("sizes") and not data.splits().recipe.sizes:
         raise WrongCall(f"Give the splits and their sizes: warden gold split {data.name} development=550 sealed=500")
-    with locked(data.folder):
+    with data.locked():
         splits = data.splits()
         recipe = splits.recipe = msgspec.structs.replace(splits.recipe, **changes)
         if recipe.recent and not recipe.time:
             raise WrongCall("--recent needs the column of times: pass --time COLUMN.")
-        if recipe.hold_out and not recipe.groups:
-            raise WrongCall("--hold-out needs the column of groups: pass --group COLUMN.")
         if recipe.recent > (size := recipe.sizes[held_out_split(splits)] or recipe.recent):
             raise WrongCall(f"--recent {recipe.recent} is more than the {size} rows of {held_out_split(splits)}.")
         table, id_column = open_source(data, recipe)
+        if not splits.rows and not recipe.groups:  # once a group is divided, nothing can mend it
+            recipe.groups = [found for names in GROUP_NAMES for name in names if (found := table.find(name))]
+        if recipe.hold_out and not any(recipe.groups):
+            raise WrongCall("--hold-out needs the column of groups: pass --group COLUMN.")
         rows = whole_rows(table, id_column)
+        if not recipe.file and _fill_in(data, rows, [*recipe.groups, recipe.time if recipe.recent else None]):
+            table, id_column = open_source(data, recipe)
         before = dict(splits.rows)
         bridging = assign(_items(table, id_column, splits), splits)
         waiting = [id for id, name in splits.rows.items() if name in splits.sealed and id not in before]
         for id in waiting:
             del splits.rows[id]  # its group keeps it out of every other split
         data.save_splits(splits)
-        members = rows_by_split(rows, splits)
+        members = write_splits(data, rows, splits)
         held = Counter(splits.rows.values())
         added = Counter(name for id, name in splits.rows.items() if id not in before)
         parts = []
         for name in dict.fromkeys([*recipe.sizes, *held]):
             path, is_sealed = data.split_path(name), name in splits.sealed
-            if not is_sealed:
-                write_rows(path, members.get(name, []))
             count = held[name] if is_sealed else len(members.get(name, []))
             parts.append(Part(name, count, recipe.sizes.get(name), added[name], is_sealed, str(path)))
         withheld = bridging + len(waiting)
-        return Outcome(parts, len(rows.keys() - splits.rows.keys()) - withheld, withheld)
+        return Outcome(
+            parts, list(filter(None, recipe.groups)), len(rows.keys() - splits.rows.keys()) - withheld, withheld
+        )
+
+
+def write_splits(data: DataSet, rows: dict[str, Row], splits: Splits) -> dict[str, list[Row]]:
+    members = rows_by_split(rows, splits)
+    for name in {*splits.recipe.sizes, *splits.rows.values()}.difference(splits.sealed):
+        write_rows(data.split_path(name), members.get(name, []))
+    return members
+
+
+def _fill_in(data: DataSet, rows: dict[str, Row], names: Sequence[str | None]) -> bool:
+    """Copy into the gold, from the rows' source, the columns that nobody thought to keep. Says whether any was."""
+    shapes = {tuple(row) for row in rows.values()}
+    keys = [set(map(column_key, shape)) for shape in shapes]
+    lacking = [name for name in names if name and not is_expression(name)]
+    lacking = [name for name in lacking if any(column_key(name) not in each for each in keys)]
+    source, filled = data.settings.source, set()
+    if lacking and (source.query or (source.file and Path(source.file).is_file())):
+        spellings = {column_key(name): name for shape in shapes for name in shape}
+        with opened(data) as table:
+            columns = list(filter(None, map(table.find, lacking)))
+            for line, id, *cells in cells_by_row(table, table.column("id", "id", source.id, ID_NAMES), columns):
+                for column, value in fields(table, line, columns, cells).items() if id in rows else ():
+                    rows[id].setdefault(spellings.get(column_key(column), column), value)
+                    filled.add(column_key(column))
+    for name in lacking:
+        if column_key(name) not in filled.union(*keys):
+            raise Failed(
+                f"The gold of {data.name} has no column {quoted(name)}. Check its spelling, or bring it in: "
+                f"warden gold import {data.name} FILE --keep COLUMN && warden gold adjudicate {data.name}"
+            )
+    if filled:
+        write_rows(data.gold_path, rows.values())
+    return bool(filled)
 
 
 def open_source(data: DataSet, recipe: Recipe) -> tuple[Table, str]:
@@ -113,8 +151,8 @@ def _items(table: Table, id_column: str, splits: Splits) -> list[Item]:
     for line, id, *cells in cells_by_row(table, id_column, [*groups, *time]):
         names = [group_name(table, line, column, cell) for column, cell in zip(groups, cells, strict=False)]
         if groups and not any(names):
-            problem = f"{quoted(groups[0])} is blank. Give each row a group; a row that stands alone can take its id."
-            raise table.malformed(line, problem)
+            remedy = "Give each row a group, if only its own id, or split by no group with --group ''."
+            raise table.malformed(line, f"{quoted(groups[0])} is blank. {remedy}")
         seen.update(names)
         items[id] = Item(
             id,

@@ -2,10 +2,11 @@
 
 import fcntl
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 import msgspec
 
@@ -51,12 +52,17 @@ _decode = msgspec.json.Decoder(Entry).decode
 class Log:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._forget()
+
+    def _forget(self) -> None:
         self.latest: dict[str, Entry] = {}
-        self.imported: dict[str, Answers] = {}  # what was last imported, even if it has been corrected since
+        # By source ("" for any) and id: what was last imported, even if it has been corrected since.
+        self.imported: defaultdict[str, dict[str, Answers]] = defaultdict(dict)
         self.sealed: set[str] = set()
         self.revised: set[str] = set()
         self.lines: dict[str, int] = {}
         self._bytes = self._line_count = 0
+        self._last_line = b""
 
     def answers(self, id: str) -> Answers:
         return self.latest[id].answers if id in self.latest else {}
@@ -66,8 +72,7 @@ class Log:
         try:
             with self.path.open("rb") as stream:
                 fcntl.flock(stream, fcntl.LOCK_SH)
-                stream.seek(self._bytes)
-                self.take(stream)
+                self._take_new(stream)
         except FileNotFoundError:
             pass
         except OSError as error:
@@ -83,8 +88,7 @@ class Log:
         with writing(self.path), open(os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as stream:
             descriptor = stream.fileno()
             fcntl.flock(descriptor, fcntl.LOCK_EX)
-            stream.seek(self._bytes)
-            self.take(stream)
+            self._take_new(stream)
             if self._bytes and os.pread(descriptor, 1, self._bytes - 1) != b"\n":
                 content = b"\n" + content
             try:
@@ -96,6 +100,13 @@ class Log:
             except OSError:
                 os.ftruncate(descriptor, self._bytes)
                 raise
+
+    def _take_new(self, stream: BinaryIO) -> None:
+        stream.seek(self._bytes - len(self._last_line))
+        if stream.read(len(self._last_line)) != self._last_line:  # someone has edited or replaced the file
+            self._forget()
+            stream.seek(0)
+        self.take(stream)
 
     def take(self, lines: Iterable[bytes]) -> None:
         for line in lines:
@@ -110,6 +121,7 @@ class Log:
                     "Correct the line, or remove it."
                 ) from None
             self._bytes += len(line)
+            self._last_line = line
             self._line_count += line.endswith(b"\n")
 
     def _note(self, entry: Entry) -> None:
@@ -123,7 +135,8 @@ class Log:
             if entry.action == "import":
                 before = self.answers(id)
                 changed = {name: labels for name, labels in entry.answers.items() if labels != before.get(name)}
-                self.imported[id] = entry.answers | self.imported.get(id, {}) | changed
+                for imported in (self.imported[""], self.imported[entry.source]):
+                    imported[id] = entry.answers | imported.get(id, {}) | changed
             if id in self.latest:
                 self.revised.add(id)
             self.latest[id] = entry

@@ -24,7 +24,7 @@ def data_home() -> Path:
 
 
 def is_split(path: Path) -> bool:
-    return path.suffix == ".jsonl" and path.parent.parent.parent == data_home()
+    return path.suffix == ".jsonl" and path.resolve().parent.parent.parent == data_home().resolve()
 
 
 @contextmanager

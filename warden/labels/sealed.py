@@ -84,13 +84,13 @@ def admit(file: File, table: Table) -> None:
     if isinstance(table, SealedRows):
         table.open_for_release()
         return
-    seal = load(seal_path(find_project(Path.cwd(), anywhere=True), file.path.parent.name, file.path.stem), Seal)
+    path = file.path.resolve()
+    data_set, split = path.parent.name, path.stem
+    seal = load(seal_path(find_project(Path.cwd(), anywhere=True), data_set, split), Seal)
     if seal and seal.current:
         raise changed(seal)
-    if seal:
-        raise Pending(
-            f"{file.name} is meant to be sealed, and is not. Run: warden gold seal {seal.data_set} {seal.split}"
-        )
+    if seal or split == "sealed":
+        raise Pending(f"{file.name} is meant to be sealed, and is not. Run: warden gold seal {data_set} {split}")
 
 
 def changed(seal: Seal) -> Failed:

@@ -1,0 +1,40 @@
+"""Where a data set's rows come from: a file, or a read-only query."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from warden.gold.dataset import DataSet, Source
+from warden.gold.rows import open_rows
+from warden.labels.options import Reading
+from warden.labels.table import Table
+from warden.outcomes import Refused, WrongCall
+from warden.text import shortened
+
+
+def source_name(source: Source) -> str:
+    return source.file or shortened(" ".join((source.query or "").split()), 300)
+
+
+@contextmanager
+def opened(data: DataSet) -> Iterator[Table]:
+    source = data.settings.source
+    reading = Reading(encoding=source.encoding, from_command_line=True)
+    if source.file:
+        yield open_rows(Path(source.file), "rows to label", reading, [source.id, *source.show, source.by])
+        return
+    if not source.query:
+        raise WrongCall(f"Say where the rows of {data.name} are, with --from FILE or --sql QUERY. It is remembered.")
+    from warden.config.environment import load_settings
+    from warden.postgres.address import parse_address
+    from warden.postgres.connections import Connections
+    from warden.postgres.query import Query
+
+    settings = load_settings(data.project)
+    if not (url := settings.values.get("DATABASE_URL", "").strip()):
+        raise Refused("--sql needs a database. Set DATABASE_URL, in the environment or the secrets file.")
+    address = parse_address(url, f"from the {settings.sources['DATABASE_URL']}", settings.values)
+    os.environ.update({name: value for name, value in settings.values.items() if name.startswith("PG")})
+    with closing(Connections(address.url, name=str(address))) as connections:
+        yield open_rows(Query(connections, source.query), "rows to label", reading)
