@@ -65,18 +65,3 @@ def test_a_search_that_compared_too_little_does_not_pass():
 def test_a_wrong_change_is_refused(under):
     with pytest.raises(WrongCall, match="under"):
         warden.invariant(sound, GOLD, under=under)
-
-
-def test_a_sealed_row_is_not_shown():
-    def quoting(text):
-        return brittle(text) if text.islower() else int(text)
-
-    gold = warden.read_gold(GOLD[3:])
-    gold.table.is_sealed = True
-    with pytest.raises(Failed) as failed:
-        warden.invariant(quoting, gold, under=str.upper)
-    assert str(failed.value).splitlines() == [
-        'the label of "(sealed)" does not hold under upper',
-        'original: (sealed) gives "y"',
-        "variant : (sealed) fails (error)",
-    ]

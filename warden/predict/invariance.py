@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import Any
 
 from warden.config.redaction import showable
-from warden.config.sealed_words import MASK
 from warden.labels.cells import quoted
 from warden.labels.gold import Gold, read_gold
 from warden.labels.reader import Rows
@@ -67,7 +66,7 @@ def invariant(
 class _Search:
     def __init__(self, system: System, gold: Gold, inputs: list[dict[str, Any]]) -> None:
         self._system = system
-        self._gold = gold
+        self._ids = gold.ids
         self._inputs = inputs
         self._column = next(iter(inputs[0]))
         self._texts = [columns[self._column] for columns in inputs]
@@ -105,15 +104,14 @@ class _Search:
     def conclusion(self, name: str) -> tuple[Outcome, str]:
         if self._found:
             row, variant = min(self._found, key=lambda case: (len(self._texts[case[0]]), len(case[1])))
-            sealed, id = self._gold.table.is_sealed, quoted(self._gold.shown_id(row))
             lines = [
-                f"{side}: {MASK if sealed else showable(repr(text), 2000)} {_said(self._seen[row, text], sealed)}"
+                f"{side}: {showable(repr(text), 2000)} {_said(self._seen[row, text])}"
                 for side, text in (("original", self._texts[row]), ("variant ", variant))
                 if (row, text) in self._seen
             ]
-            return "fail", "\n".join([f"the label of {id} does not hold under {name}", *lines])
+            return "fail", "\n".join([f"the label of {quoted(self._ids[row])} does not hold under {name}", *lines])
         rows = len({row for row, _ in self._tried})
-        tried = f"{counted(len(self._tried), 'variant')} of {rows:,} of the {counted(len(self._texts), 'row')}"
+        tried = f"{counted(len(self._tried), 'variant')} of {rows:,} of the {counted(len(self._ids), 'row')}"
         if stopped := self._system.calls.stopped:
             return "underpowered", f"the search stopped after {tried}, as {stopped}"
         if not self._tried:
@@ -156,9 +154,9 @@ class _Search:
         return self._seen[row, text]
 
 
-def _said(outcome: frozenset[str] | str, sealed: bool) -> str:
+def _said(outcome: frozenset[str] | str) -> str:
     if isinstance(outcome, str):
-        return f"fails ({outcome.partition(':')[0] if sealed else outcome})"  # an error may quote the variant
+        return f"fails ({outcome})"
     return f"gives {', '.join(map(quoted, sorted(outcome))) or 'no label'}"
 
 
