@@ -120,17 +120,23 @@ class Predictions:
             found |= self.failed
         return found
 
+    def reason(self, row: int) -> str | None:
+        """Why this row failed, if it did."""
+        if self.failures is None or not (self.failed[row] or self.failures[1][row] != NOTHING):
+            return None
+        return self._reasons[int(self.failures[1][row])]
+
     def reasons(self, rows: Any) -> dict[str, int]:
         """How many of these rows failed for each reason, most first."""
         if self.failures is None:
             return {}
-        names, codes = self.failures
-        named = [*names.names, "no_answer"]
-        return dict(Counter(named[code] for code in codes[rows][self.with_failure()[rows]].tolist()).most_common())
+        codes = self.failures[1][rows][self.with_failure()[rows]]
+        return dict(Counter(self._reasons[code] for code in codes.tolist()).most_common())
 
     def _set_failed_rows_aside(self, reasons: Names) -> None:
         """A live run writes [] for no label, so a blank there is an answer that lacks the field being scored."""
         self.failures = reasons, self.column(reasons)
+        self._reasons = [*reasons.names, "no_answer"]  # the last is for the code NOTHING
         if self.sql is None:
             self.failed = self.column(_Blanks(self.table, self.sets.column)) == 1
         if not self.takes_fallback:

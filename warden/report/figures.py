@@ -44,7 +44,7 @@ def score_lines(summary: ScoreSummary) -> Iterator[str]:
         [
             _name(miss.id),
             "|".join(miss.gold),
-            "(absent)" if miss.predicted is None else "|".join(miss.predicted),
+            f"({_name(miss.failure or 'absent')})" if miss.predicted is None else "|".join(miss.predicted),
             shortened(miss.text, 100),
         ]
         for miss in summary.misses[:_SHOWN_MISSES]

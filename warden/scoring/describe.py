@@ -63,6 +63,7 @@ def misses(score: Score) -> Iterator[Miss]:
             predicted=None if predicted == NOTHING else given(predicted),
             group=groups.names[groups.codes[row]] if groups and groups.codes[row] != NOTHING else None,
             text=joined.text(row),
+            failure=predictions.reason(row),
         )
 
 
@@ -113,7 +114,9 @@ def gold_source(gold: Items, column: str) -> Source:
 
 
 def predictions_source(predictions: Predictions) -> Source:
-    source = _source(predictions, predictions.sets.column, int(np.count_nonzero(~predictions.absent)))
+    source = _source(
+        predictions, predictions.sets.column, int(np.count_nonzero(predictions.failed | ~predictions.absent))
+    )
     if live := predictions.live_run:
         return msgspec.structs.replace(source, kind="live", name=f"{live.kind} {live.classifier}", live=live)
     return source
@@ -161,6 +164,7 @@ def _bounded(miss: Miss) -> Miss:
         gold=miss.gold[:most],
         predicted=miss.predicted and miss.predicted[:most],
         group=miss.group and shortened(miss.group, 200),
+        failure=miss.failure and shortened(miss.failure, 200),
         text=miss.text and shortened(miss.text, stored.KEPT_TEXT),
     )
 
@@ -193,8 +197,15 @@ def _confusions(patterns: Patterns) -> list[Confusion]:
     keys, places = np.unique(
         np.concatenate([gold.label * len(names) + given for gold, given in cells]), return_inverse=True
     )
-    rows = np.bincount(places, np.concatenate([patterns.weights[gold.pattern] for gold, _ in cells]))
+    sources = np.concatenate([gold.pattern for gold, _ in cells])
+    rows = np.bincount(places, patterns.weights[sources])
+    unanswered = np.bincount(places, (patterns.weights * (patterns.predicted == NOTHING))[sources])
     return [
-        Confusion(gold=names[keys[at] // len(names)], predicted=names[keys[at] % len(names)], rows=int(rows[at]))
+        Confusion(
+            gold=names[keys[at] // len(names)],
+            predicted=names[keys[at] % len(names)],
+            rows=int(rows[at]),
+            unanswered=int(unanswered[at]),
+        )
         for at in np.argsort(-rows, kind="stable")[: stored.KEPT_CONFUSIONS]
     ]

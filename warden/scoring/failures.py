@@ -96,8 +96,11 @@ def decide(score: Score, quantity: Quantity, bar: Bar, rule: Rule) -> Verdict:
             + (f" ({reasons})" if reasons else "")
             + ("" if isinstance(quantity, LiveRate) else f", {counted_as}"),
             f"first error: {live.first_error}" if live and live.first_error and verdict.outcome != "pass" else "",
-            f"stopped early, as {live.stopped}" if live and live.stopped else "",
         )
+    if live and live.stopped:
+        verdict = noted(verdict, f"stopped early, as {live.stopped}")
+    if live and live.reused and len(live.models) > 1:
+        verdict = noted(verdict, f"answered by more than one model: {tallied(live.models)}")
     if live and live.reused:
         verdict = noted(verdict, f"reused from earlier runs: {live.reused:,} of {live.made + live.reused:,} replies")
     if live and live.saved is not None and isinstance(quantity, Rate) and not isinstance(quantity, LiveRate):

@@ -76,6 +76,7 @@ class Confusion(msgspec.Struct, frozen=True, kw_only=True):
     gold: str | None  # None: a label was wrongly given, and none was missed
     predicted: str | None  # None: a label was missed, and none was wrongly given
     rows: int
+    unanswered: int = 0  # those of `rows` that are absent or failed, and so gave no answer at all
 
 
 class Miss(msgspec.Struct, frozen=True, kw_only=True):
@@ -84,6 +85,7 @@ class Miss(msgspec.Struct, frozen=True, kw_only=True):
     predicted: list[str] | None  # None: the row is absent, or failed
     group: str | None = None
     text: str | None = None  # the column that `show` names
+    failure: str | None = None  # why a live run got no usable answer, whether or not a fallback stands in
 
 
 class Source(msgspec.Struct, frozen=True, kw_only=True):
