@@ -1,5 +1,7 @@
 """Failed rows stay in the denominator and never help a bar, through each way of scoring them."""
 
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -160,3 +162,32 @@ def test_the_record_says_what_made_the_predictions_and_when(project):
         assert source["name"].endswith(".first_letter")
         assert said in (project.root / "runs/latest/report.html").read_text()
         assert bool(reused) == ("reused" in detail(record, "test_live"))
+
+
+def test_repeats_left_unasked_are_explained():
+    verdict = warden.score(*answering("xyxy", repeats=2, max_calls=5), min_n=4).judge("flip_rate<=0.1")
+    assert (verdict.outcome, "stopped early, as it reached max_calls=5" in verdict.detail) == ("fail", True)
+
+
+def test_a_run_that_resumes_on_another_model_says_so(serve):
+    server = serve(lambda handler, body: {"label": body["text"][0], "model": "ab"[len(handler.server.bodies) > 4]})
+    for cap in (4, None):
+        made = warden.classify(warden.Endpoint(server.url), gold(), version="1", max_calls=cap)
+    assert "more than one model: a 4, b 2" in warden.score(gold(), made, min_n=6).judge("accuracy>=1").detail
+
+
+def test_the_report_tells_a_failed_row_from_one_with_no_label(tmp_path):
+    rows, made = answering("xy!t!y")
+    made.rows[5]["predicted"] = []
+    (tmp_path / "gold.json").write_text(str(rows).replace("'", '"'))
+    command("score", "gold.json", made.save(tmp_path / "live.jsonl"), "--html", "page.html", cwd=tmp_path)
+    page = (tmp_path / "page.html").read_text()
+    matrix = re.search(r'<table class="matrix">.*?</table>', page, re.S)[0]
+    cells = [re.findall(r"<t[dh]\b[^>]*>(.*?)</t[dh]>", row) for row in matrix.split("<tr>")[1:]]
+    assert [[re.sub("<.*?>", "", cell) for cell in row] for row in cells] == [
+        ["", "x", "y", "no label", "failed"],
+        ["x", "1", "", "", "2"],
+        ["y", "", "1", "1", "1"],
+    ]
+    assert "failed: timeout" in page
+    assert "3 rows ·" not in page  # the file has a row for each failure too

@@ -9,7 +9,7 @@ from warden.scoring.summary import KEPT_CONFUSIONS, Confusion, ScoreSummary
 from warden.text import shortened
 
 _MATRIX_LABELS = 12
-_NO_LABEL, _OTHERS = 0, 1  # a matrix's keys beside its labels, which are strings
+_NO_LABEL, _OTHERS, _NO_ANSWER = 0, 1, 2  # a matrix's keys beside its labels, which are strings
 
 
 def confusion_figure(score: ScoreSummary) -> Markup:
@@ -25,28 +25,39 @@ def confusion_figure(score: ScoreSummary) -> Markup:
         note += f" These are the {len(labels)} most confused of {score.label_count:,} labels."
     if len(score.confusions) >= KEPT_CONFUSIONS:
         note += f" The record keeps the {KEPT_CONFUSIONS:,} largest cells, so small counts are missing."
-    commonest = [
-        [label_list([] if label is None else [label]) for label in (cell.gold, cell.predicted)] + [f"{cell.rows:,}"]
-        for cell in wrong[:SHOWN_ROWS]
+    unanswered = " or ".join(["failed"] * bool(score.failed) + ["absent"] * bool(score.absent))
+    mistakes = [
+        (rows, label_list([] if cell.gold is None else [cell.gold]), given)
+        for cell in wrong
+        for rows, given in (
+            (cell.rows - cell.unanswered, label_list([] if cell.predicted is None else [cell.predicted])),
+            (cell.unanswered, tag("i", unanswered)),
+        )
+        if rows
     ]
+    mistakes.sort(key=lambda mistake: -mistake[0])
+    commonest = [[gold, given, f"{rows:,}"] for rows, gold, given in mistakes[:SHOWN_ROWS]]
     listed = table(["Gold", "Taken for", "Rows"], commonest, ["name", "name", "number"])
-    return section("Confusion matrix", note, tag("div.pair", _matrix(score.confusions, labels), bool(wrong) and listed))
+    matrix = _matrix(score.confusions, labels, unanswered)
+    return section("Confusion matrix", note, tag("div.pair", matrix, bool(wrong) and listed))
 
 
-def _matrix(confusions: Sequence[Confusion], labels: list[str]) -> Markup:
+def _matrix(confusions: Sequence[Confusion], labels: list[str], unanswered: str) -> Markup:
     def key(label: str | None) -> str | int:
         return _NO_LABEL if label is None else label if label in labels else _OTHERS
 
     def head(place: str | int) -> Markup:
         if isinstance(place, str):
             return tag("span", named(place), title=shortened(place, 200))
-        return tag("span", tag("i", "no label" if place == _NO_LABEL else "others"))
+        return tag("span", tag("i", {_NO_LABEL: "no label", _OTHERS: "others", _NO_ANSWER: unanswered}[place]))
 
     cells = Counter[tuple[str | int, str | int]]()
     for each in confusions:
         if key(each.gold) in labels or key(each.predicted) in labels:
-            cells[key(each.gold), key(each.predicted)] += each.rows
-    places: list[str | int] = [*labels, _OTHERS, _NO_LABEL]
+            cells[key(each.gold), key(each.predicted)] += each.rows - each.unanswered
+            cells[key(each.gold), _NO_ANSWER] += each.unanswered
+    cells = +cells  # an empty cell calls for no column
+    places: list[str | int] = [*labels, _OTHERS, _NO_LABEL, _NO_ANSWER]
     golds, given = ([at for at in places if at in labels or any(pair[side] == at for pair in cells)] for side in (0, 1))
     most = max((rows for (gold, predicted), rows in cells.items() if gold != predicted), default=1) or 1
 

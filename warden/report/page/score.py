@@ -126,12 +126,19 @@ def _labels(score: ScoreSummary, judged: Judged) -> Markup:
 
 def _misses(score: ScoreSummary) -> Markup:
     def row(miss: Miss) -> list[Child]:
+        # A record from before rows had their reasons can't tell a failed row from an absent one.
+        unexplained = (
+            "failed or absent" if score.failed and not any(each.failure for each in score.misses) else "absent"
+        )
         return [
             [tag("code", named(miss.id)), miss.text and tag("q", tag("bdi", shortened(miss.text, 1000)))],
             label_list(miss.gold, miss.predicted or []),
-            tag("i", "failed or absent" if score.failed else "absent")
-            if miss.predicted is None
-            else label_list(miss.predicted, miss.gold),
+            [
+                miss.predicted is not None and label_list(miss.predicted, miss.gold),
+                tag("i", named(f"failed: {miss.failure}"))
+                if miss.failure
+                else miss.predicted is None and tag("i", unexplained),
+            ],
             *([named(miss.group or "")] if score.by else []),
         ]
 
