@@ -17,6 +17,11 @@ def one_line(text: str) -> str:
     return visible(text).replace("\n", r"\n").replace("\t", r"\t")
 
 
+def inert(cell: str) -> str:
+    """Text that no spreadsheet takes for a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
 def counted(number: int, noun: str) -> str:
     """'1 row', '2,500 rows'."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -249,3 +249,17 @@ def test_e14_ids_are_text():
 def test_e15_an_id_with_two_answers():
     with pytest.raises(Failed, match='lines 1 and 3: the id "s1"'):
         warden.read_gold(shared("cases/files/duplicate-id.jsonl"))
+
+
+def test_a_line_that_ends_before_its_prediction_is_not_taken_for_no_label(tmp_path):
+    gold, path = {"s1": "x", "s2": []}, tmp_path / "predictions.csv"
+    path.write_text("id,predicted,latency\ns1,x,5\ns2,\n(2 rows)\n")
+    score = warden.score(gold, path)
+    assert (score.accuracy.value, score.measure("count[latency=5]").value) == (1, 1)
+    path.write_text("id,predicted,latency\ns1,x,5\ns2")
+    with pytest.raises(Failed, match='line 3: the row has no "predicted"'):
+        warden.score(gold, path)
+
+
+def test_a_rating_left_off_the_end_of_a_line_is_a_blank(read):
+    assert read("gold.csv", "id,gold,a,b\ns1,[],[]\n", blank="none").agreement == 1

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from warden.outcomes import WrongCall
-from warden.text import one_line
+from warden.text import inert, one_line
 
 _ROWS = (".csv", ".tsv", ".jsonl", ".json")
 _BY_FLAG = {"--html": (".html", ".htm"), "--writeup-to": (".md", ".markdown", ".txt")}
@@ -51,10 +51,4 @@ def write_rows(
             with path.open("w", encoding="utf-8-sig", newline="") as text:  # Excel needs the mark to read UTF-8
                 writer = csv.writer(text, delimiter="," if suffix == ".csv" else "\t", quoting=csv.QUOTE_ALL)
                 writer.writerow(header)
-                writer.writerows(map(_inert, line) for row in rows for line in cells(row))
-
-
-def _inert(cell: str) -> str:
-    """A spreadsheet must not take it for a formula."""
-    cell = one_line(cell)
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
+                writer.writerows(map(inert, map(one_line, line)) for row in rows for line in cells(row))

@@ -135,7 +135,8 @@ class LabelSets(Encoder):
 
     def _blank(self, cell: Cell, line: int) -> int:
         if cell is MISSING:
-            problem = f"the row has no {quoted(self.column)}. Write [] for a row with no label."
+            problem = f"the row has no {quoted(self.column)}. Write [] for a row with no label"
+            problem += ", or delete the line if it is no row." if self.table.all_text else "."
             raise self.table.malformed(line, problem)
         return self._code((), line)
 
@@ -193,7 +194,9 @@ class Ratings(LabelSets):
     """An annotator's label sets, where a blank is a row that they did not rate."""
 
     def _blank(self, cell: Cell, line: int) -> int:
-        return self._code((), line) if self.table.reading.blank == "none" and cell is not MISSING else NOTHING
+        table = self.table
+        is_there = cell is not MISSING or (table.all_text and self.column in table.names)
+        return self._code((), line) if table.reading.blank == "none" and is_there else NOTHING
 
     def _blank_item(self, line: int) -> None:
         raise self.table.malformed(line, f"{quoted(self.column)} lists a blank label. Write [] for no label.")

@@ -12,7 +12,7 @@ from typing import Any
 from warden.labels.cells import MISSING
 from warden.labels.files import File
 from warden.labels.options import MAX_LINE
-from warden.labels.table import BLOCK_ROWS, Block, Record, Table, column_key
+from warden.labels.table import BLOCK_ROWS, Block, Record, Table, Whole, column_key
 from warden.text import counted
 
 HEADER_ROWS = 100  # the header is among this many rows
@@ -46,18 +46,25 @@ class Grid(Table):
         self.names = [str(cell).strip() for cell in header]
 
     def records(self) -> Iterator[tuple[Sequence[int], Sequence[Record]]]:
-        for lines, rows in self._tidy_rows():
+        for lines, rows in self._tidy_rows(""):
             yield lines, [dict(zip(self.names, row, strict=False)) for row in rows]
 
     def _cells(self, columns: Sequence[str]) -> Iterator[Block]:
         places = [self.names.index(column) if column in self.names else None for column in columns]
-        for lines, rows in self._tidy_rows():
-            yield Block(
-                lines, [[MISSING] * len(rows) if at is None else list(map(itemgetter(at), rows)) for at in places]
-            )
+        for lines, rows in self._tidy_rows(MISSING):
+            cells: list[list[Any]] = [
+                [MISSING] * len(rows) if at is None else list(map(itemgetter(at), rows)) for at in places
+            ]
+            for own, column, at in zip(cells, columns, places, strict=True):
+                if isinstance(column, Whole) and at is not None and MISSING in own:
+                    own[:] = ["" if cell is MISSING else cell for cell in own]
+            yield Block(lines, cells)
 
-    def _tidy_rows(self) -> Iterator[tuple[Sequence[int], Rows]]:
-        """Rows as wide as the header, less empty ones and repeats of the header."""
+    def _tidy_rows(self, left_off: object) -> Iterator[tuple[Sequence[int], Rows]]:
+        """Rows as wide as the header, less empty ones and repeats of the header.
+
+        A line that ends early may be a footer or cut short, so what it leaves off is not always taken as blank.
+        """
         width = len(self.names)
         named = max(place for place, name in enumerate(self.names, 1) if name)
         probe = itemgetter(next(place for place, name in enumerate(self.names) if name))
@@ -79,7 +86,7 @@ class Grid(Table):
                     )
                 if any(texts) and texts[:named] != self.names[:named]:
                     kept_lines.append(line)
-                    kept.append([*row, *[""] * (width - len(row))])
+                    kept.append([*row, *[left_off] * (width - len(row))])
             yield kept_lines, kept
 
 

@@ -29,6 +29,14 @@ _LIKE_A_PREDICTION = re.compile(
 DRIFT_PERCENT = 10
 
 
+def refuse_likelier(table: Table, column: str, remedy: str) -> None:
+    """For a column that was found by its usual name: `label` beside `y_pred` is not the prediction."""
+    likelier = [name for name in table.names if _LIKE_A_PREDICTION.fullmatch(column_key(name))]
+    if likelier and column not in likelier:
+        problem = f"either {quoted(column)} or {quoted(likelier[0])} could hold the predictions. {remedy}"
+        raise table.malformed(table.first_line, problem)
+
+
 class _Blanks(Encoder):
     def _code(self, cell: Cell, line: int) -> int:
         return int(is_blank(cell))
@@ -170,10 +178,8 @@ class Predictions:
         remedy = f"Name the predictions column with {table.reading.option('predicted_column', 'COLUMN')}."
         if self.path and gold.path and column == gold.sets.column and self.path.samefile(gold.path):
             raise WrongCall(f"{quoted(column)} of {table.source} would be scored against itself. {remedy}")
-        likelier = [name for name in table.names if _LIKE_A_PREDICTION.fullmatch(column_key(name))]
-        if likelier and column not in likelier and not named:
-            problem = f"either {quoted(column)} or {quoted(likelier[0])} could hold the predictions. {remedy}"
-            raise table.malformed(table.first_line, problem)
+        if not named:
+            refuse_likelier(table, column, remedy)
 
     def _group_column(self, role: Role, by: str) -> Names | None:
         """The predictions' own column of groups. A jq expression is for the gold, unless it finds nothing there."""

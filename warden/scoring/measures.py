@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from warden.measure import Measure
@@ -43,15 +43,20 @@ class Metrics:
 
     @property
     def precision(self) -> ByLabel:
-        return ByLabel(self, "precision")
+        return self._by_label("precision")
 
     @property
     def recall(self) -> ByLabel:
-        return ByLabel(self, "recall")
+        return self._by_label("recall")
 
     @property
     def f1(self) -> ByLabel:
-        return ByLabel(self, "f1")
+        return self._by_label("f1")
+
+    def _by_label(self, kind: str) -> ByLabel:
+        return ByLabel(
+            f"score.{kind}", lambda label: self.metric(Metric(kind, label)), lambda: self._score.counts.labels
+        )
 
     def metric(self, metric: Metric) -> Measure:
         score = self._score
@@ -100,15 +105,16 @@ class LiveRates:
 class ByLabel:
     """`score.recall["billing"]`."""
 
-    def __init__(self, metrics: Metrics, kind: str) -> None:
-        self._metrics = metrics
-        self._kind = kind
+    def __init__(self, name: str, measure: Callable[[str], Measure], labels: Callable[[], Iterable[str]]) -> None:
+        self._name = name
+        self._measure = measure
+        self._labels = labels
 
     def __getitem__(self, label: object) -> Measure:
-        return self._metrics.metric(Metric(self._kind, str(label).lower() if isinstance(label, bool) else str(label)))
+        return self._measure(str(label).lower() if isinstance(label, bool) else str(label))
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._metrics._score.counts.labels)
+        return iter(self._labels())
 
     def __bool__(self) -> bool:
-        raise WrongCall(f"Choose a label and a bar, as in score.{self._kind}['billing'].at_least(0.9).")
+        raise WrongCall(f"Choose a label and a bar, as in {self._name}['billing'].at_least(0.9).")
