@@ -70,7 +70,7 @@ def queue(old: Path, new: Path | None, as_json: bool, **options: Any) -> int:
         f"{counted(drawn.agreements, 'agreement')}, each of which stands for {drawn.weight:,.2f}.",
         f"queue: {drawn.path}" + ("" if drawn.written else " (already there, and left as it is)"),
         f"key:   {drawn.key} (keep it beside the queue, and from the graders)",
-        *([] if drawn.shown else ["The queue has only ids to go by. To add text, draw it with --rows FILE or --show."]),
+        *([] if drawn.shown else ["It shows only ids. For text, delete it and draw it with --rows FILE or --show."]),
         f'Fill in its "gold" column, then: warden shadow score {shlex.quote(drawn.path)}',
     ]
     print_lines(map(one_line, lines))

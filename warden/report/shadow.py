@@ -7,7 +7,7 @@ from click import style
 from warden.report.wording import number, span
 from warden.scoring.shadow.summary import ShadowSummary
 from warden.scoring.summary import Figure
-from warden.text import columns, counted, shortened
+from warden.text import columns, counted, one_line, shortened, some
 from warden.verdict import percent
 
 TITLES = {
@@ -31,7 +31,8 @@ def stratum_rows(shadow: ShadowSummary) -> list[list[str]]:
 
 def ungraded_note(shadow: ShadowSummary) -> str:
     left = sum(each.queued - each.graded for each in (shadow.disagreements, shadow.agreements))
-    note = f"Not graded yet: {counted(left, 'queued row')}. Values take the worst grade, and bounds allow for any."
+    ids = f" ({some([*map(one_line, shadow.ungraded_ids)], left)})" if shadow.ungraded_ids else ""
+    note = f"Not graded yet: {counted(left, 'queued row')}{ids}. Values take the worst grade, and bounds allow for any."
     return note if left else ""
 
 

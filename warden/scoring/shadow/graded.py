@@ -8,19 +8,22 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from warden.labels.encode import NOTHING, LabelSets
+from warden.labels.cells import quoted
+from warden.labels.encode import NOTHING, Codes, LabelSets
 from warden.labels.gold import Gold
 from warden.labels.objects import Objects
 from warden.labels.options import Reading
 from warden.labels.reader import Rows
 from warden.labels.spelling import Vocabulary
-from warden.outcomes import Failed, Pending, WrongCall
+from warden.labels.table import column_key
+from warden.outcomes import WrongCall
+from warden.scoring.shadow.grades import read_grades
 from warden.scoring.shadow.key import differ, key_path, read_key
 from warden.scoring.shadow.summary import Change, Stratum
-from warden.scoring.shadow.traffic import spelled_alike
+from warden.scoring.shadow.traffic import SIDES, spelled_alike
 from warden.scoring.summary import KEPT_LABELS_PER_MISS
 from warden.stats.bounds import Flags, Ints
-from warden.text import one_line, shortened
+from warden.text import counted, one_line, shortened, some
 
 
 class Assumed(NamedTuple):
@@ -43,29 +46,23 @@ class Graded:
         reading = msgspec.structs.replace(
             reading, blank="unlabelled", ignore_case=reading.ignore_case or key.ignore_case
         )
-        if not isinstance(grades, Gold):
-            try:
-                grades = Gold(queue if grades is None else grades, reading, id=id, gold_column=gold_column)
-            except Pending:
-                if grades is not None or not queue.exists():
-                    raise
-                raise Pending(f'No row of {one_line(str(queue))} is graded yet. Fill in its "gold" column.') from None
-        elif grades.reading.blank == "none":
-            raise WrongCall("A blank grade is one not given yet, so read the grades without blank='none'. Write [].")
-        if grades.table.is_sealed:
-            raise WrongCall(f"{grades.table.source} is a sealed split, and a shadow run would name its rows.")
-        self.gold = grades
-        rows = grades.rows_of(key.ids)
-        rows[grades.unsettled[rows]] = NOTHING  # not graded yet
-        if (rows == NOTHING).all():
-            if grades.path and grades.path.stem == queue.stem:
-                raise Failed(f"No graded row of {grades.table.source} has an id that was queued. Keep the ids as text.")
-            raise Pending(f"No row of {one_line(str(queue))} has a grade in {grades.table.source} yet.")
+        if isinstance(grades, Gold):
+            reading = msgspec.structs.replace(
+                reading,
+                ignore_case=reading.ignore_case or grades.reading.ignore_case,
+                labels=reading.labels or grades.reading.labels,
+            )
+        sources = read_grades(queue, key, grades, reading, id=id, gold_column=gold_column)
+        self.gold = sources[0][0]
         decided = LabelSets(Objects([], one_line(str(key_path(queue))), reading), "decisions")
         key_codes = np.append(decided.encode(list(key.sets), [1] * len(key.sets)), NOTHING)
-        self.vocabulary = Vocabulary([grades.sets, decided], reading)
-        self.sets, (gold_places, places) = spelled_alike([grades.sets, decided], self.vocabulary)
-        gold = gold_places[np.where(rows == NOTHING, NOTHING, grades.codes[rows])]
+        columns = [*(source.sets for source, _ in sources), decided]
+        self.vocabulary = Vocabulary(columns, reading)
+        self.sets, (*gold_places, places) = spelled_alike(columns, self.vocabulary)
+        gold = np.full(len(key.ids), NOTHING)
+        for (source, rows), own_places in zip(sources, gold_places, strict=True):
+            self._refuse_unknown_labels(source, rows[rows != NOTHING], decided, reading)
+            gold = np.where(rows == NOTHING, gold, own_places[source.codes[rows]])
         shape, places = (len(self.sets) + 1,) * 2, places[key_codes]
         # The strata are those of the draw, even if labels that differed then are now read as one.
         differs = differ(key.old, key.new)
@@ -80,6 +77,34 @@ class Graded:
         self.ungraded: Flags = gold == 0
         self.absent: Flags = (old == 0) | (new == 0)
         self.weights = np.array([1.0, key.weight])  # of a disagreement, and of an agreement
+        if gold_column is None and not isinstance(grades, Gold):
+            self._refuse_decisions_as_grades(reading)
+
+    def _refuse_unknown_labels(self, gold: Gold, rows: Codes, decided: LabelSets, reading: Reading) -> None:
+        """A grade such as "yes" or "?" would make both sides wrong, and so hide a row that the new side broke."""
+        known, codes = {*self.vocabulary.codes(decided), *self.vocabulary.declared}, self.vocabulary.codes(gold.sets)
+        unknown = np.array([any(codes[label] not in known for label in each) for each in gold.sets.sets])
+        if len(rows := rows[unknown[gold.codes[rows]]]):
+            given = list(gold.sets.sets)[gold.codes[rows.min()]]
+            label = next(gold.sets.labels[label] for label in given if codes[label] not in known)
+            raise gold.table.malformed(
+                int(gold.lines[rows.min()]),
+                f"neither side ever decided {quoted(label)} ({counted(len(rows), 'such grade')}). A grade is the row's "
+                f"right label: {some([*map(quoted, decided.labels)], shown=10)}. Correct it, or leave it blank if it "
+                f"is unknown. If it is a real label, declare every label with {reading.option('labels', ['A', 'B'])}.",
+            )
+
+    def _refuse_decisions_as_grades(self, reading: Reading) -> None:
+        """A file of decisions has a `label` column too, and its side would score perfectly."""
+        gold, graded = self.gold, ~self.ungraded
+        if (gold.path is None and gold.sql is None) or column_key(gold.sets.column) == "gold":
+            return
+        for side in SIDES:
+            if (self._places[side] == self._places["gold"])[graded].all():
+                raise WrongCall(
+                    f"{quoted(gold.sets.column)} of {gold.table.source} has the {side} side's own decisions, on every "
+                    f"row. If those really are grades, say so with {reading.option('gold_column', gold.sets.column)}."
+                )
 
     def rows(self, patterns: Flags) -> int:
         return int(self._counts[patterns].sum())

@@ -3,6 +3,8 @@
 Keys must open in every later release: give each new field a default, and change no field's meaning.
 """
 
+import re
+import zlib
 from pathlib import Path
 from typing import Literal
 
@@ -13,7 +15,14 @@ from numpy.typing import ArrayLike
 from warden.labels.encode import NOTHING
 from warden.outcomes import Failed, Pending
 from warden.stats.bounds import Flags
-from warden.text import one_line
+from warden.text import inert, one_line
+
+# What a spreadsheet rewrites: true and false, dates and times, and numbers that it would not print as they were typed.
+_REWRITTEN = re.compile(
+    r"(?!-?[1-9][0-9]{0,10}$|0$)(true|false|(?=.*[0-9])"
+    r"([-+0-9.,:/%$() e]|[ap]m|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|t)?+)++)",
+    re.IGNORECASE,
+)
 
 
 class Key(msgspec.Struct, frozen=True, kw_only=True):
@@ -27,6 +36,8 @@ class Key(msgspec.Struct, frozen=True, kw_only=True):
     ids: list[str]  # in the queue's order
     old: list[int]  # places in `sets`; -1 where that side has no row
     new: list[int]
+    shown: str | None = None  # the first column that graders read
+    fingerprints: list[int] = []  # of that column, in the first rows
 
     def __post_init__(self) -> None:
         if not len(set(self.ids)) == len(self.old) == len(self.new) == self.disagreements + self.sampled:
@@ -53,6 +64,16 @@ def differ(old: ArrayLike, new: ArrayLike) -> Flags:
     return np.asarray(np.not_equal(old, new) | np.equal(old, NOTHING))
 
 
+def kept_as_text(id: str) -> str:
+    """An id as a queue in CSV has it. A spreadsheet would save 007 as 7, and that row's grade would be lost."""
+    return f"'{id}" if _REWRITTEN.fullmatch(id) else id if re.fullmatch(r"-[0-9]+", id) else inert(id)
+
+
+def fingerprint(cell: object) -> int:
+    """Of the letters alone, which a spreadsheet leaves as they are. It is 0 if there are none."""
+    return zlib.crc32("".join(filter(str.isalpha, cell)).casefold().encode()) if isinstance(cell, str) else 0
+
+
 def key_path(queue: Path) -> Path:
     """The same for queue.csv and queue.xlsx, so that a grader may save it in another format."""
     return queue.parent / f"{queue.stem}.key.json"
@@ -67,7 +88,8 @@ def read_key(queue: Path) -> Key:
         if not queue.exists():
             raise Pending(f"There is no queue at {one_line(str(queue))} yet. Draw it: warden shadow queue") from None
         raise Failed(
-            f"The queue's key, {name}, is missing, and only it says what each side decided. Put it back, or name the "
+            f"The queue's key, {name}, is missing, and only it says what each side decided. Put it back, or draw the "
+            "same queue again to this file, which restores the key and keeps the grades. If this is a copy, name the "
             "queue that was written and give this file as its grades."
         ) from None
     except OSError as error:

@@ -3,9 +3,10 @@
 import csv
 import io
 import os
-import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -15,20 +16,21 @@ import numpy as np
 from warden.labels.cells import MISSING, Cell, Unusable, quoted
 from warden.labels.encode import NOTHING, read_ids
 from warden.labels.index import IdIndex
-from warden.labels.items import ID_NAMES
+from warden.labels.items import ID_NAMES, Items
 from warden.labels.options import Reading
 from warden.labels.reader import Rows
 from warden.labels.table import Table, column_key
-from warden.outcomes import WrongCall
+from warden.outcomes import Failed, Pending, WrongCall
 from warden.scoring.decimals import exact
 from warden.scoring.shadow.drawing import draw
-from warden.scoring.shadow.key import differ, key_path
+from warden.scoring.shadow.grades import queued_rows
+from warden.scoring.shadow.key import Key, differ, fingerprint, kept_as_text, key_path, read_key
 from warden.scoring.shadow.traffic import Traffic, open_rows
-from warden.text import one_line
+from warden.text import inert, one_line
 from warden.verdict import Threshold
 
 _OWN_COLUMNS = ("id", "gold", "weight", "traffic")
-_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+_FINGERPRINTED = 1_000  # rows
 
 
 class Queue(msgspec.Struct, frozen=True, kw_only=True):
@@ -107,6 +109,9 @@ def read_and_queue(
         "weight": [1 if differs else key.weight for differs in differ(key.old, key.new).tolist()],
         "traffic": [key.traffic] * len(key.ids),
     }
+    if show:
+        marks = list(map(fingerprint, columns[show[0]][:_FINGERPRINTED]))
+        key = msgspec.structs.replace(key, shown=show[0], fingerprints=marks)
     return Queue(
         path=str(path),
         key=str(key_path(path)),
@@ -116,7 +121,7 @@ def read_and_queue(
         sampled=key.sampled,
         weight=key.weight,
         shown=show,
-        written=_save(path, _rendered(columns, path.suffix.lower()), msgspec.json.encode(key) + b"\n"),
+        written=_save(path, _rendered(columns, path.suffix.lower()), key, show),
     )
 
 
@@ -159,30 +164,51 @@ def _rendered(columns: dict[str, Sequence[Any]], suffix: str) -> bytes:
     rows = zip(*columns.values(), strict=True)
     if suffix == ".jsonl":
         return msgspec.json.Encoder().encode_lines(map(dict, map(partial(zip, list(columns)), rows)))
-    for id in columns["id"]:
-        if id.startswith(_FORMULA) and not re.fullmatch(r"-[0-9]+", id):
-            raise WrongCall(f"A spreadsheet would run the id {quoted(id)} as a formula. Write the queue as .jsonl.")
+    if len(set(map(kept_as_text, columns["id"]))) < len(columns["id"]):
+        raise WrongCall("Some ids differ only by a leading ', which a spreadsheet may drop. Write the queue as .jsonl.")
     text = io.StringIO()
     writer = csv.writer(text, delimiter="," if suffix == ".csv" else "\t", quoting=csv.QUOTE_ALL)
     writer.writerow(map(_inert, columns))
-    writer.writerows([id, *map(_inert, rest)] for id, *rest in rows)
+    writer.writerows([kept_as_text(id), *map(_inert, rest)] for id, *rest in rows)
     return text.getvalue().encode("utf-8-sig")
 
 
 def _inert(cell: Cell) -> Cell:
     if isinstance(cell, tuple):
         return msgspec.json.encode(cell).decode()
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA) else cell
+    return inert(cell) if isinstance(cell, str) else cell
 
 
-def _save(path: Path, queue: bytes, key: bytes) -> bool:
-    """Nothing is ever written over, since a queue may hold grades. The key comes last, and so marks a whole queue."""
-    files, made = {path: queue, key_path(path): key}, []
+def _is_there(path: Path, key: Key, show: list[str]) -> tuple[bool, bool]:
+    """Whether this very queue is there already, and whether its key is."""
+    there = None
+    if not key_path(path).exists():  # lost: the queue's ids are all that it can be known by
+        with suppress(Failed, Pending):
+            there = Items(path, Reading(), _OWN_COLUMNS)
+            there.read([], None, None)
+            return len(there) == len(key.ids) and NOTHING not in queued_rows(there, key), False
+        return False, False
     try:
-        if key_path(path).exists() and key_path(path).read_bytes() == key:
-            del files[key_path(path)]
-            if path.exists():
-                return False
+        old = read_key(path)
+    except Failed:
+        return False, False
+    if msgspec.structs.replace(old, shown=key.shown, fingerprints=key.fingerprints) != key:
+        return False, False
+    with suppress(Failed, Pending):
+        there = Items(path, Reading(), _OWN_COLUMNS)
+    if there is not None and (lacking := [name for name in show if inert(name) not in there.table.names]):
+        raise WrongCall(
+            f"{there.table.source} is there already, without {quoted(lacking[0])}. Name another file, or, if it holds "
+            "no grades, delete it and draw it again."
+        )
+    return path.exists(), True
+
+
+def _save(path: Path, queue: bytes, key: Key, show: list[str]) -> bool:
+    """Nothing is ever written over, since a queue may hold grades. The key comes last, and so marks a whole queue."""
+    contents, made = {path: queue, key_path(path): msgspec.json.encode(key) + b"\n"}, []
+    files = dict(compress(contents.items(), [not there for there in _is_there(path, key, show)]))
+    try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         for each, content in files.items():
             with open(each, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -195,7 +221,7 @@ def _save(path: Path, queue: bytes, key: bytes) -> bool:
         if isinstance(error, FileExistsError):
             raise WrongCall(
                 f"{name} is there already, and is not from these decisions and this seed. It may hold grades, so it "
-                "is left as it is. Name another file."
+                "is left as it is. Name another file: the old queue can be given as grades for the new."
             ) from None
         raise WrongCall(f"{name} can't be written: {error.strerror}.") from None
-    return True
+    return path in files

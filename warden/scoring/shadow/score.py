@@ -18,6 +18,7 @@ from warden.measure import Measure
 from warden.outcomes import WrongCall
 from warden.power import Measurement, judge
 from warden.scoring import describe
+from warden.scoring.measures import ByLabel
 from warden.scoring.names import Name
 from warden.scoring.shadow.graded import Assumed, Graded
 from warden.scoring.shadow.summary import ShadowLabel, ShadowSummary
@@ -69,22 +70,6 @@ def name_of(text: str) -> Name:
     return name
 
 
-class _ByLabel:
-    """`shadow.recall["billing"]`."""
-
-    def __init__(self, shadow: "Shadow", kind: str) -> None:
-        self._shadow = shadow
-        self._kind = kind
-
-    def __getitem__(self, label: object) -> Measure:
-        return self._shadow.measure(f"{self._kind}[{str(label).lower() if isinstance(label, bool) else label}]")
-
-    def __bool__(self) -> bool:
-        raise WrongCall(f"Choose a label and a bar, as in shadow.{self._kind}['billing'].at_least(0.9).")
-
-    __iter__ = None
-
-
 class Shadow:
     """The figures of the whole traffic. A measure is the new side's unless its name says otherwise."""
 
@@ -93,7 +78,7 @@ class Shadow:
         self.rule = rule
         self.traffic = graded.key.traffic
         self.ungraded = graded.rows(graded.ungraded)
-        self.precision, self.recall, self.old_precision, self.old_recall = (_ByLabel(self, kind) for kind in PER_LABEL)
+        self.precision, self.recall, self.old_precision, self.old_recall = map(self._by_label, PER_LABEL)
         self.accuracy, self.old_accuracy, self.delta_accuracy, self.fixed, self.broken, self.disagreement = map(
             self.measure, OVERALL
         )
@@ -111,6 +96,12 @@ class Shadow:
     def __repr__(self) -> str:
         return f"<Shadow run of {self.traffic:,} rows: accuracy {self.accuracy.value}>"
 
+    def _by_label(self, kind: str) -> ByLabel:
+        def labels() -> list[str]:
+            return sorted(self.graded.commonest_labels())
+
+        return ByLabel(f"shadow.{kind}", lambda label: self.measure(f"{kind}[{label}]"), labels)
+
     def _decide(self, name: Name, bar: Bar, rule: Rule) -> Verdict:
         """A pass must hold whatever the missing grades turn out to be, and so must a failure."""
         name.check(bar)
@@ -124,6 +115,7 @@ class Shadow:
             else:
                 verdict = msgspec.structs.replace(verdict, outcome="underpowered", more_rows=self.ungraded)
                 notes.append(f"grade {left}: until then they count against the bar")
+                notes.append(f"ungraded: {some(list(map(one_line, self._ungraded_ids[:5])), self.ungraded)}")
         elif verdict.more_rows:
             notes.append("to get them, draw a queue from more traffic" + ", or a larger share" * (not _is_paired(name)))
         if absent := self.graded.rows(self.graded.absent):
@@ -167,7 +159,8 @@ class Shadow:
         """Agreements change nothing, whatever their grades, and every other row is in the queue: no weights."""
         graded, traffic = self.graded, self.traffic
         fixed, broken = map(graded.rows, self._changed(assumed.flipped() if kind == "broken" else assumed))
-        part = {"fixed": fixed, "broken": broken, "disagreement": graded.key.disagreements}.get(kind, fixed - broken)
+        differing = graded.rows(graded.differ & (assumed.absent | ~graded.absent))
+        part = {"fixed": fixed, "broken": broken, "disagreement": differing}.get(kind, fixed - broken)
         unknown = 0 if kind == "disagreement" else graded.rows(graded.differ & (graded.ungraded | graded.absent))
 
         def difference() -> Estimate:
@@ -189,6 +182,10 @@ class Shadow:
         graded = self.graded
         new, old = graded.right("new", assumed), graded.right("old", assumed.flipped())
         return graded.differ & new & ~old, graded.differ & old & ~new
+
+    @cached_property
+    def _ungraded_ids(self) -> list[str]:
+        return [id[:200] for id in self.graded.ids(self.graded.ungraded)[:KEPT_MISSES]]
 
     @cached_property
     def _broken_ids(self) -> list[str]:
@@ -217,6 +214,7 @@ class Shadow:
             change_count=change_count,
             broken_ids=[id[:200] for id in self._broken_ids[:KEPT_MISSES]],
             broken_count=len(self._broken_ids),
+            ungraded_ids=self._ungraded_ids,
             confidence=level,
             min_n=None if self.rule.min_n is None else int(self.rule.min_n),
             gold=describe.gold_source(graded.gold, graded.gold.sets.column),

@@ -42,6 +42,7 @@ class ShadowSummary(msgspec.Struct, frozen=True, kw_only=True, tag="shadow", tag
     change_count: int
     broken_ids: list[str]  # the first KEPT_MISSES rows that only the old side gets right
     broken_count: int
+    ungraded_ids: list[str] = []  # the first KEPT_MISSES
     confidence: float
     min_n: int | None = None
     gold: Source | None = None  # the grades

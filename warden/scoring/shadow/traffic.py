@@ -1,26 +1,28 @@
 """Old and new decisions on the same rows, joined by id."""
 
+import re
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from warden.labels.cells import quoted
-from warden.labels.encode import NOTHING, Codes, LabelSets, Names
+from warden.labels.cells import MISSING, Cell, quoted
+from warden.labels.encode import NOTHING, Codes, LabelSets, Names, folded
 from warden.labels.files import File
 from warden.labels.items import ID_NAMES, Items
 from warden.labels.live import FAILURE
 from warden.labels.options import Reading
-from warden.labels.predictions import DRIFT_PERCENT, PREDICTED_NAMES
+from warden.labels.predictions import DRIFT_PERCENT, PREDICTED_NAMES, refuse_likelier
 from warden.labels.reader import as_path, open_file, open_objects
 from warden.labels.spelling import Vocabulary
-from warden.labels.table import Table
+from warden.labels.table import Table, column_key
 from warden.outcomes import Failed, Unavailable, WrongCall
 from warden.text import counted, one_line, some
 
 SIDES = ("old", "new")
 Labels = tuple[str, ...]
+_FOOTER = re.compile(r"((grand |sub)?totals?|sum)(:.*)?", re.IGNORECASE)
 
 
 def open_rows(source: Any, what: str, reading: Reading, named: Sequence[str | None]) -> Table:
@@ -37,6 +39,13 @@ def open_rows(source: Any, what: str, reading: Reading, named: Sequence[str | No
     return table
 
 
+class _BlankIsAbsent(LabelSets):
+    """Where two sides were merged into one table, or a live run wrote it, a blank is a decision that was not made."""
+
+    def _blank(self, cell: Cell, line: int) -> int:
+        return super()._blank(cell, line) if cell is MISSING else NOTHING
+
+
 class _Decisions(Items):
     """A table's rows, each id once, with the decisions of one side or of both."""
 
@@ -44,17 +53,25 @@ class _Decisions(Items):
         self.table = table
         self.id_column = table.column("id", "id", id, ID_NAMES)
         usual = PREDICTED_NAMES if len(columns) == 1 else ()
+        failures = [Names(table, found)] if (found := table.find(FAILURE)) else []
+        kind = _BlankIsAbsent if failures or len(columns) > 1 else LabelSets
         self.sides = [
-            LabelSets(table, table.column(f"{side} decisions", f"{side}_column", named, [[side], *usual]))
+            kind(table, table.column(f"{side} decisions", f"{side}_column", named, [[side], *usual]))
             for side, named in columns.items()
         ]
-        failures = [Names(table, FAILURE)] if FAILURE in table.names else []
+        for (side, named), sets in zip(columns.items(), self.sides, strict=True):
+            if named is None and column_key(sets.column) != side:
+                remedy = f"Name the column with {table.reading.option(f'{side}_column', 'COLUMN')}."
+                refuse_likelier(table, sets.column, remedy)
         self.side_codes = self._read([*self.sides, *failures], None, False)
         if failures:  # a row on which a live run failed has no decision
             failed = self.side_codes.pop() != NOTHING
             self.side_codes[-1][failed] = NOTHING
         if not self.ids:
             raise Unavailable(f"There is no row in {table.source}.")
+        if table.all_text and _FOOTER.fullmatch(self.ids[-1]):
+            problem = f"{quoted(self.ids[-1])} looks like a footer, and would count as traffic. Delete the line."
+            raise table.malformed(int(self.lines[-1]), problem)
 
 
 class Traffic:
@@ -78,6 +95,10 @@ class Traffic:
         sides = [side for source in self.sources for side in source.sides]
         self.sets, places = spelled_alike(sides, Vocabulary(sides, reading))
         self.old, self.new = (place[code] for place, code in zip(places, codes, strict=True))
+        for side, own in zip(sides, codes, strict=True):
+            _refuse_drift(self.ids, own, side)
+        if len(self.sets) > 2:
+            _refuse_other_words(*sides)
 
 
 def spelled_alike(columns: Sequence[LabelSets], vocabulary: Vocabulary) -> tuple[list[Labels], list[Codes]]:
@@ -97,12 +118,29 @@ def _joined(old: _Decisions, new: _Decisions) -> tuple[list[str], list[Codes]]:
     rows[only_new] = np.arange(len(old), len(ids))
     codes = [np.full(len(ids), NOTHING, np.int32) for _ in SIDES]
     codes[0][: len(old)], codes[1][rows] = old.side_codes[0], new.side_codes[0]
-    for side, own in zip((old, new), codes, strict=True):
-        absent = np.flatnonzero(own == NOTHING)
-        if len(absent) * 100 > len(ids) * DRIFT_PERCENT:
-            raise Failed(
-                f"The two sides ran on different traffic: {len(absent):,} of {counted(len(ids), 'id')} have no "
-                f"decision in {side.table.source}, over the limit of {DRIFT_PERCENT}%. Run both on the same rows.\n"
-                f"absent: {some([one_line(ids[row]) for row in absent[:5]], len(absent))}"
-            )
     return ids, codes
+
+
+def _refuse_drift(ids: list[str], codes: Codes, side: LabelSets) -> None:
+    absent = np.flatnonzero(codes == NOTHING)
+    if len(absent) * 100 > len(ids) * DRIFT_PERCENT:
+        blank = " A blank there is no decision: write [] for no label." * isinstance(side, _BlankIsAbsent)
+        raise Failed(
+            f"The two sides decided different traffic: {len(absent):,} of {counted(len(ids), 'id')} have no decision "
+            f"in {quoted(side.column)} of {side.table.source}, over the limit of {DRIFT_PERCENT}%. Run both on the "
+            f"same rows.{blank}\n"
+            f"absent: {some([one_line(ids[row]) for row in absent[:5]], len(absent))}"
+        )
+
+
+def _refuse_other_words(old: LabelSets, new: LabelSets) -> None:
+    """A side that says 1 for "send" is wrong on every row, and the other would beat it."""
+    if set(map(folded, old.labels)).isdisjoint(map(folded, new.labels)):
+        has = [
+            f"{quoted(side.column)} of {side.table.source} has {some([*map(quoted, side.labels)]) or 'none'}"
+            for side in (old, new)
+        ]
+        raise Failed(
+            f"The two sides have no label in common: {has[0]}, and {has[1]}. Check that those are the columns of "
+            "decisions, and spell the labels alike."
+        )
