@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 
 import pytest
 
@@ -82,3 +83,11 @@ def test_a_plan_sweeps_a_query_and_its_report_has_the_heat_map(tmp_path):
     assert list(outcomes(record).values()) == ["pass"]
     assert record["evidence"][0]["pick"]["thresholds"] == {"p": 0.2}
     assert (tmp_path / "runs/latest/report.html").read_text().count('<td class="level') == 6
+
+
+def test_the_heat_map_tells_apart_cells_that_crowd_near_the_best(tmp_path):
+    wrong = [0] * 400 + [1, 2]
+    rows = [{"id": id, "gold": "x", "predicted": "yx"[p == 3], "p": p} for id, p in enumerate(wrong + [3] * 500)]
+    (tmp_path / "rows.json").write_text(json.dumps(rows))
+    warden("sweep", "rows.json", "rows.json", "--grid", "p=0:3:1", "--html", "gate.html", cwd=tmp_path)
+    assert re.findall(r'<td class="level(.)', (tmp_path / "gate.html").read_text()) == list("1234")

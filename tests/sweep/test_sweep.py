@@ -212,3 +212,11 @@ def test_the_failed_calls_of_a_live_run_count_against_the_gate():
     gold = warden.read_gold([{"id": id, "text": str(id), "gold": "x"} for id in range(200)][::-1])
     sweep = warden.sweep(gold, warden.classify(classifier, gold, retries=0), {"confidence": 0.5}, min_coverage=0.1)
     assert (sweep.pick.gated, sweep.accuracy.value) == (50, 0.25)
+
+
+def test_a_column_of_the_gold_is_no_score_unless_asked_for():
+    gold, scores = [{"id": 1, "gold": "x", "confidence": 1}], [{"id": 1, "label": "x", "p": 0.1}]
+    for column in "confidence", " Confidence ", ".confidence":
+        with pytest.raises(WrongCall, match=r"is in the gold.* write gold_confidence"):
+            warden.sweep(gold, scores, {column: 0.5})
+    assert warden.sweep(gold, scores, {"gold_confidence ": 0.5}).pick.thresholds == {"gold_confidence": 0.5}

@@ -27,6 +27,8 @@ def recommendation(sweep: SweepSummary) -> str:
 def cautions(sweep: SweepSummary) -> Iterator[str]:
     if sweep.pick and sweep.cell_count > 1:
         yield f"The best of {sweep.cell_count:,} cells flatters itself, so bars judge the cross-validated accuracy."
+    if not sweep.pick:
+        yield "The grid may not suit these scores: try lower thresholds, or ask for less coverage."
     unknown = {"absent": sweep.absent, "with a blank score": sweep.unscored}
     if listed := " and ".join(f"{counted(rows, 'row')} {why}" for why, rows in unknown.items() if rows):
         yield f"The cells queue {listed}. The cross-validated accuracy takes each as answered wrongly, if it could be."

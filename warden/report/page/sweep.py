@@ -1,5 +1,7 @@
 """The evidence of a sweep: the pick, a heat map of the grid, and each label."""
 
+import math
+from bisect import bisect_right
 from collections.abc import Iterator
 
 from warden.report.page.markup import Child, Markup, named, section, table, tag
@@ -29,11 +31,11 @@ def _heat_map(sweep: SweepSummary) -> Markup:
     for gate in sweep.cells:
         if drawn and held.items() <= gate.thresholds.items():
             lines.setdefault(gate.thresholds.get(drawn[0]), []).append(gate)
-    shaded = [gate.accuracy or 0 for line in lines.values() for gate in line if gate.eligible]
-    least, most = min(shaded, default=0), max(shaded, default=0)
+    # By rank: accuracies crowd near the best, so an even scale would give most cells one colour.
+    shaded = sorted(gate.accuracy or 0 for line in lines.values() for gate in line if gate.eligible)
 
     def cell(gate: Gate) -> Markup:
-        level = 1 + int(3.99 * (((gate.accuracy or 0) - least) / (most - least) if most > least else 1))
+        level = math.ceil(4 * bisect_right(shaded, gate.accuracy or 0) / max(len(shaded), 1))
         return tag(
             "td",
             tag("b", "★ " * (gate == sweep.pick), "-" if gate.accuracy is None else number(gate.accuracy)),

@@ -23,7 +23,7 @@ def grid_of(given: Mapping[str, Any] | Iterable[tuple[str, Any]] | None) -> Grid
         raise WrongCall(f"The grid maps each score column to its thresholds, as in {{'cosine': [0.5]}}, not {given!r}.")
     grid: Grid = {}
     for column, thresholds in (given.items() if isinstance(given, Mapping) else given) if given else DEFAULT.items():
-        if column_key(column) in map(column_key, grid):
+        if column_key(column := column.strip()) in map(column_key, grid):
             raise WrongCall(f"The grid has {quoted(column)} twice. List all its thresholds in one place.")
         if thresholds is None:
             thresholds = DEFAULT.get(column_key(column), ())

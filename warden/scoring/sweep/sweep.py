@@ -76,7 +76,20 @@ def read_and_sweep(
         example = "confidence=0.5,0.6" if reading.from_command_line else {"confidence": [0.5, 0.6]}
         remedy = "" if given else f" Name the score columns, as in {reading.option('grid', example)}."
         raise WrongCall(f"{error}{remedy}") from None
+    for name in grid:
+        _refuse_gold_as_score(score, name)
     return Sweep(score, grid, values, least)
+
+
+def _refuse_gold_as_score(score: Score, name: str) -> None:
+    """The gold's `confidence` is an annotator's, or an older model's. No deployed gate could use it."""
+    sides = score.joined.sides(name)
+    if not name.startswith("gold_") and all(side is score.gold for side, _ in sides):
+        gold, scores = score.gold.table, score.predictions.table
+        raise WrongCall(
+            f"{quoted(name)} is in the gold, {gold.source}, and not in {scores.source}, which has {scores.listed()}. "
+            f"Name a column of the scores, or write gold_{sides[0][1].lstrip('.')} to gate on the gold's."
+        )
 
 
 def name_of(text: str) -> Name:
