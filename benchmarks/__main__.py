@@ -5,7 +5,7 @@ import tempfile
 from contextlib import chdir
 from functools import partial
 
-from benchmarks import plans, score
+from benchmarks import plans, score, sweep_and_shadow
 from benchmarks.race import HEADER
 
 SMALL, LARGE, HUGE = 1_000, 1_000_000, 10_000_000
@@ -19,6 +19,7 @@ PARTS = {
         partial(plans.markdown_plan, 1000, 2),
     ],
     "features": [partial(score.features, SMALL, 9), partial(score.features, LARGE, 1)],
+    "sweep_and_shadow": [partial(sweep_and_shadow.sweep_and_shadow, *size) for size in SIZES],
     "scale": [
         partial(score.score, LARGE, 1, labels=5000),
         partial(score.score, HUGE, 1),

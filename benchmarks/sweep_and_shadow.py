@@ -1,18 +1,14 @@
 """`warden sweep` and `warden shadow` beside the scripts that an engineer would write, on synthetic JSON Lines.
 
-    python -m benchmarks.sweep_and_shadow
-
 The scripts give no bounds and no cross-validation.
 """
 
 import json
 import random
 import sys
-import tempfile
-from contextlib import chdir
 from pathlib import Path
 
-from benchmarks.race import HEADER, WARDEN, apart, race
+from benchmarks.race import WARDEN, apart, race
 
 READ = """
 import json, random
@@ -89,10 +85,3 @@ def sweep_and_shadow(rows, repeats):
     apart(grade)
     scoring = [*WARDEN, "shadow", "score", "queue.jsonl", "graded.jsonl"]
     both("shadow score", SCORE, lambda out: out["metrics"]["accuracy"]["value"], scoring)
-
-
-if __name__ == "__main__":
-    print(HEADER)
-    for size in (1_000, 9), (1_000_000, 2):
-        with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            sweep_and_shadow(*size)
