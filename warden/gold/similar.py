@@ -57,6 +57,7 @@ def contained(parts: Collection[str], wholes: Iterable[str]) -> Iterator[tuple[s
     lengths: dict[tuple[str, ...], set[int]] = {}
     for part in known - {""}:
         lengths.setdefault(tuple(part.split(" ", _OPENING)[:_OPENING]), set()).add(part.count(" ") + 1)
+    endings = {tuple(part.rsplit(" ", _OPENING)[-_OPENING:]) for part in known}  # long texts often open alike
     sizes = sorted(set(map(len, lengths)))
     for whole in wholes:
         words = whole.split(" ")
@@ -64,7 +65,9 @@ def contained(parts: Collection[str], wholes: Iterable[str]) -> Iterator[tuple[s
             openings = zip(*(words[skip:] for skip in range(size)), strict=False)
             for start, found in enumerate(map(lengths.get, openings)):
                 for length in found or ():
-                    if start + length <= len(words) and (part := " ".join(words[start : start + length])) in known:
+                    end = start + length
+                    fits = end <= len(words) and tuple(words[end - size : end]) in endings
+                    if fits and (part := " ".join(words[start:end])) in known:
                         yield part, whole
 
 
