@@ -258,3 +258,13 @@ def test_a_split_named_sealed_is_not_scored_before_it_is_sealed(team):
     for path in (team.data / "u/sealed.jsonl", "../data/warden/app/u/sealed.jsonl"):
         with pytest.raises(warden.Undecided, match="warden gold seal u sealed"):
             warden.read_gold(path)
+
+
+def test_the_predictions_copy_of_a_row_is_not_shown_either(team, monkeypatch):
+    monkeypatch.setenv("WARDEN_RELEASE", "1")
+    team.jsonl("own.jsonl", [{"id": row["signal_id"], "label": "x", "text": row["text"]} for row in team.sealed])
+    as_labels = team.call("score", team.file, "own.jsonl", "--predicted-column", "text")
+    as_numbers = team.call("sweep", team.file, "own.jsonl", "--grid", "text=0.5")
+    assert (as_labels[0], as_numbers[0], "line" in as_numbers[2]) == (2, 1, False)
+    assert not any(use["classifier"] for use in seal(team)["current"]["uses"]), "a slip must not spend the seal"
+    assert_hidden(team, as_labels, as_numbers)

@@ -137,7 +137,15 @@ class Items:
             fresh = line_of[rows] == 0
             line_of[rows[fresh]] = numbers[fresh]
             for encoder, column, values in zip(encoders, columns, cells, strict=True):
-                codes = encoder.encode(values, lines)
+                try:
+                    codes = encoder.encode(values, lines)
+                except Failed:
+                    if not self.table.is_sealed or table is self.table:
+                        raise
+                    raise Failed(
+                        f"{table.source}: {quoted(encoder.column)} can't be read for a sealed row, so the cause is "
+                        "not shown: try the same options on an open split."
+                    ) from None
                 column[rows[fresh]] = codes[fresh]
                 for at in np.flatnonzero(column[rows] != codes)[:1]:
                     row = rows[at]

@@ -99,6 +99,7 @@ class Predictions:
         self.failed: NDArray[np.bool_] = np.zeros_like(self.absent)
         if failure_column := table.find(FAILURE):
             self._set_failed_rows_aside(Names(table, failure_column))
+        gold.table.check_showable(column, self.sets.labels)
         gold.table.use(f"{what} for {gold.sets.column}", self._answers())
         read = dict(zip(own, zip(own.values(), codes, strict=True), strict=True))
         self.groups, self.clusters = (
