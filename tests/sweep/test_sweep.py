@@ -115,6 +115,8 @@ def test_bars_judge_the_cross_validated_value_and_not_the_best_cell():
     sweep = swept(noisy(400), GRID, min_n=100)
     with pytest.raises(Failed, match="cross-validated accuracy"):
         sweep.accuracy.at_least(Fraction(sweep.pick.correct, sweep.pick.gated))
+    with pytest.raises(Failed):  # nor does the lower of the two values help a ceiling
+        sweep.accuracy.at_most((sweep.accuracy.value + sweep.pick.accuracy) / 2)
     with pytest.raises(Underpowered, match="that the gate answers"):
         sweep.accuracy.at_least(0.5, min_n=390)
     with pytest.raises(WrongCall, match="between 0 and 1"):

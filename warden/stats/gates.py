@@ -159,7 +159,8 @@ class Choice:
         (hits, misses), more = self.cells.reshape(2, -1)[:, self.pick or 0], int(added.ravel()[self.pick or 0])
         own_part, own_whole = int(hits) + right * more, int(hits + misses) + more
         # Some folds may pick a better cell, which falls short of the coverage on all the rows and is not on offer.
-        exact = min(Fraction(part, whole), Fraction(own_part, own_whole)) if whole and own_whole else None
+        worse = max if right else min  # rows are added as right against an "at most" bar
+        exact = worse(Fraction(part, whole), Fraction(own_part, own_whole)) if whole and own_whole else None
         rows = np.array([whole // (FOLDS * REPEATS)])
         return Picked(exact, counted_rates(float(exact or 0) * rows, rows)[0], rate(own_part, own_whole), self._angles)
 
