@@ -17,6 +17,8 @@ PARTS = {
         partial(plans.code_checks, 1, 15),
         partial(plans.code_checks, 1000, 5),
         partial(plans.markdown_plan, 1000, 2),
+        partial(plans.workers, 8, SMALL, 3),
+        partial(plans.workers, 8, LARGE, 2),
     ],
     "features": [partial(score.features, SMALL, 9), partial(score.features, LARGE, 1)],
     "sweep_and_shadow": [partial(sweep_and_shadow.sweep_and_shadow, *size) for size in SIZES],

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from benchmarks.race import WARDEN, apart, race
+from benchmarks.score import write_rows
 from warden.postgres.throwaway import Throwaway
 
 REPOSITORY = Path(__file__).parent.parent
@@ -94,3 +95,13 @@ def plan_25(rows: int, repeats: int, labelled: int = 0) -> None:
         apart(load, server.url, Path("gold.jsonl"), rows, labelled or rows)
         ours = [*settings, *RUN, "25", "--json"]
         race(work, [*settings, sys.executable, "-c", script], ours, repeats, lambda run: run["metrics"]["cr18"])
+
+
+def workers(count: int, rows: int, repeats: int) -> None:
+    """Independent plans, each of which scores its own rows."""
+    Path("plans").mkdir()
+    apart(write_rows, Path("gold.jsonl"), Path("predictions.jsonl"), rows, 20)
+    plan = "import warden\ndef test_f1(): warden.score('gold.jsonl', 'predictions.jsonl').macro_f1.at_least(0.5)\n"
+    for number in range(count):
+        Path(f"plans/{number}.py").write_text(plan)
+    race(f"`-n 2`, {count} plans of {rows:,} rows, against a serial run", RUN, [*RUN, "-n", "2"], repeats, None)
