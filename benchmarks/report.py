@@ -1,4 +1,4 @@
-"""What reports cost: `python benchmarks/report.py`. All rows and records are synthetic."""
+"""What reports cost: `python -m benchmarks.report`. All rows and records are synthetic."""
 
 import os
 import shutil
@@ -8,12 +8,16 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.race import WARDEN, timed
+
 # In a new process each time, since imports are most of the cost. The runner's own imports come before the clock starts.
 PAGE = """
 import sys, time, warden.cli.main, warden.config.project, warden.record.provenance
 import warden.report.junit, warden.report.markdown
 from warden.record.stored import read_run
 from pathlib import Path
+
+from benchmarks.race import WARDEN, timed
 run = read_run(Path(sys.argv[1]))
 started = time.process_time()
 from warden.report.files import REPORTS
@@ -24,6 +28,8 @@ print(time.process_time() - started)
 TRENDS = """
 import sys, time
 from pathlib import Path
+
+from benchmarks.race import WARDEN, timed
 from warden.record.stored import read_run
 run = read_run(Path(sys.argv[1]))
 started = time.process_time()
@@ -84,6 +90,9 @@ def main():
             shutil.copytree(folder, folder.with_name(f"20200101T{stored:06}-0"), copy_function=os.link)
             if stored in (20, 1000):
                 print(f"trends over {stored:5,} stored runs of 3,000 rows: {milliseconds(TRENDS, folder):6.1f} ms CPU")
+        for command in ("diff", "report"):
+            best = min(timed([*WARDEN, command], cwd=folder.parent.parent) for _ in range(5))
+            print(f"warden {command}, with 1,000 stored runs: {best}")
 
 
 if __name__ == "__main__":
