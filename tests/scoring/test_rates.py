@@ -218,3 +218,52 @@ def test_a_comparison_finds_a_prediction_in_another_case_when_labels_are_declare
     bar = "count[predicted=send among gold=hold]<=0"
     assert warden.score(gold, predictions, labels=["hold", "send"]).judge(bar).outcome == "fail"
     assert warden.score(gold, predictions, labels=["hold", "send", "SEND"]).judge(bar).outcome == "pass"
+
+
+@pytest.mark.parametrize(
+    ("condition", "hits", "unknown"),
+    [
+        (".flag and .ms > 0", 1, 1),
+        (".ms > 0 and .flag", 1, 1),
+        (".flag and .ms < 0", 0, 0),
+        (".flag or .ms < 0", 1, 1),
+        (".flag or .ms > 0", 3, 0),
+        (".ms < 0 or (.meta | .flag) and true", 1, 1),
+        ('(.predicted[], "y") == "x" and .flag?', 1, 1),
+        (".flag | not", 1, 1),
+        ("if .flag then true else false end", 1, 1),
+        ("if .ms < 0 then false elif .flag then .ms > 0 and true else false end", 1, 1),
+        ("[.flag, false] | any", 1, 1),
+        ("all(.flag, true; .)", 1, 1),
+        ("any(.predicted[] | select(false); .)", 0, 0),
+        ("(.flag // false) and .ms > 0", 1, 0),
+        (".flag != null and .flag", 1, 0),
+        (".ms as $ms | .flag and $ms > 0", 1, 1),
+        ("(reduce .ms as $ms (0; . + $ms) > 0 and .flag)", 1, 1),
+        ('.flag and "a or \\("(" + "b") and:" == "a or (b and:"  # or so', 1, 1),
+        ('(.meta.end == 1 and ({end: .ms, "or": 2} | length) == 2)', 3, 0),
+    ],
+)
+def test_null_is_neither_true_nor_false_in_jq(condition, hits, unknown):
+    flags = enumerate([True, False, None])
+    rows = [{"id": n, "predicted": "x", "ms": 1, "flag": flag, "meta": {"flag": flag, "end": 1}} for n, flag in flags]
+    count = warden.score(dict.fromkeys(range(3), "x"), rows).count(condition)
+    assert (count.value, count.at_most(3).value) == (hits, hits + unknown)
+
+
+@pytest.mark.parametrize("labels", [["send", "hold"], ["send", "SEND", "hold"]])
+@pytest.mark.parametrize(
+    ("condition", "counted"),
+    [
+        ("predicted=send", 1),
+        ('.predicted == ["send"]', 1),
+        ('.label == "send"', 1),
+        (lambda row: "send" in row.predicted, 1),
+        (".gold != .predicted", 1),
+        ('.predicted == ["hold"]', 2),
+    ],
+)
+def test_a_prediction_in_another_case_helps_no_bar(labels, condition, counted):
+    rows = [{"id": n, "label": label} for n, label in enumerate(["Send", "hold", "hold"])]
+    score = warden.score({0: "send", 1: "hold", 2: "hold"}, rows, labels=labels)
+    assert score.count(condition).at_most(3).value == counted

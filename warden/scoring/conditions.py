@@ -52,8 +52,28 @@ def truth(condition: Condition, joined: Joined) -> Truth:
         evaluate = _jq if is_expression(condition) or re.match(r"\w+\(|\w+ *\|", condition) else _comparisons
     else:
         raise WrongCall(f"A condition is text such as 'gold=hold', or a function of a row, not {condition!r}.")
-    found: Truth = joined.once(("truth", condition), lambda: evaluate(condition, joined))
+    found: Truth = joined.once(("truth", condition), lambda: _in_any_spelling(evaluate, condition, joined))
     return found
+
+
+def _in_any_spelling(evaluate: Callable[[Any, Joined], Truth], condition: Condition, joined: Joined) -> Truth:
+    """jq and functions go letter for letter, so a row is unknown if its answer rests on the case of a prediction."""
+    holds, unknown, predicted = evaluate(condition, joined)
+    for spellings in _declared_spellings(joined) if predicted and evaluate is not _comparisons else ():
+        other = evaluate(condition, joined.respelt(spellings))
+        holds, unknown = holds & other.holds, unknown | other.unknown | (holds != other.holds)
+    return Truth(holds, unknown, predicted)
+
+
+def _declared_spellings(joined: Joined) -> list[dict[str, str]]:
+    """Each way to read the undeclared labels as the declared ones that they resemble."""
+    labels, declared = joined.vocabulary.labels, set(joined.vocabulary.declared)
+    alike: dict[str, list[str]] = {}
+    for code in sorted(declared):
+        alike.setdefault(_key(labels[code]), []).append(labels[code])
+    strays = {label: alike.get(_key(label), []) for code, label in enumerate(labels) if alike and code not in declared}
+    ways = max(map(len, strays.values()), default=0)
+    return [{label: meant[way % len(meant)] for label, meant in strays.items() if meant} for way in range(ways)]
 
 
 def said(condition: Condition) -> str:

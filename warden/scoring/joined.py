@@ -1,5 +1,6 @@
 """A gold row and its prediction row as one, with each column read when it is first asked for."""
 
+import copy
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -39,6 +40,7 @@ class Joined:
         sets = (Sets(side.sets.sets, vocabulary.codes(side.sets)) for side in (gold, predictions))
         self.coding = Coding(vocabulary.labels, vocabulary.declared, *sets)
         self._kept: dict[Any, Any] = {}
+        self._spellings: dict[str, str] = {}
         if show is not None:
             self.sides(show)
 
@@ -50,7 +52,20 @@ class Joined:
 
     def field(self, name: str) -> Field:
         found: Field = self.once(("field", name), lambda: self._field(name))
+        if self._spellings and found.predicted and (found.is_labels or self.labels(name)):
+            return found._replace(values=list(map(self._respelt, found.values)))
         return found
+
+    def respelt(self, spellings: dict[str, str]) -> "Joined":
+        """The same rows, whose fields give these predicted labels in other spellings."""
+        other = copy.copy(self)
+        other._spellings = spellings
+        return other
+
+    def _respelt(self, value: Any) -> Any:
+        if isinstance(value, list) and all(isinstance(label, str) for label in value):
+            return sorted(set(map(self._respelt, value)))
+        return self._spellings.get(value, value) if isinstance(value, str) else value
 
     def has(self, name: str) -> bool:
         """Without a search of late rows."""
