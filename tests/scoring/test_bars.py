@@ -176,3 +176,14 @@ def test_losing_false_positives_is_no_pass(bar, rule):
         return scored(*runs, baseline=right, **rule).judge(bar).outcome
 
     assert (outcome(lost=90), outcome(lost=1)) == ("underpowered", "pass")
+
+
+@pytest.mark.parametrize("measure", ["macro_f1", "micro_f1"])
+def test_a_pass_that_rests_on_absent_rows_says_so(measure):
+    right = (45, "x", "x", "a"), (45, "y", "y", "a")
+    wrong, dropped = (scored(*right, (10, "x", given, "a")) for given in ("y", ABSENT))
+    assert wrong.judge(f"{measure}>=0.93").outcome == "fail"
+    verdict = dropped.judge(f"{measure}>=0.93")
+    assert (verdict.outcome, verdict.value) == ("pass", dropped.measure(measure).value)
+    assert "but it would not pass if the 10 absent rows had been given one wrong label" in verdict.detail
+    assert "would not pass" not in dropped.judge(f"{measure}>=0.85").detail

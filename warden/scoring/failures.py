@@ -111,18 +111,20 @@ def decide(score: Score, quantity: Quantity, bar: Bar, rule: Rule) -> Verdict:
 
 
 def _despite_absent_rows(verdict: Verdict, score: Score, quantity: Quality | Change, bar: Bar, rule: Rule) -> Verdict:
-    """A miss on another label costs this one nothing, so losing its false positives would otherwise be a pass."""
+    """An absent row is a plain miss, which costs less than a wrong label, so losing wrong rows can raise a value.
+
+    It costs another label's precision and F1 nothing, so those can't pass by it. Macro-F1 and micro-F1 do, and say so.
+    """
     kind, label = quantity.metric
-    if kind not in ("precision", "f1") or bar.comparison != ">=":
+    if kind not in ("precision", "f1", "macro_f1", "micro_f1") or bar.comparison != ">=":
         return verdict
     worst = _at_their_worst(score, quantity.metric, bar, score.predictions.absent)
     if bars.decide(worst, quantity, bar, rule, in_full=False).outcome == "pass":
         return verdict
-    doubt = (
-        f"but it would not pass if the {counted(score.absent, 'absent row')} had been wrongly given "
-        f"{quoted(label)}: restore their predictions"
-    )
-    return msgspec.structs.replace(noted(verdict, doubt), outcome="underpowered")
+    given = "given one wrong label a row" if label is None else f"wrongly given {quoted(label)}"
+    rows = counted(score.absent, "absent row")
+    doubt = f"but it would not pass if the {rows} had been {given}: restore their predictions"
+    return msgspec.structs.replace(noted(verdict, doubt), outcome="pass" if label is None else "underpowered")
 
 
 def _held_to(required: Bar, verdict: Verdict, score: Score) -> Verdict:

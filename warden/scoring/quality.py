@@ -83,7 +83,7 @@ class Quality(NamedTuple):
         return None if self.metric.label is None else score.vocabulary.code(self.metric.label)
 
     def measure(self, score: Score, comparison: str) -> Measurement:
-        """Absent rows never help: they count as wrong under "at least", and as right under "at most"."""
+        """Absent rows count as misses under "at least", and as right under "at most"."""
         outcomes, kind = score.outcomes(absent_right=comparison == "<="), self.metric.kind
         found = self.metric.of(outcomes.counts)
         unmeasured = score.unmeasured if kind in ("macro_f1", "min_recall") else []
