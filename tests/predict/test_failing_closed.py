@@ -191,3 +191,24 @@ def test_the_report_tells_a_failed_row_from_one_with_no_label(tmp_path):
     ]
     assert "failed: timeout" in page
     assert "3 rows ·" not in page  # the file has a row for each failure too
+
+
+def test_a_failed_row_is_not_called_absent(tmp_path):
+    rows, made = answering("xy" * 5 + "!y")
+    del made.rows[-1]
+    score = warden.score(rows, made)
+    for bar in ("rate[predicted=x]<=0.1", "p50[latency_ms]<=1000"):
+        said = score.judge(bar).detail
+        assert "absent or blank: 1 row, counted against the bar (r11)" in said
+        assert "no answer, as it failed: 1 row, counted against the bar (r10)" in said
+
+    (tmp_path / "gold.csv").write_text("id,gold\n" + "".join(f"{row['id']},{row['gold']}\n" for row in rows))
+    options = ["--misses", "misses.csv", "--bar", "rate[predicted=x]<=0.9", "--html", "page.html"]
+    done = command("score", "gold.csv", made.save(tmp_path / "made.jsonl"), *options, cwd=tmp_path)
+    assert (tmp_path / "misses.csv").read_text("utf-8-sig").replace('"', "").splitlines() == [
+        "id,gold,predicted,absent,failure",
+        "r10,x,,,error",
+        "r11,y,,yes,",
+    ]
+    assert "  absent or blank: 1 row\n  failed: 1 row\n" in done.stdout
+    assert "1 failed, counted against the bar" in (tmp_path / "page.html").read_text()

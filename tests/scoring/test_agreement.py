@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import rankdata
 
 import warden
+from tests.support import warden as command
 from warden.outcomes import Failed, Pending, WrongCall
 from warden.stats.agreement import Ratings
 
@@ -160,3 +161,21 @@ def test_on_many_rows_the_bounds_on_a_scale_are_a_bootstraps(level):
     spread = np.std([float(alpha(each).value) for each in rng.multinomial(6000, counts / 6000, 600)])
     low, high, _ = alpha(counts).estimate.bounds(0.95)
     assert high - low == pytest.approx(2 * 1.645 * spread, rel=0.1)
+
+
+@pytest.mark.parametrize("blank", ["", None])
+def test_a_named_annotator_who_rated_nothing_is_refused(blank):
+    names = ["ann", "bo", "cy"]
+    rows = [{"id": n, "gold": a, "ann": a, "bo": b, "cy": blank} for n, (a, b) in enumerate(TONE)]
+    mapped = [{"annotators": {name: row[name] for name in names}} for row in rows]
+    for source, named in [(rows, names), (mapped, names), (warden.read_gold(rows, annotators=names), None)]:
+        with pytest.raises(Failed, match=r'has no (rating by|annotator) "cy"'):
+            warden.agree(source, annotators=named)
+    assert warden.agree(rows, annotators=names[:2]).raw.value == 0.8
+
+
+def test_the_page_names_the_level_of_alpha(tmp_path):
+    (tmp_path / "ratings.csv").write_text("id,a,b\n1,1,1\n2,2,3\n3,3,3\n")
+    done = command("agree", "ratings.csv", "--level", "interval", "--html", "page.html", cwd=tmp_path)
+    assert "alpha (interval)" in done.stdout
+    assert "alpha (interval)" in (tmp_path / "page.html").read_text()

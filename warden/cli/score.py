@@ -87,8 +87,8 @@ def command(
         unjudged = [score.measure(name) for name in names]
         summary, measures = score.summary(), _others(score, judged, unjudged)
         if misses:
-            kept = [True] * 4 + [score.by is not None, options["show"] is not None]
-            header = _kept(kept, ["id", "gold", "predicted", "absent", "group", "text"])
+            kept = [True] * 4 + [score.by is not None, options["show"] is not None, bool(score.predictions.failures)]
+            header = _kept(kept, ["id", "gold", "predicted", "absent", "group", "text", "failure"])
             write_rows("--misses", misses, score.misses(), header, lambda miss: [_kept(kept, _cells(miss))])
     return finish(
         f"{predictions.name} against {gold.name}",
@@ -125,8 +125,9 @@ def _document(score: "Score", measures: Sequence[MeasureSummary]) -> dict[str, A
 
 
 def _cells(miss: Miss) -> list[str]:
-    absent = "yes" if miss.predicted is None else ""
-    return [miss.id, "|".join(miss.gold), "|".join(miss.predicted or ()), absent, miss.group or "", miss.text or ""]
+    absent = "yes" if miss.predicted is None and not miss.failure else ""
+    optional = [cell or "" for cell in (miss.group, miss.text, miss.failure)]
+    return [miss.id, "|".join(miss.gold), "|".join(miss.predicted or ()), absent, *optional]
 
 
 def _kept(kept: list[bool], cells: list[str]) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from click import style
 
 from warden.labels.live import tallied
-from warden.report.wording import measure_title
+from warden.report.wording import coefficient_title, measure_title
 from warden.scoring.summary import AgreementSummary, Figure, MeasureSummary, ScoreSummary, Source, Summary
 from warden.text import columns, counted, one_line, shortened, some
 from warden.verdict import number, percent
@@ -68,8 +68,9 @@ def measure_lines(summary: MeasureSummary) -> Iterator[str]:
     yield from ["", style(one_line(summary.name), bold=True), *(f"  {line}" for line in columns(rows, "<><<"))]
     if summary.group_count > _SHOWN_ROWS:
         yield f"  and {counted(summary.group_count - _SHOWN_ROWS, 'better group')}"
-    if summary.unknown:
-        yield f"  absent or blank: {counted(summary.unknown, 'row')}"
+    for why, count in [("absent or blank", summary.unknown - summary.failed), ("failed", summary.failed)]:
+        if count:
+            yield f"  {why}: {counted(count, 'row')}"
 
 
 def agreement_lines(summary: AgreementSummary) -> Iterator[str]:
@@ -82,9 +83,8 @@ def agreement_lines(summary: AgreementSummary) -> Iterator[str]:
         ],
         "<<",
     )
-    level = "" if summary.level == "nominal" else f" ({summary.level})"
     rows = [
-        _figure_cells(measure_title(kind) + level * (kind == "alpha"), figure, _name(summary.lowest.get(kind)))
+        _figure_cells(coefficient_title(kind, summary.level), figure, _name(summary.lowest.get(kind)))
         for kind, figure in summary.metrics.items()
     ]
     header = ["", "lowest" if summary.lowest else "value", _bounds_title(summary.confidence), ""]

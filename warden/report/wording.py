@@ -40,6 +40,10 @@ def measure_title(name: str) -> str:
     return _TITLES.get(name, name)
 
 
+def coefficient_title(name: str, level: str) -> str:
+    return measure_title(name) + (f" ({level})" if name == "alpha" and level != "nominal" else "")
+
+
 def verdict_title(verdict: Verdict) -> str:
     return measure_title(verdict.measure) + ("" if verdict.group is None else f": {verdict.group}")
 

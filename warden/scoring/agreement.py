@@ -18,7 +18,7 @@ from warden.labels.reader import Rows
 from warden.labels.spelling import declared_labels
 from warden.labels.values import Values
 from warden.measure import Measure
-from warden.outcomes import Pending, WrongCall
+from warden.outcomes import Failed, Pending, WrongCall
 from warden.scoring import bars, describe_agreement
 from warden.scoring.names import Level, Name
 from warden.scoring.patterns import Integers
@@ -100,11 +100,13 @@ def read_and_agree(
         flags = reading.option("per_label", True)
         raise WrongCall(f"{flags} asks yes or no of each label, and {reading.option('level', level)} needs a scale.")
     items: Items
+    named = annotators if annotators and len(annotators) > 1 else ()
     if isinstance(source, Gold):
         items, known = source, {rater.column: (rater, codes) for rater, codes in source.ratings}
         rated = [Place(column, column) for column, (rater, _) in known.items() if rater.sets]
         as_read = annotators is None and not dimensions and len(rated) > 1
         found = rated if as_read else places(items.table, annotators, dimensions)
+        named = list(known) if as_read else named
         columns: list[tuple[Place, Values | Ratings, Any]] = []
         for place in found:
             if place.column in known and place.annotator and not dimensions:
@@ -120,8 +122,7 @@ def read_and_agree(
         columns = list(zip(found, encoders, items.read(encoders, by, cluster), strict=True))
     _refuse_totals(items, level)
     read = annotations(items, columns, annotators, dimensions)
-    if not any(dimension.annotators for dimension in read.dimensions):
-        raise Pending(f"No annotator has rated a row of {items.table.source} yet.")
+    _refuse_unrated(items, read, named)
     design = Design(items, rule, _grouping(items, "by", by), _grouping(items, "cluster", cluster), each)
     asked = questions(read, per_label, level, items.reading)
     return Agreement(design, Rated(read, asked, ", ".join(place.column for place in found), level))
@@ -132,6 +133,18 @@ def _refuse_totals(items: Items, level: Level) -> None:
     if level != "nominal" and (id := next(filter(_TOTALS.fullmatch, items.ids), None)):
         line = int(items.lines[items.ids.index(id)])
         raise items.table.malformed(line, f"{quoted(id)} looks like a row of totals. Remove it, or give it another id.")
+
+
+def _refuse_unrated(items: Items, read: Annotations, named: Sequence[str]) -> None:
+    """The others' agreement would otherwise pass for that of everyone named."""
+    active = {who for dimension in read.dimensions for who in dimension.annotators}
+    if not active:
+        raise Pending(f"No annotator has rated a row of {items.table.source} yet.")
+    if idle := [quoted(who) for who in named if who not in active]:
+        raise Failed(
+            f"{items.table.source} has no rating by {some(idle)}. Fill in the ratings, or name only the annotators "
+            "who have rated."
+        )
 
 
 def _grouping(items: Items, role: Role, column: str | None) -> Grouping | None:

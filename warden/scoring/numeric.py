@@ -14,7 +14,7 @@ from warden.labels.values import LARGEST_NUMBER
 from warden.power import Measurement
 from warden.scoring.names import Name
 from warden.scoring.patterns import Mask
-from warden.scoring.rates import AS_SEEN, Rows
+from warden.scoring.rates import AS_SEEN, Rows, unknown_notes
 from warden.stats import numeric
 from warden.stats.bounds import Bounds, Estimate, Floats
 from warden.text import counted
@@ -80,9 +80,7 @@ class Numeric:
             notes.append(f"past the bar: {score.listed(past)}")
         if verdict.more_rows and rule.by_bounds and not Name(self.statistic).percentile:
             notes.append("it will take more if those rows hold values far larger than these")
-        if count := int(np.count_nonzero(unknown)):
-            notes.append(f"absent or blank: {counted(count, 'row')}, counted against the bar ({score.listed(unknown)})")
-        return notes
+        return notes + unknown_notes(score, unknown)
 
 
 def _known(value: float | None) -> float | None:

@@ -91,16 +91,18 @@ class Rate:
         rows, hit, unknown, _ = self.tallied(score, comparison)
         total, hits = int(np.count_nonzero(rows)), int(np.count_nonzero(hit))
         is_count, among = self.statistic == "count", self.among.described
+        failed = rows & score.own(score.predictions.with_failure())
+        failed_or = "failed, or " if failed.any() else ""
         return Measurement(
             title=self.title,
             exact=Fraction(hits) if is_count and total else ratio(hits, total),
             why=f"there is no row {among}".rstrip(),
             basis=f"{'' if is_count else f'{hits:,} '}of {counted(total, 'row')} {among}".rstrip(),
-            rows=int(np.count_nonzero(rows & (~unknown | score.own(score.predictions.with_failure())))),
+            rows=int(np.count_nonzero((rows & ~unknown) | failed)),
             rows_are=among,
             estimator=lambda: rate_of_rows(hit[rows], None if score.clusters is None else score.clusters[rows]),
             count_of=total if is_count else None,
-            doubt="" if (rows & ~unknown).any() else "every row of it is absent or blank",
+            doubt="" if (rows & ~unknown).any() else f"every row of it {failed_or}is absent or blank",
         )
 
     def notes(self, score: Score, bar: Bar, rule: Rule, verdict: Verdict) -> list[str]:
@@ -112,8 +114,7 @@ class Rate:
             notes.append(f"coverage, the share where {self.among.said}: {shown}")
         if verdict.outcome != "pass" and against.any():
             notes.append(f"{'counted' if bar.comparison == '<=' else 'missed'}: {score.listed(against)}")
-        if count := int(np.count_nonzero(unknown)):
-            notes.append(f"absent or blank: {counted(count, 'row')}, counted against the bar ({score.listed(unknown)})")
+        notes += unknown_notes(score, unknown)
         if not self.where.truth.holds.any():
             notes.append(f"no row at all meets {self.where.said}: check its spelling if some should")
         if verdict.outcome == "underpowered" and bar.comparison == "<=" and not bar.threshold and verdict.value == 0:
@@ -123,6 +124,15 @@ class Rate:
     def coverage_for(self, comparison: str) -> Rate | None:
         """Under "at least" the hits are the good rows, so only the plan can say which rows are deserving."""
         return None if comparison == ">=" and self.deserving is None else self.coverage
+
+
+def unknown_notes(score: Score, unknown: Mask) -> list[str]:
+    failed = score.own(score.predictions.with_failure())
+    return [
+        f"{why}: {counted(int(np.count_nonzero(rows)), 'row')}, counted against the bar ({score.listed(rows)})"
+        for why, rows in [("absent or blank", unknown & ~failed), ("no answer, as it failed", unknown & failed)]
+        if rows.any()
+    ]
 
 
 def coverage_name(name: str) -> str:

@@ -99,6 +99,7 @@ class _Facing(NamedTuple):
             rows=whole.rows,
             hits=whole.hits,
             unknown=int(np.count_nonzero(unknown)),
+            failed=int(np.count_nonzero(unknown & score.own(score.predictions.with_failure()))),
             ids=ids,
             coverage=_Facing(score, coverage, ">=").summary() if coverage else None,
             confidence=score.rule.level,

@@ -154,7 +154,8 @@ class MeasureSummary(msgspec.Struct, frozen=True, kw_only=True, tag="measure", t
     figure: Figure  # a count's bounds are those of its rate, times `rows`
     rows: int  # the denominator
     hits: int | None = None  # the numerator of a rate or a count
-    unknown: int = 0  # rows that are absent or blank, and so were counted against the bar
+    unknown: int = 0  # rows that failed, or are absent or blank, and so were counted against the bar
+    failed: int = 0  # of `unknown`
     ids: list[str] = []  # the first KEPT_MISSES rows that count against the bar
     coverage: "MeasureSummary | None" = None  # beside a rate whose denominator the classifier controls
     confidence: float

@@ -6,7 +6,7 @@ from warden.report.page.charts import Scale
 from warden.report.page.markup import Child, Markup, named, section, table, tag
 from warden.report.page.measures import Judged, tiles
 from warden.report.page.parts import SHOWN_ROWS, about, bounds_note, estimate, group_rows, kept_note, label_list
-from warden.report.wording import measure_title, number, span
+from warden.report.wording import coefficient_title, measure_title, number, span
 from warden.scoring.summary import AgreementSummary, Disagreement, Figure, Question
 from warden.text import counted, some
 
@@ -22,7 +22,7 @@ def agreement_figures(agreement: AgreementSummary, judged: Judged) -> Iterator[C
         bounds_note(agreement.confidence, agreement.cluster),
         bool(agreement.lowest) and "the lowest is shown, never a pooled figure",
     )
-    yield tiles(agreement.metrics, judged, agreement.lowest)
+    yield tiles(agreement.metrics, judged, agreement.lowest, {"alpha": coefficient_title("alpha", agreement.level)})
     name = _main_measure(agreement, judged)
     if len(agreement.questions) > 1:
         yield _questions(agreement, name, judged)
@@ -30,7 +30,7 @@ def agreement_figures(agreement: AgreementSummary, judged: Judged) -> Iterator[C
         groups = [
             (each.group, each.n, [_value(each.metrics, key) for key in (name, "raw")]) for each in agreement.groups
         ]
-        heads = [measure_title(name), measure_title("raw")]
+        heads = [coefficient_title(name, agreement.level), measure_title("raw")]
         yield group_rows(agreement.by, groups, heads, agreement.min_n, agreement.group_count)
     if agreement.disagreements:
         yield _disagreements(agreement)
@@ -70,7 +70,7 @@ def _questions(agreement: AgreementSummary, name: str, judged: Judged) -> Markup
     ranked = sorted(
         agreement.questions, key=lambda each: (not each.judged, figure(each).value is None, figure(each).value)
     )
-    heads = ["Question", "Rows", measure_title(name), "Interval", "Raw", "Rows in dispute"]
+    heads = ["Question", "Rows", coefficient_title(name, agreement.level), "Interval", "Raw", "Rows in dispute"]
     kinds = ["name", "number spare", "widest", "number spare", "number spare", "number"]
     note = f"Lowest first.{kept_note(len(ranked), agreement.question_count, 'lowest')}"
     return section("Each label or dimension", note, table(heads, map(row, ranked), kinds, SHOWN_ROWS))

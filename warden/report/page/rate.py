@@ -13,7 +13,8 @@ from warden.text import counted
 def measure_figures(measure: MeasureSummary, judged: Judged) -> Iterator[Child]:
     yield about(
         counted(measure.rows, "row"),
-        measure.unknown and f"{measure.unknown:,} absent or blank, counted against the bar",
+        (blank := measure.unknown - measure.failed) and f"{blank:,} absent or blank, counted against the bar",
+        measure.failed and f"{measure.failed:,} failed, counted against the bar",
         bounds_note(measure.confidence, measure.cluster),
     )
     yield tile_row(_tile(each) for each in (measure, measure.coverage) if each)

@@ -160,7 +160,8 @@ class Sweep:
                 return self._with_no_pick(name.kind, bar, rule)
             verdict = judge(self._measured(name.kind, bar.comparison), bar, rule)
             unknown = self.score.listed(self._unknown)
-            return noted(verdict, f"at {self.pick.rule}", unknown and f"absent or blank, so against the bar: {unknown}")
+            why = "failed, absent or blank" if self.score.failed else "absent or blank"
+            return noted(verdict, f"at {self.pick.rule}", unknown and f"{why}, so against the bar: {unknown}")
 
         return Measure(name.kind, self._as_reported(name.kind), self.score.rule, decide, lambda _: self)
 
