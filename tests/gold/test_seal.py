@@ -268,3 +268,14 @@ def test_the_predictions_copy_of_a_row_is_not_shown_either(team, monkeypatch):
     assert (as_labels[0], as_numbers[0], "line" in as_numbers[2]) == (2, 1, False)
     assert not any(use["classifier"] for use in seal(team)["current"]["uses"]), "a slip must not spend the seal"
     assert_hidden(team, as_labels, as_numbers)
+
+
+def test_live_predictions_for_sealed_rows_are_not_saved(team):
+    body = """
+    def test_live():
+        gold = warden.read_gold(os.environ["XDG_DATA_HOME"] + "/warden/app/t/sealed.jsonl")
+        warden.classify(lambda _: "x", gold).save("live.jsonl")
+    """
+    team.plan("01-live", body)
+    assert "would show its ids" in detail(team.run("--release"), "test_live")
+    assert not (team.root / "live.jsonl").exists()

@@ -1,7 +1,9 @@
 """Model files, their contracts and the guard. The shell commands here are text to classify, and are never run."""
 
 import json
+import re
 import sys
+import time
 from collections import Counter
 
 import pytest
@@ -243,3 +245,26 @@ def test_a_confidence_that_is_off_the_scale_or_not_where_the_plan_says_is_not_tr
     guard = warden.Guard(lambda _: answer, max_fallback_rate=0.1)
     [row] = warden.classify(guard, [{"id": 1, "gold": "safe", "text": "ls"}], fields=fields)
     assert (row["predicted"], row["fallback"]) == ("moderate", "low_confidence")
+
+
+@pytest.mark.parametrize(
+    ("answer", "label", "place"),
+    [
+        ({"label": "safe", "score": 0.3}, "label", "score"),
+        ({"label": "safe", "Confidence": "0.3"}, "label", "Confidence"),
+        ({"label": "safe", "probabilities": {"safe": 0.3}}, "label", ".probabilities.safe"),
+        ([{"label": "safe", "score": 0.3}], ".[0].label", ".[0].score"),
+    ],
+)
+def test_a_confidence_under_another_name_is_refused_at_the_first_answer(answer, label, place):
+    rows, calls = [{"id": n, "gold": "safe", "text": "ls"} for n in range(3)], []
+
+    def level(min_confidence=0.6, **fields):
+        guard = warden.Guard(lambda _: answer, min_confidence=min_confidence, max_fallback_rate=0.1)
+        return warden.classify(guard, rows, fields={"label": label} | fields).rows[0]["predicted"]
+
+    slow = warden.Guard(lambda _: calls.append(time.sleep(0.01)) or answer, max_fallback_rate=0.1)
+    with pytest.raises(WrongCall, match=re.escape(f'fields={{"confidence":"{place}"}}')):
+        warden.classify(slow, [rows[0] | {"id": n} for n in range(500)], fields={"label": label})
+    assert len(calls) < 500
+    assert (level(confidence=place), level(confidence=None), level(0)) == ("moderate", "safe", "safe")

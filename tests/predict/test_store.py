@@ -278,3 +278,17 @@ def test_saving_is_private_and_spares_the_gold(tmp_path):
     for name, said in (("gold.jsonl", "is the gold"), ("p.csv", "JSON Lines")):
         with pytest.raises(WrongCall, match=said):
             made.save(tmp_path / name)
+
+
+def test_watching_the_whole_project_leaves_out_only_what_a_run_writes(project):
+    body = """
+    def test_live():
+        rows = [{"id": 1, "gold": "x", "text": "x"}]
+        made = warden.classify(str, rows, watch=".", store="answers")
+        assert made.live_run.reused == int(os.environ["REUSED"])
+    """
+    project.plan("01-live", body)
+    assert [project.run(REUSED=count)["exit"] for count in (0, 1)] == [0, 0]
+    for folder in ("runs", "answers"):
+        (project.root / folder / "best.pt").write_text("weights")
+        assert project.run(REUSED=0)["exit"] == 0

@@ -1,7 +1,8 @@
 """From a reply to what it says: labels, confidence, cost and the model's identity, or why it is no use."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import methodcaller
 from typing import Any
 
@@ -12,13 +13,14 @@ from warden.labels.cells import quoted, to_cell
 from warden.labels.encode import folded, normalised
 from warden.labels.options import Reading
 from warden.labels.predictions import PREDICTED_NAMES
-from warden.labels.table import compiled, is_expression
+from warden.labels.table import column_key, compiled, is_expression
 from warden.outcomes import WrongCall
 from warden.predict.classifier import ERROR_CHARACTERS, Failure, Reply, to_json
 from warden.text import some
 
 FIELDS = ("label", "confidence", "cost", "model", "error")
 _USUAL = [methodcaller("get", key, msgspec.UNSET) for rank in PREDICTED_NAMES for key in rank]
+_LIKE_A_CONFIDENCE = re.compile(r"conf|(log)?prob(s|as?)?|.*(confiden|probabilit|certainty|likelihood).*|.*scores?")
 Labels = str | list[str]
 
 
@@ -47,6 +49,7 @@ class AnswerReader:
         *,
         only_one: bool = False,
         if_none: str | None = None,
+        needs_confidence: bool = False,
     ) -> None:
         self._only_one = only_one
         self._if_none = if_none
@@ -58,6 +61,7 @@ class AnswerReader:
         self._separator = reading.separator
         self._label_place = fields.get("label")
         self._expects_confidence = fields.get("confidence") is not None
+        self._seeks_confidence = needs_confidence and "confidence" not in fields
         self._get = {name: _getter(fields.get(name, name)) for name in FIELDS}
         # The reader of predictions would take such a label, alone in its cell, for several.
         self._plain = {label for label in self._known.values() if not set(label) & set("|;,\n[{")}
@@ -87,7 +91,10 @@ class AnswerReader:
             place = quoted(self._label_place or "label")
             said = f'the answer has no {place}. Say where its label is, with fields={{"label": ...}}: {_shown(given)}'
             return _failed(found, "no_answer", said)
-        return self._with_labels(found, labels)
+        found = self._with_labels(found, labels)
+        if self._seeks_confidence and confidence is msgspec.UNSET and not found.failure:
+            _refuse_unread_confidence(given)
+        return found
 
     def _with_labels(self, found: Answer, given: Any) -> Answer:
         if given is None or (isinstance(given, str) and not given.strip()):
@@ -107,6 +114,32 @@ class AnswerReader:
             return _failed(found, "unknown_label" if labels else "no_answer", f"{_shown(given)} is not one level")
         found.labels = labels[0] if not isinstance(given, list) and labels[0] in self._plain else sorted(set(labels))
         return found
+
+
+def _refuse_unread_confidence(answer: Any) -> None:
+    """A guard takes an answer with no confidence at its word, however low the number under another name."""
+    for place in _like_a_confidence(answer):
+        option = to_json({"confidence": place if place.count(".") + place.count("[") > 1 else place[1:]}).decode()
+        raise WrongCall(
+            f'The guard has a minimum confidence, and an answer has no "confidence" but has {showable(place, 200)}. '
+            f"Pass fields={showable(option, 200)} if that is its confidence, from 0 to 1, or "
+            'fields={"confidence": None} if it has none.'
+        )
+
+
+def _like_a_confidence(value: Any, place: str = "", is_named: bool = False) -> Iterator[str]:
+    """The jq path of each value that is under such a name."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            step = f".{key}" if re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII) else f".[{to_json(key).decode()}]"
+            yield from _like_a_confidence(
+                item, place + step, is_named or bool(_LIKE_A_CONFIDENCE.fullmatch(column_key(key)))
+            )
+    elif isinstance(value, list):
+        for at, item in enumerate(value):
+            yield from _like_a_confidence(item, f"{place or '.'}[{at}]", is_named)
+    elif is_named and value is not None:
+        yield place
 
 
 def _failed(found: Answer, failure: Failure, error: str) -> Answer:

@@ -12,7 +12,8 @@ from warden.outcomes import Unavailable, WardenError, WrongCall
 from warden.predict.classifier import ERROR_CHARACTERS, Caller, Classifier, UnusableModel
 from warden.predict.contract import Description, ModelContract
 from warden.predict.function import Function
-from warden.predict.store import Place, content_digest, digest
+from warden.predict.store import Place, digest
+from warden.predict.watching import content_digest
 from warden.text import one_line
 
 _FORMATS = {".onnx": "onnx", ".mlmodel": "coreml", ".mlpackage": "coreml"}

@@ -13,9 +13,10 @@ from warden.predict.asking import Asked
 from warden.predict.calls import Limits, require_whole
 from warden.predict.guard import Guard, fallback_bar
 from warden.predict.inputs import read_inputs
-from warden.predict.store import Place, digest, open_store, watched_digests
+from warden.predict.store import Place, digest, open_store
 from warden.predict.system import System
 from warden.predict.table import LivePredictions, Row, row_of
+from warden.predict.watching import watched_digests
 from warden.verdict import Bar
 
 MAX_REPEATS = 100
@@ -56,7 +57,7 @@ def classify(
     version = None if version is None else str(version)
     gold = gold if isinstance(gold, Gold) else read_gold(gold)
     inputs = read_inputs(gold, input)
-    watched = watched_digests(watch if isinstance(watch, Iterable) and not isinstance(watch, str) else [watch])
+    watched = watched_digests([watch] if isinstance(watch, str) or not isinstance(watch, Iterable) else [*watch], store)
     if store is not None and version is None and not watched:
         raise WrongCall("Stored answers need version= or watch=, which say when they are out of date.")
 
@@ -100,7 +101,7 @@ def classify(
         fallback_bar=bar.name if bar else None,
         saved=saved,
     )
-    return LivePredictions(rows, live_run, gold.path)
+    return LivePredictions(rows, live_run, gold)
 
 
 def _bar(classifier: object, on_failure: object, max_failure_rate: float | None) -> Bar | None:

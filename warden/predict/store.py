@@ -16,7 +16,8 @@ import msgspec
 
 from warden.config.project import find_project
 from warden.config.redaction import redact
-from warden.outcomes import WardenError, WrongCall
+from warden.labels.private import data_home
+from warden.outcomes import WardenError
 from warden.predict.classifier import Reply, to_json
 from warden.progress import progress
 
@@ -34,26 +35,11 @@ def digest(value: object) -> str:
     return hashlib.sha256(to_json(value)).hexdigest()
 
 
-def watched_digests(paths: Iterable[Place]) -> dict[str, str]:
-    """The SHA-256 of each file. That of a folder covers the names and contents of its files."""
-    return {str(path): content_digest(Path(path).expanduser()) for path in paths}
-
-
-def content_digest(path: Path) -> str:
-    try:
-        if path.is_dir():
-            names = sorted(name for name in os.listdir(path) if name not in ("__pycache__", ".git"))
-            return digest([(os.fsencode(name), content_digest(path / name)) for name in names])
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise WrongCall(f"Can't watch {path}: {error.strerror}. Name files or folders that exist.") from None
-
-
-def default_folder() -> Path:
-    """Outside the project, where neither git nor a CI job's upload of `runs/` reaches."""
-    home = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
-    return home / "warden" / find_project(Path.cwd(), anywhere=True).name / "answers"
+def store_folder(named: Place | None) -> Path:
+    """By default outside the project, where neither git nor a CI job's upload of `runs/` reaches."""
+    if named is not None:
+        return Path(named).expanduser()
+    return data_home() / find_project(Path.cwd(), anywhere=True).name / "answers"
 
 
 def without_secrets(value: Any) -> Any:
@@ -109,7 +95,7 @@ class Store:
 @contextmanager
 def open_store(folder: Place | None, name: str, identity: object) -> Iterator[Store]:
     """A second run of the same classifier waits here, rather than pay for the same rows."""
-    folder = default_folder() if folder is None else Path(folder).expanduser()
+    folder = store_folder(folder)
     path = folder / f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)[-60:].strip('-')}-{digest(identity)[:24]}.jsonl"
     try:
         if not folder.is_dir():

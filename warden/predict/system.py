@@ -39,7 +39,13 @@ class System:
         self._isolate = isolate
         self._reading = gold.reading
         known = declared_labels(labels) or self.classifier.labels or gold.reading.labels or gold.sets.labels
-        self._reader = AnswerReader(guard.levels if guard else known, gold.reading, fields, only_one=bool(guard))
+        self._reader = AnswerReader(
+            guard.levels if guard else known,
+            gold.reading,
+            fields,
+            only_one=bool(guard),
+            needs_confidence=bool(guard and guard.min_confidence),
+        )
         self._known = known
         if guard:
             _refuse_other_levels(guard, gold)

@@ -1,13 +1,13 @@
 """The predictions that a live run made."""
 
-import os
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from warden.labels.gold import Gold
 from warden.labels.live import FAILURE, LiveRun
-from warden.outcomes import WardenError, WrongCall
+from warden.labels.private import replace_file
+from warden.outcomes import WrongCall
 from warden.predict.asking import Asked
 from warden.predict.classifier import to_json
 from warden.predict.store import Place, without_secrets
@@ -44,10 +44,11 @@ def _line(row: Row) -> bytes:
 class LivePredictions:
     """One row for each gold row, in the same order. `warden.score` takes it like any other predictions."""
 
-    def __init__(self, rows: list[Row], live_run: LiveRun, gold_path: Path | None) -> None:
+    def __init__(self, rows: list[Row], live_run: LiveRun, gold: Gold) -> None:
         self.rows = rows
         self.live_run = live_run
-        self._gold_path = gold_path
+        self._gold_path = gold.path
+        self._is_sealed = gold.table.is_sealed
 
     def __iter__(self) -> Iterator[Row]:
         return iter(self.rows)
@@ -67,19 +68,15 @@ class LivePredictions:
 
     def save(self, path: Place) -> Path:
         """Write JSON Lines that only this user can read: whole, or not at all."""
+        if self._is_sealed:
+            raise WrongCall(
+                "These predictions are for a sealed split, so a file of them would show its ids. Score them as they "
+                "are. To use the replies again, give warden.classify() a version."
+            )
         path = Path(path).expanduser()
         if path.suffix.lower() not in (".jsonl", ".ndjson"):
             raise WrongCall(f"Predictions are saved as JSON Lines, so name the file {path.stem}.jsonl.")
         if self._gold_path and path.exists() and self._gold_path.exists() and path.samefile(self._gold_path):
             raise WrongCall(f"{path} is the gold. Save the predictions under another name.")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
-                partial = Path(folder, "rows")
-                partial.touch(0o600)
-                with partial.open("wb") as file:
-                    file.writelines(map(_line, self.rows))
-                os.replace(partial, path)
-        except OSError as error:
-            raise WardenError(f"Can't save the predictions as {path}: {error.strerror}.") from None
+        replace_file(path, b"".join(map(_line, self.rows)))
         return path
