@@ -24,7 +24,7 @@ _HOMES = {
     "invariant": "warden.predict.invariance",
     "pending": "warden.outcomes",
     "read_gold": "warden.labels.gold",
-    "score": "warden.scoring.score",
+    "score": "warden.scoring.assemble",
     "shadow_queue": "warden.scoring.shadow.queue",
     "shadow_score": "warden.scoring.shadow.score",
     "size": "warden.scoring.size",
@@ -55,7 +55,7 @@ if TYPE_CHECKING:
     from warden.probes.wait import wait_until as wait_until
     from warden.runner.declaration import Plan as Plan
     from warden.scoring.agreement import agree as agree
-    from warden.scoring.score import score as score
+    from warden.scoring.assemble import score as score
     from warden.scoring.shadow.queue import shadow_queue as shadow_queue
     from warden.scoring.shadow.score import shadow_score as shadow_score
     from warden.scoring.size import size as size

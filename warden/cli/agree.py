@@ -9,13 +9,22 @@ import msgspec
 
 from warden.cli.ending import check_of, finish
 from warden.cli.listing import check_destinations, write_rows
-from warden.cli.options import INPUT, OUTPUT, listed, one_thread, reading_options, rule_options, take_reading, take_rule
+from warden.cli.options import (
+    INPUT,
+    OUTPUT,
+    listed,
+    one_thread,
+    parsed_bars,
+    reading_options,
+    rule_options,
+    take_reading,
+    take_rule,
+)
 from warden.cli.output import json_option
 from warden.progress import progress
 from warden.scoring.names import Level, Name
 from warden.scoring.summary import Disagreement
 from warden.text import counted
-from warden.verdict import Bar
 
 if TYPE_CHECKING:
     from warden.scoring.agreement import Agreement
@@ -64,9 +73,7 @@ def command(
     one_thread()
     from warden.scoring.agreement import read_and_agree
 
-    parsed = [Bar.parse(bar) for bar in bars]
-    for bar in parsed:
-        Name.of_agreement(bar.measure).check(bar)
+    parsed = parsed_bars(bars, Name.of_agreement)
     check_destinations({"--disagreements": disagreements, "--html": html}, [gold])
     reading, rule = take_reading(options), take_rule(options)
     options |= {name: listed(options[name]) for name in ("annotators", "dimensions")}

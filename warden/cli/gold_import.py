@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from warden.cli import gold_options as options
+from warden.cli.options import INPUT, encoding_option, id_option, separator_option
 from warden.cli.output import json_option, print_json, print_lines
 from warden.labels.options import Blank, Reading
 from warden.text import counted, one_line, some
@@ -19,7 +20,7 @@ Examples:
 
 @click.command("import", epilog=EXAMPLES, short_help="Bring in labels from a file or Label Studio.")
 @options.data_set_argument
-@click.argument("file", type=options.INPUT)
+@click.argument("file", type=INPUT)
 @options.labels_option
 @options.multi_option
 @click.option("--map", "renames", multiple=True, metavar="OLD=NEW", help="Rename a label; OLD= drops it. Repeatable.")
@@ -29,11 +30,11 @@ Examples:
 )
 @options.show_option
 @options.keep_option
-@options.id_option
-@options.separator_option
+@id_option
+@separator_option
 @click.option("--blank", type=click.Choice(["unlabelled", "none"]), help="What a blank cell of labels means.")
 @click.option("--ignore-case", is_flag=True, help="Take labels that differ only in case as one.")
-@options.encoding_option
+@encoding_option
 @json_option
 def command(
     data_set: str,

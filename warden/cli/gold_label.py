@@ -9,6 +9,7 @@ import click
 import msgspec
 
 from warden.cli import gold_options as options
+from warden.cli.options import INPUT, encoding_option, id_option
 from warden.cli.output import json_option, print_json, print_lines
 from warden.outcomes import WrongCall
 from warden.text import counted, one_line, some
@@ -24,7 +25,7 @@ Examples:
 
 @click.command("label", epilog=EXAMPLES, short_help="Label rows in the terminal.")
 @options.data_set_argument
-@click.option("--from", "file", type=options.INPUT, help="The rows, in any file that Warden reads.")
+@click.option("--from", "file", type=INPUT, help="The rows, in any file that Warden reads.")
 @click.option("--sql", "query", metavar="QUERY", help="The rows, from a read-only query on DATABASE_URL.")
 @options.labels_option
 @options.multi_option
@@ -34,8 +35,8 @@ Examples:
 @click.option("--annotator", metavar="NAME", help="Whose answers these are. [default: your login]")
 @options.show_option
 @options.keep_option
-@options.id_option
-@options.encoding_option
+@id_option
+@encoding_option
 @json_option
 def command(
     data_set: str,

@@ -1,13 +1,12 @@
 """`warden gold leaks`."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
 
-from warden.cli import gold_options as options
+from warden.cli.options import INPUT, encoding_option, id_option, one_thread, separator_option
 from warden.cli.output import json_option, print_json, print_lines
 from warden.labels.options import Reading
 from warden.outcomes import EXIT_FAILED
@@ -21,17 +20,17 @@ Examples:
 
 
 @click.command("leaks", epilog=EXAMPLES, short_help="Find evaluation rows that are in the training data.")
-@click.argument("evaluation", type=options.INPUT, metavar="EVAL")
-@click.argument("training", type=options.INPUT, metavar="TRAIN")
+@click.argument("evaluation", type=INPUT, metavar="EVAL")
+@click.argument("training", type=INPUT, metavar="TRAIN")
 @click.option("--text", multiple=True, metavar="COLUMN", help="The text. Repeat it to join several; '' for none.")
 @click.option("--group", multiple=True, metavar="COLUMN", help="Groups that must not be on both sides. Repeatable.")
 @click.option("--time", metavar="COLUMN", help="Refuse training rows later than the earliest evaluation row.")
 @click.option("--near", type=float, default=0.8, metavar="X", help="The similarity of near-duplicates. [default: 0.8]")
 @click.option("--allow", multiple=True, metavar="KIND", help="Report this kind of leak, and don't fail on it.")
-@options.id_option
+@id_option
 @click.option("--gold-column", metavar="COLUMN", help="The column of labels.")
-@options.separator_option
-@options.encoding_option
+@separator_option
+@encoding_option
 @json_option
 def command(
     evaluation: Path, training: Path, separator: str | None, encoding: str | None, as_json: bool, **choices: Any
@@ -40,7 +39,7 @@ def command(
 
     The kinds are id, group, exact, normalised, near, within, time and labels. A sealed split shows only counts.
     """
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting its threads slows numpy's import, for no gain here
+    one_thread()
     from warden.gold.leaks import KINDS, find_leaks
 
     reading = Reading(separator=separator, encoding=encoding, from_command_line=True)

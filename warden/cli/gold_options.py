@@ -1,25 +1,19 @@
 """Options that several `warden gold` commands take."""
 
-import csv
 import getpass
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from warden.cli.options import listed, one_thread
 from warden.outcomes import WrongCall
 
 if TYPE_CHECKING:
     from warden.gold.dataset import DataSet, Dimension
 
-INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
-
 data_set_argument = click.argument("data_set")
-id_option = click.option("--id", metavar="COLUMN", help="The id column. In a file, any COLUMN may be a jq expression.")
-encoding_option = click.option("--encoding", metavar="NAME", help="The file's encoding, if it isn't UTF-8.")
-separator_option = click.option("--separator", metavar="TEXT", help="What stands between several labels in one cell.")
 labels_option = click.option(
     "--labels", multiple=True, metavar="[DIMENSION=]A,B,...", help="The vocabulary. Repeat it for more dimensions."
 )
@@ -40,7 +34,7 @@ keep_option = click.option(
 
 
 def open_data_set(name: str, labels: Sequence[str] = (), multi: Sequence[str] = ()) -> "DataSet":
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting its threads slows numpy's import, for no gain here
+    one_thread()
     from warden.config.project import find_project
     from warden.gold.dataset import DataSet
 
@@ -66,16 +60,15 @@ def _dimensions(labels: Sequence[str], multi: Sequence[str], before: Sequence["D
     from warden.gold.dataset import Dimension
     from warden.labels.encode import folded
     from warden.labels.spelling import declared_labels
-    from warden.text import one_line
 
     found = {dimension.name: msgspec.structs.replace(dimension) for dimension in before}
     named = set()
     for text in labels:
-        name, listed = match.groups() if (match := re.fullmatch(r"\s*([\w-]+)\s*=(.*)", text)) else ("", text)
-        if name in found and len(found) > 1 and not listed.strip():
+        name, names = match.groups() if (match := re.fullmatch(r"\s*([\w-]+)\s*=(.*)", text)) else ("", text)
+        if name in found and len(found) > 1 and not names.strip():
             del found[name]
             continue
-        vocabulary = list(declared_labels(next(csv.reader([one_line(listed)], skipinitialspace=True), [])) or ())
+        vocabulary = list(declared_labels(listed(names)) or ())
         if name in named or len(set(map(folded, vocabulary))) < len(vocabulary):
             raise WrongCall("Declare each dimension in one --labels, with labels that differ in more than case.")
         named.add(name)

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from warden.cli import gold_options as options
+from warden.cli.options import INPUT, encoding_option, id_option
 from warden.cli.output import json_option, print_json, print_lines
 from warden.text import columns, counted, one_line
 
@@ -26,9 +27,9 @@ Examples:
 @click.option("--recent", type=click.IntRange(min=0), metavar="N", help="Give the sealed split the N latest rows.")
 @click.option("--time", metavar="COLUMN", help="The column of times, for --recent.")
 @click.option("--hold-out", multiple=True, metavar="GROUP", help="Give the sealed split this group. Repeatable.")
-@click.option("--from", "file", type=options.INPUT, help="Split this file, and not the data set's gold.")
-@options.id_option
-@options.encoding_option
+@click.option("--from", "file", type=INPUT, help="Split this file, and not the data set's gold.")
+@id_option
+@encoding_option
 @json_option
 def command(data_set: str, sizes: tuple[str, ...], file: Path | None, as_json: bool, **choices: Any) -> int:
     """Divide the gold of DATA_SET into a file for each split. ROWS is a number, or `rest`.

@@ -1,16 +1,19 @@
-"""The options that the commands that judge files share."""
+"""The options that the commands that read rows share."""
 
 import csv
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from warden.labels.options import Reading
 from warden.text import one_line
-from warden.verdict import Rule
+from warden.verdict import Bar, Rule
+
+if TYPE_CHECKING:
+    from warden.scoring.names import Name
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
@@ -46,11 +49,18 @@ rule_options = _stacked(
     click.option("--cluster", metavar="COLUMN", help="Rows that share a value here are not independent."),
 )
 labels_option = click.option("--labels", metavar="A,B,...", help="Declare every label that the gold may use.")
+separator_option = click.option("--separator", metavar="TEXT", help="What stands between several labels in one cell.")
+encoding_option = click.option("--encoding", metavar="NAME", help="The encoding of a file that isn't UTF-8.")
+id_option = click.option("--id", metavar="COLUMN", help="The id column. In a file, any COLUMN may be a jq expression.")
 file_options = _stacked(
-    click.option("--id", metavar="COLUMN", help="The id column. Any COLUMN may be a jq expression."),
-    click.option("--separator", metavar="TEXT", help="What stands between several labels in one cell."),
+    id_option,
+    separator_option,
     click.option("--ignore-case", is_flag=True, help="Take labels that differ only in case as one."),
-    click.option("--encoding", metavar="NAME", help="The files' encoding, if it isn't UTF-8."),
+    encoding_option,
+)
+column_options = _stacked(
+    click.option("--gold-column", metavar="COLUMN", help="The column of gold labels."),
+    click.option("--predicted-column", metavar="COLUMN", help="The column of predicted labels."),
 )
 reading_options = _stacked(
     file_options,
@@ -69,6 +79,14 @@ def listed(text: str | None) -> list[str] | None:
     if text is None:
         return None
     return [name.strip() for name in next(csv.reader([one_line(text)], skipinitialspace=True))]
+
+
+def parsed_bars(texts: Iterable[str], name_of: Callable[[str], "Name"]) -> list[Bar]:
+    """A mistyped bar is refused before any file is read."""
+    bars = list(map(Bar.parse, texts))
+    for bar in bars:
+        name_of(bar.measure).check(bar)
+    return bars
 
 
 def take_rule(options: dict[str, Any]) -> Rule:

@@ -10,7 +10,17 @@ import msgspec
 
 from warden.cli.ending import check_of, finish
 from warden.cli.listing import check_destinations, write_rows
-from warden.cli.options import INPUT, OUTPUT, one_thread, reading_options, rule_options, take_reading, take_rule
+from warden.cli.options import (
+    INPUT,
+    OUTPUT,
+    column_options,
+    one_thread,
+    parsed_bars,
+    reading_options,
+    rule_options,
+    take_reading,
+    take_rule,
+)
 from warden.cli.output import json_option
 from warden.measure import Measure
 from warden.outcomes import WrongCall
@@ -50,8 +60,7 @@ Examples:
 @click.option("--baseline", type=INPUT, metavar="OLD_PREDICTIONS", help="Compare with these, row by row.")
 @click.option("--misses", type=OUTPUT, help="Write the wrong rows to this file.")
 @click.option("--show", metavar="COLUMN", help="Give each wrong row's text from this column, in every output.")
-@click.option("--gold-column", metavar="COLUMN", help="The column of gold labels.")
-@click.option("--predicted-column", metavar="COLUMN", help="The column of predicted labels.")
+@column_options
 @reading_options
 @json_option
 def command(
@@ -70,11 +79,9 @@ def command(
     With no bar it only measures, and exits 0.
     """
     one_thread()
-    from warden.scoring.score import read_and_score
+    from warden.scoring.assemble import read_and_score
 
-    parsed = [Bar.parse(bar) for bar in bars]
-    for bar in parsed:
-        Name.of_score(bar.measure).check(bar)
+    parsed = parsed_bars(bars, Name.of_score)
     for name in [*names, *(bar.measure for bar in parsed)]:
         if Name.of_score(name).kind.startswith(DELTA) and baseline is None:
             raise WrongCall(f"{name} compares with old predictions. Name their file with --baseline.")

@@ -15,6 +15,7 @@ from warden.cli.options import (
     file_options,
     labels_option,
     one_thread,
+    parsed_bars,
     take_reading,
     take_rule,
     verdict_options,
@@ -23,7 +24,6 @@ from warden.cli.output import json_option, print_json, print_lines
 from warden.progress import progress
 from warden.report.shadow import shadow_lines
 from warden.text import counted, one_line
-from warden.verdict import Bar
 
 _QUEUE = "  warden shadow queue old.jsonl new.jsonl --to ~/grading/queue.csv"
 _SCORE = "  warden shadow score ~/grading/queue.csv --bar 'delta_accuracy>=0' --bar 'precision[send]>=0.95'"
@@ -97,9 +97,7 @@ def score(
     from warden.scoring.shadow.graded import Graded
     from warden.scoring.shadow.score import Shadow, name_of
 
-    parsed = [Bar.parse(bar) for bar in bars]
-    for bar in parsed:
-        name_of(bar.measure).check(bar)
+    parsed = parsed_bars(bars, name_of)
     check_destinations({"--html": html}, [queue, grades])
     reading, rule = take_reading(options), take_rule(options)
     with progress("scoring"):

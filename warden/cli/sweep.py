@@ -8,11 +8,20 @@ import msgspec
 
 from warden.cli.ending import check_of, finish
 from warden.cli.listing import check_destinations, writing
-from warden.cli.options import INPUT, OUTPUT, one_thread, reading_options, take_reading, take_rule, verdict_options
+from warden.cli.options import (
+    INPUT,
+    OUTPUT,
+    column_options,
+    one_thread,
+    parsed_bars,
+    reading_options,
+    take_reading,
+    take_rule,
+    verdict_options,
+)
 from warden.cli.output import json_option
 from warden.progress import progress
 from warden.report.sweep import sweep_lines, sweep_markdown
-from warden.verdict import Bar
 
 _EXAMPLES = """\b
 Examples:
@@ -42,8 +51,7 @@ Examples:
     help="A bar on the pick's accuracy (cross-validated), coverage or queue_rate, such as 'accuracy>=0.95'.",
 )
 @verdict_options
-@click.option("--gold-column", metavar="COLUMN", help="The column of gold labels.")
-@click.option("--predicted-column", metavar="COLUMN", help="The column of predicted labels.")
+@column_options
 @reading_options
 @json_option
 def command(
@@ -65,9 +73,7 @@ def command(
     one_thread()
     from warden.scoring.sweep.sweep import name_of, read_and_sweep
 
-    parsed = [Bar.parse(bar) for bar in bars]
-    for bar in parsed:
-        name_of(bar.measure).check(bar)
+    parsed = parsed_bars(bars, name_of)
     check_destinations({"--writeup-to": writeup_to, "--html": html}, [gold, scores])
     columns = [each.rsplit("=", 1) if "=" in each else (each, None) for each in grid]
     reading, rule = take_reading(options), take_rule(options)

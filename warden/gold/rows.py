@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any
 
 from warden.gold.similar import jaccard, plain, runs
 from warden.labels.cells import MISSING, Cell, Unusable, described, is_blank, quoted
 from warden.labels.encode import folded, read_ids
-from warden.labels.files import File
 from warden.labels.gold import GOLD_NAMES
 from warden.labels.items import ID_NAMES
 from warden.labels.options import Reading
-from warden.labels.reader import as_path, open_file, open_objects
+from warden.labels.reader import open_table
 from warden.labels.table import Table, column_key
 from warden.outcomes import Pending, WrongCall
 
@@ -30,14 +30,14 @@ def open_rows(
     source: Any, what: str, reading: Reading, named: Iterable[str | None] = (), *, sealed_too: bool = False
 ) -> Table:
     """A file, a query or Python objects. Raises Pending while there is no row."""
-    if path := as_path(source):
-        file = File(path, reading)
-        if not file.exists():
-            raise Pending(f"There is no file at {file.name} yet, for the {what}.")
-        usual = [name for rank in (*ID_NAMES, *GOLD_NAMES, TEXT_NAMES, named) for name in rank if name]
-        table = open_file(file, usual, sealed_too=sealed_too)
-    else:
-        table = open_objects(source, what, reading)
+    table, _ = open_table(
+        source,
+        what,
+        reading,
+        chain(*ID_NAMES, *GOLD_NAMES, TEXT_NAMES, named),
+        lambda name: Pending(f"There is no file at {name} yet, for the {what}."),
+        sealed_too=sealed_too,
+    )
     if not table.names:
         raise Pending(f"There is no row in {table.source} yet.")
     return table

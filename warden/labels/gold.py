@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warden.labels.encode import NOTHING, Codes, GoldSets, Ratings
-from warden.labels.items import ID_NAMES as ID_NAMES
 from warden.labels.items import Items
 from warden.labels.options import Blank, Reading
 from warden.labels.reader import Rows

@@ -10,11 +10,10 @@ import numpy as np
 from warden.config.sealed_words import MASK
 from warden.labels.cells import quoted
 from warden.labels.encode import NOTHING, Codes, Encoder, Names, read_ids
-from warden.labels.files import File
 from warden.labels.index import IdIndex
 from warden.labels.options import Reading
 from warden.labels.private import how_to_label, is_split
-from warden.labels.reader import Rows, as_path, is_query, open_file, open_objects
+from warden.labels.reader import Rows, as_path, is_query, open_table
 from warden.labels.table import NothingMatched, Table
 from warden.outcomes import Failed, Pending
 from warden.progress import progress
@@ -57,17 +56,9 @@ class Items:
         if source == "" if isinstance(source, str) else source is None:
             raise Pending(f"No gold file is named yet. {_BINDS}")
         usual = [name for rank in ID_NAMES for name in rank]
-        if self.path is None:
-            self.table = open_objects(source, "gold", reading)
-        else:
-            file = File(self.path, reading)
-            if not file.exists():
-                mend = how_to_label(self.path)
-                raise Pending(
-                    f"There is no gold file at {file.name} yet. {_BINDS}" + (mend and f"\nTo make it: {mend}")
-                )
-            names = [name for name in (*usual, *expected, id, id_if_there) if name]
-            self.table = open_file(file, names, sealed_too=True)
+        names = [*usual, *expected, id, id_if_there]
+        self.table, file = open_table(source, "gold", reading, names, self._missing, sealed_too=True)
+        if file:
             if self.table.is_sealed or is_split(file.path):
                 from warden.labels.sealed import admit
 
@@ -203,6 +194,10 @@ class Items:
             numbers, *columns = (column[once] for column in (numbers, *columns))
         self.ids, self.lines = ids, numbers
         return columns
+
+    def _missing(self, name: str) -> Pending:
+        mend = how_to_label(self.path)
+        return Pending(f"There is no gold file at {name} yet. {_BINDS}" + (mend and f"\nTo make it: {mend}"))
 
     def _empty(self) -> Pending:
         if self.path is None:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,11 @@ from numpy.typing import NDArray
 
 from warden.labels.cells import Cell, is_blank, quoted
 from warden.labels.encode import NOTHING, Codes, Encoder, LabelSets, Names
-from warden.labels.files import File
 from warden.labels.gold import Gold
 from warden.labels.items import ID_NAMES, NOUNS, Grouping, Role, names_for, refuse_blank
 from warden.labels.live import FAILURE, LiveRun
 from warden.labels.options import Reading
-from warden.labels.reader import as_path, is_query, open_file, open_objects
+from warden.labels.reader import as_path, is_query, open_table
 from warden.labels.table import Table, column_key
 from warden.labels.values import Numbers
 from warden.outcomes import Failed, Unavailable, WrongCall
@@ -159,19 +159,20 @@ class Predictions:
         yield from (None if code == NOTHING else sets[code] for code in self.codes.tolist())
 
     def _open(self, source: Any, reading: Reading, named: list[str | None]) -> Table:
-        if self.path is not None:
-            file = File(self.path, reading)
-            if not file.exists():
-                raise Unavailable(f"There is no {self._what} file at {file.name}. Run the classifier to write it.")
-            table = open_file(file, [name for rank in (*ID_NAMES, *PREDICTED_NAMES, named) for name in rank if name])
-            self.sha256 = file.sha256()
-            return table
         if is_query(source):
             from warden.labels.sql import QueryRows
 
             self.sql = source.sql
             return QueryRows(source, self._gold.ids, reading, self._what)
-        return open_objects(source, self._what, reading)
+        table, file = open_table(
+            source,
+            self._what,
+            reading,
+            chain(*ID_NAMES, *PREDICTED_NAMES, named),
+            lambda name: Unavailable(f"There is no {self._what} file at {name}. Run the classifier to write it."),
+        )
+        self.sha256 = file.sha256() if file else None
+        return table
 
     def _refuse_gold_as_predictions(self, *, named: bool) -> None:
         """A file of predictions often carries the truth as well, which would score perfectly."""

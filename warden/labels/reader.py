@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +24,29 @@ def as_path(rows: object) -> Path | None:
     return Path(os.path.expanduser(rows)) if isinstance(rows, str | os.PathLike) else None
 
 
-def open_file(file: File, expected: Collection[str], *, sealed_too: bool = False) -> Table:
-    """`expected` has names that the header is likely to hold, to tell it from a title.
+def open_table(
+    source: Any,
+    what: str,
+    reading: Reading,
+    expected: Iterable[str | None],
+    missing: Callable[[str], Exception],
+    *,
+    sealed_too: bool = False,
+) -> tuple[Table, File | None]:
+    """A file, a query or Python objects. `missing` gives the error for the name of a file that isn't there.
 
+    `expected` has names that the header is likely to hold, to tell it from a title.
     A sealed split is refused unless the caller says that it shows no id or text of such rows.
     """
+    if (path := as_path(source)) is None:
+        return _open_objects(source, what, reading), None
+    file = File(path, reading)
+    if not file.exists():
+        raise missing(file.name)
+    return _open_file(file, [name for name in expected if name], sealed_too), file
+
+
+def _open_file(file: File, expected: Collection[str], sealed_too: bool) -> Table:
     with file.open() as stream:
         start = stream.read(32).removeprefix(b"\xef\xbb\xbf")
     if start.startswith(LOG_START):
@@ -58,7 +76,7 @@ def is_query(rows: object) -> bool:
     return bool(queries and isinstance(rows, queries.Query))
 
 
-def open_objects(rows: Any, what: str, reading: Reading) -> Table:
+def _open_objects(rows: Any, what: str, reading: Reading) -> Table:
     if is_query(rows):
         names = [column.name for column in rows.columns]
         if len(set(names)) < len(names):

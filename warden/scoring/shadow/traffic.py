@@ -2,19 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from itertools import compress
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
 
 from warden.labels.cells import MISSING, Cell, quoted
 from warden.labels.encode import NOTHING, Codes, LabelSets, Names, folded
-from warden.labels.files import File
 from warden.labels.items import ID_NAMES, Items
 from warden.labels.live import FAILURE
 from warden.labels.options import Reading
 from warden.labels.predictions import DRIFT_PERCENT, PREDICTED_NAMES, refuse_likelier
-from warden.labels.reader import as_path, open_file, open_objects
+from warden.labels.reader import as_path, open_table
 from warden.labels.spelling import Vocabulary
 from warden.labels.table import Table, column_key
 from warden.outcomes import Failed, Unavailable, WrongCall
@@ -27,13 +26,10 @@ _FOOTER = re.compile(r"((grand |sub)?totals?|sum)(:.*)?", re.IGNORECASE)
 
 def open_rows(source: Any, what: str, reading: Reading, named: Sequence[str | None]) -> Table:
     """A file, a query or Python objects, with all their rows."""
-    if path := as_path(source):
-        file = File(path, reading)
-        if not file.exists():
-            raise Unavailable(f"There is no file of {what} at {file.name}.")
-        table = open_file(file, [name for rank in (*ID_NAMES, *PREDICTED_NAMES, SIDES, named) for name in rank if name])
-    else:
-        table = open_objects(source, what, reading)
+    expected = chain(*ID_NAMES, *PREDICTED_NAMES, SIDES, named)
+    table, _ = open_table(
+        source, what, reading, expected, lambda name: Unavailable(f"There is no file of {what} at {name}.")
+    )
     if not table.names:
         raise Unavailable(f"There is no row in {table.source}.")
     return table

@@ -19,10 +19,11 @@ from warden.measure import Measure
 from warden.outcomes import WrongCall
 from warden.power import Measurement, judge
 from warden.scoring import describe
+from warden.scoring.assemble import read_and_score
 from warden.scoring.decimals import exact
 from warden.scoring.metrics import LabelCounts, label_counts
 from warden.scoring.names import Name
-from warden.scoring.score import Score, read_and_score
+from warden.scoring.score import Score
 from warden.scoring.summary import KEPT_LABELS, Figure
 from warden.scoring.sweep.grid import Grid, grid_of
 from warden.scoring.sweep.summary import KEPT_CELLS, Gate, GatedLabel, SweepSummary
