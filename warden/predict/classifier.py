@@ -14,6 +14,7 @@ from warden.outcomes import Failed
 MAX_ANSWER = 16_000_000  # bytes
 MAX_NESTING = 100
 ERROR_CHARACTERS = 500
+CERTAIN = 1.00001  # the highest confidence, with room for rounding. A percentage or a logit is past it
 
 Failure = Literal[
     "timeout", "error", "no_answer", "unknown_label", "not_run", "no_file", "load_error", "contract_mismatch"

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 from warden.labels.spelling import declared_labels
 from warden.outcomes import WrongCall
 from warden.predict.answers import Answer
+from warden.predict.classifier import CERTAIN
 from warden.verdict import Bar
-
-_CERTAIN = 1.00001  # with room for rounding. A percentage or a logit is past it
 
 
 class Decision(NamedTuple):
@@ -69,7 +68,7 @@ class Guard:
         """A model that gives no confidence is taken at its word, and one that gives nonsense is not."""
         if model.confidence is None:
             return model.garbled_confidence and self.min_confidence > 0
-        return self.min_confidence > 0 and not self.min_confidence <= model.confidence <= _CERTAIN
+        return self.min_confidence > 0 and not self.min_confidence <= model.confidence <= CERTAIN
 
 
 def fallback_bar(measure: str, most: object, cheat: str) -> Bar:

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
+from warden.predict.classifier import CERTAIN
 from warden.predict.contract import Description
 
 _DTYPES = {"string": object, "float": np.float32, "double": np.float64}
@@ -75,7 +76,7 @@ def _confidence(label: str, given: Any, classes: list[str] | None) -> dict[str, 
 
 def _if_probabilities(confidence: float | None, every: list[float]) -> float | None:
     """Margins and logits are not on the scale of a minimum confidence."""
-    return confidence if all(0 <= value <= 1.00001 for value in every) else None
+    return confidence if all(0 <= value <= CERTAIN for value in every) else None
 
 
 def _type(written: str) -> str:
