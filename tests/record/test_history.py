@@ -4,6 +4,7 @@ import pytest
 from warden.record import trends
 from warden.record.comparison import compare
 from warden.record.model import Check, Observation, PlanEntry, Run
+from warden.report.cautions import cautions
 from warden.verdict import Verdict
 
 
@@ -91,3 +92,15 @@ def test_only_the_newest_records_are_opened(tmp_path, monkeypatch):
     trends.add_trends(now := run(check(), number=100), tmp_path)
     assert [point.value for point in now.trends["checks/0/0"]] == list(range(80, 100))
     assert len(opened) == 20
+
+
+def test_a_vanished_check_or_bar_is_a_caution(tmp_path):
+    plain = Check(plan="01-a", name="F1 holds", outcome="pass")
+    store(tmp_path, run(check(), Check(plan="01-a", name="Rows are whole", outcome="fail"), number=1))
+    store(tmp_path, run(number=2, plans=[PlanEntry(name="02-b", path="plans/02-b.py")]))
+    trends.add_trends(now := run(plain, number=3, evidence=[]), tmp_path)
+    assert list(cautions(now)) == [
+        "Gone or renamed since the last run: 01-a: Rows are whole, 01-a: the bar on macro_f1."
+    ]
+    trends.add_trends(broken := run(Check(plan="01-a", name="01-a", outcome="error"), number=3), tmp_path)
+    assert broken.vanished == []

@@ -5,12 +5,11 @@ import re
 from collections.abc import Iterable
 
 import click
-import msgspec
 
 from warden.config.sealed_words import without_sealed
 from warden.outcomes import WardenError
 from warden.progress import out_of_the_way
-from warden.text import visible
+from warden.text import pretty_json, visible
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")
 
@@ -26,7 +25,7 @@ def print_lines(lines: Iterable[str], *, err: bool = False) -> None:
 
 def print_json(document: object) -> None:
     with out_of_the_way():
-        click.echo(msgspec.json.format(msgspec.json.encode(document)))
+        click.echo(pretty_json(document), nl=False)
 
 
 def print_error(error: WardenError, *, as_json: bool) -> None:

@@ -16,6 +16,7 @@ def merged(shards: Sequence[Run]) -> tuple[Run, list[tuple[Run, int] | None]]:
     whole = replace(first, shard=None, plans=[], checks=[], observations=[], metrics={}, evidence=[], trends={})
     whole.started, whole.seconds = min(run.started for run in shards), max(run.seconds for run in shards)
     whole.cut_short = next((run.cut_short for run in shards if run.cut_short), "")
+    whole.vanished = []
     whole.not_selected = first.shard.not_selected
     whole.notes = [f"merged from {', '.join(run.run for run in shards)}"]
     whole.notes += dict.fromkeys(note for run in shards for note in run.notes if not note.startswith("shard "))

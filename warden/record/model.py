@@ -123,6 +123,7 @@ class Run(msgspec.Struct, kw_only=True):
     metrics: dict[str, Any] = {}
     evidence: list[dict[str, Any]] = []  # summaries of what the measures were taken from
     trends: dict[str, list[Earlier]] = {}  # oldest first, by the measure's place in this record: "checks/3/0"
+    vanished: list[str] = []  # the checks and bars that these plans had when they last ran, and now lack
 
     def checks_by_step(self) -> list[tuple[PlanEntry, list[Check]]]:
         steps: list[tuple[PlanEntry, list[Check]]] = [(plan, []) for plan in self.plans]

@@ -4,13 +4,14 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
 from warden.outcomes import Refused, WardenError
 from warden.record.model import Check, Observation, Run
+from warden.text import pretty_json
 
 IMPORTS_LOG = "logs/imports.log"  # what was printed before any plan began
 _STATUSES = {"pass": "pass", "fail": "fail", "error": "fail", "skip": "skip", "underpowered": "skip"}
@@ -20,15 +21,13 @@ def now() -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
 
 
-def pretty_json(document: object) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
-
-
 def write_whole(path: Path, content: bytes) -> None:
-    """Whole or not at all."""
+    """Whole or not at all. A file that it replaces keeps its mode."""
     partial = path.with_name(f".partial-{os.getpid()}")
     try:
         partial.write_bytes(content)
+        with suppress(FileNotFoundError):
+            partial.chmod(path.stat().st_mode)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from warden.record.model import Run
-from warden.text import counted, shortened
+from warden.text import counted, one_line, shortened, some
 from warden.verdict import Verdict
 
 
@@ -27,6 +27,9 @@ def cautions(run: Run) -> Iterator[str]:
     ]
     if moved := sum(verdict.bar != last.bar for verdict, last in judged):
         yield f"{counted(moved, 'bar')} changed since the last run."
+    if run.vanished:
+        names = [one_line(shortened(name, 200)) for name in run.vanished[:3]]
+        yield f"Gone or renamed since the last run: {some(names, len(run.vanished))}."
     if any(last.other_gold for _, last in judged):
         yield "The gold changed since the last run."
     if run.provenance and run.provenance.dirty and run.project_plans:

@@ -15,6 +15,7 @@ def comparison_lines(found: Comparison) -> Iterator[str]:
     yield from columns([_side("old", found.old), _side("new", found.new)], "<<<<")
     gold = [[change.plan, f"{_gold(change.old)} -> {_gold(change.new)}"] for change in found.gold]
     unselected = list(dict.fromkeys(change.plan for change in found.not_run))
+    not_run = [[f"{counted(len(found.not_run), 'check')} of {some(unselected)}"]] if unselected else []
     sections = [
         *_section("Bars that changed", [_bar(change) for change in found.bars]),
         *_section("Gold that changed, so its measures are not like for like", gold),
@@ -22,9 +23,7 @@ def comparison_lines(found: Comparison) -> Iterator[str]:
         *_section("Checks that vanished", [_check(f"was {each.old}", each) for each in found.vanished]),
         *_section("New checks", [_check(str(each.new), each) for each in found.added]),
         *_section("Metrics that moved", [_move(move) for move in found.moved]),
-        *_section(
-            "Not run this time", [[f"{counted(len(found.not_run), 'check')} of {some(unselected)}"]] * bool(unselected)
-        ),
+        *_section("Not run this time", not_run),
     ]
     yield from sections or ["", "No outcome, metric, bar or gold changed."]
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from warden.record.model import Run
 from warden.record.store import RunFolder
+from warden.record.trends import add_trends
 from warden.report.comment import comment_markdown
 from warden.report.junit import junit_xml
 from warden.report.markdown import summary_markdown
@@ -26,10 +27,8 @@ REPORTS = {
 
 def write_reports(run: Run, folder: RunFolder) -> None:
     """First the record gains what reports need from outside it, so that they can be rebuilt from it alone."""
-    if run.evidence or run.observations or run.metrics or any(check.verdicts for check in run.checks):
-        from warden.record.trends import add_trends
-
-        add_trends(run, folder.runs)
+    add_trends(run, folder.runs)
+    if run.trends or run.vanished:
         folder.save(run)
     folder.write(folder.runs / f"{run.run}.md", summary_markdown(run).encode())
     for report in REPORTS.values():
