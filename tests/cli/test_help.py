@@ -40,16 +40,19 @@ def test_version():
     assert warden("--version").stdout == f"warden {__version__}\n"
 
 
-def test_tab_completes_commands_flags_and_runs_in_bash(project):
+def test_tab_completes_commands_flags_runs_and_plans_in_bash(project):
     (project.root / "runs/20270102T093000-000abcdef").mkdir(parents=True)
+    project.plan("api/25-routing")
+    project.write(".warden/warden.config.sh", "touch sourced")
     script = 'eval "$(warden completion bash)"\n'
-    for typed in ("doc", "report --op", "diff 2027"):
+    for typed in ("doc", "report --op", "diff 2027", "run --strict 2", "list ph"):
         words = shlex.split(typed)
         script += f"COMP_WORDS=(warden {typed}); COMP_CWORD={len(words)}; COMPREPLY=()\n"
         script += '_warden_completion warden; echo "${COMPREPLY[@]}"\n'
     environment = clean_environment(PATH=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
     done = subprocess.run(["bash", "-c", script], cwd=project.root, env=environment, capture_output=True, text=True)
-    assert done.stdout.split() == ["doctor", "--open", "20270102T093000-000abcdef"]
+    assert done.stdout.split() == ["doctor", "--open", "20270102T093000-000abcdef", "25-routing", "phase:api"]
+    assert not (project.root / "sourced").exists()
 
 
 def on_a_terminal(arguments, cwd=None, **settings):

@@ -128,3 +128,10 @@ def test_the_request_is_followed_through_renames_but_not_copies(project, tmp_pat
     git(f"git clone -q --depth 1 file://{project.root} {clone}")
     project.root = clone
     assert judged("new.md") == ["pass", "unavailable"]
+
+
+@pytest.mark.parametrize("unseen", ["\x1b[1m", "\u200b", "\ufeff"])
+def test_an_invisible_character_hides_no_criterion(unseen):
+    lines = ["## ACCEPTANCE CRITERIA", "1. A", "CHECK: false", "EXPECT: 1", f"{unseen}2. B", "CHECK: echo 1"]
+    first, second = read_contract(lines).criteria
+    assert (first.command, second.problem[0]) == ("false", 5)

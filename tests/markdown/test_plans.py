@@ -356,3 +356,9 @@ def test_any_document_is_read_or_refused_by_line(lines):
         script, line = lines, error.line
         assert 1 <= line <= len(lines)
     assert all(code in ("", original) for code, original in zip(script, lines, strict=True))
+
+
+@pytest.mark.parametrize("text", ['tier: a\n"destructive": true', "# why\n  tier: a\n  destructive: true"])
+def test_quotes_and_comments_hide_no_safeguard(text):
+    plan, says_so = read_front_matter(f"---\n{text}\n---".split("\n"))
+    assert (plan.tier, plan.destructive, says_so) == ("a", True, True)

@@ -2,6 +2,9 @@
 
 import os
 import signal
+import socket
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -10,8 +13,8 @@ import psutil
 import psycopg
 import pytest
 
-from tests.support import detail, eventually, outcomes, strict_json
-from warden.postgres.connections import Connections
+from tests.support import clean_environment, detail, eventually, outcomes, strict_json
+from warden.postgres.connections import CONNECT_SECONDS, Connections
 from warden.postgres.throwaway import Throwaway
 
 
@@ -123,3 +126,64 @@ def test_a_plan_that_prints_a_gigabyte(project, plan):
         _, status, usage = os.wait4(run.pid, 0)
     assert (os.waitstatus_to_exitcode(status), usage.ru_maxrss < 2**20) == (1, True)
     assert sum(path.stat().st_size for path in project.root.glob("runs/2*/**/*")) < 3 * 2**20
+
+
+def test_a_server_that_accepts_and_never_answers(project):
+    """The run's turn at a scratch database connects too, and must keep to the address's time limit as well."""
+    project.plan("01-a", "def test_one(db): db.value('select 1')\ndef test_two(db): db.value('select 2')")
+    project.write("warden.toml", "scratch = ['app']")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"postgresql://127.0.0.1:{server.getsockname()[1]}/app?connect_timeout=2"
+        with project.start(DATABASE_URL=url) as run, server.accept()[0] as first:
+            first.settimeout(CONNECT_SECONDS - 2)
+            while first.recv(1000):  # until Warden gives up
+                pass
+            printed = run.stdout.read()
+    assert (run.returncode, set(outcomes(project.latest()).values())) == (4, {"unavailable"})
+    assert ("timeout expired" in printed, "Traceback" in printed, project.processes()) == (True, False, [])
+
+
+def capped(project):
+    """What `warden run` gives within 500 MB and 10 s of CPU."""
+    command = ["bash", "-c", 'ulimit -v 500000; ulimit -t 10; exec "$0" -P -m warden run', sys.executable]
+    environment = clean_environment(**project.settings)
+    done = subprocess.run(command, cwd=project.root, env=environment, capture_output=True, text=True)
+    assert "Traceback" not in done.stdout + done.stderr
+    return done.returncode, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("path", "exit", "said"),
+    [
+        ("plans/01-a.py", 1, "limited to 16 MiB"),
+        ("plans/notes.md", 1, "limited to 16 MiB"),
+        ("warden.toml", 3, "over 1 MiB"),
+        ("env/template.env", 3, "over 1 MiB"),
+    ],
+)
+def test_a_file_past_its_size_limit(project, path, exit, said):
+    (project.root / "warden.toml").unlink()  # so that the plans are read to find the project, too
+    project.plan("01-a")
+    project.write(path, "import warden  # WARDEN_LIB")
+    os.truncate(project.root / path, 2**31)
+    status, printed = capped(project)
+    assert (status, said in printed) == (exit, True)
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "exit", "said"),
+    [
+        ("warden.toml", "scratch = " + "[" * 200_000, 3, "too deeply"),
+        ("warden.toml", "a." * 200_000 + "a = 1", 3, "dotted parts"),
+        ("warden.toml", "a = {" + "'a' . " * 100_000 + "a = 1}", 3, "dotted parts"),
+        ("plans/02-b.md", "---\nrequires: " + "[" * 200_000 + "\n---", 1, "not YAML"),
+        ("plans/02-b.md", "---\nrequires:\n" + "- " * 200_000 + "\n---", 1, "not YAML"),
+        ("plans/02-b.py", "x = " + "[" * 200_000, 1, "too many nested"),
+    ],
+    ids=["toml lists", "toml key", "toml inline key", "yaml brackets", "yaml dashes", "python"],
+)
+def test_deep_nesting(project, path, text, exit, said):
+    project.plan("01-a")
+    project.write(path, text)
+    status, printed = capped(project)
+    assert (status, said in printed) == (exit, True)

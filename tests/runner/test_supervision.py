@@ -161,3 +161,23 @@ def test_a_reader_that_leaves_early_does_not_stop_the_run(project):
     with subprocess.Popen(command, cwd=project.root, env=clean_environment(), stdout=subprocess.PIPE) as run:
         run.stdout.close()
     assert (run.returncode, project.latest()["verdict"]) == (0, "pass")
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"), [("nope", []), ("broken", ["--", "-k", "holds"]), ("nope", ["-n", "2"])]
+)
+def test_a_plugin_that_does_not_load_refuses_the_run(project, name, arguments):
+    project.plan("01-a")
+    project.plan("02-b")
+    project.write("broken.py", "import gone")
+    project.write("warden.toml", f"plugins = ['{name}']")
+    record = project.run(*arguments)
+    assert (record["exit"], f"`plugins` in warden.toml lists '{name}'" in record["error"]) == (3, True)
+    assert project.latest()["verdict"] != "pass"
+
+
+def test_asking_pytest_for_help_records_no_run(project):
+    project.plan("01-a")
+    record = project.run("--", "--help")
+    assert (record["exit"], "pytest --help" in record["error"]) == (2, True)
+    assert not (project.root / "runs").exists()

@@ -255,3 +255,17 @@ def test_what_plans_print_as_they_load_is_kept_from_every_worker_and_shard(proje
     assert sorted(log.read_text().split()) == ["loading-1", "loading-2"]
     merge(project, *(project.run("--shard", f"{number}/2") for number in (1, 2)))
     assert log.read_text().split() == ["loading-1", "loading-2"]
+
+
+def test_a_worker_keeps_the_libraries_that_its_chains_use(project):
+    body = """
+        loaded = "scipy.special" in sys.modules
+        def test_draw(observe):
+            import numpy.random, scipy.special
+            observe("loaded", loaded); observe("drawn", numpy.random.random())
+    """
+    for number in range(1, 6):
+        project.plan(f"0{number}-a", body)
+    seen = [each["value"] for each in project.run("-n", "2")["observations"]]
+    assert seen[::2].count(False) in (1, 2)  # the first of each worker
+    assert len(set(seen[1::2])) == 5

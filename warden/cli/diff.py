@@ -2,8 +2,8 @@
 
 import click
 
+from warden.cli.completion import complete_run
 from warden.cli.output import json_option, print_json, print_lines
-from warden.cli.runs import complete_run
 from warden.outcomes import WrongCall
 from warden.progress import progress
 from warden.record.comparison import compare

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 import msgspec
 
+from warden.cli.completion import complete_selector
 from warden.cli.output import json_option, print_json, print_lines
 from warden.config.project import find_project
 from warden.outcomes import EXIT_FAILED
@@ -22,7 +23,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command("list", epilog=EXAMPLES)
-@click.argument("selectors", nargs=-1)
+@click.argument("selectors", nargs=-1, shell_complete=complete_selector)
 @click.option("--tier", "tiers", multiple=True, metavar="TIER", help="As for `warden run`.")
 @click.option("--write", type=_FILE, help="Put the order in this Markdown file, in place of its last one.")
 @click.option("--check", type=_FILE, help="Exit 1 if the order in this Markdown file is out of date.")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from warden.cli.completion import complete_run
 from warden.cli.output import json_option, print_json, print_lines
-from warden.cli.runs import complete_run
 from warden.outcomes import WardenError, WrongCall
 from warden.progress import progress
 from warden.record.conclusion import Conclusion

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from warden.cli.completion import complete_selector
 from warden.cli.output import json_option, print_json, print_lines
 from warden.config.project import find_project
 from warden.outcomes import WrongCall
@@ -22,6 +23,9 @@ Examples:
   warden run phase:api --strict
   warden run 25 -- -k recall    pytest's own options go after --
 """
+
+
+_ONLY_PRINT = ("-h", "--help", "-V", "--version", "--markers", "--fixtures")
 
 
 class _WithPytestArguments(click.Command):
@@ -40,7 +44,7 @@ class _WithPytestArguments(click.Command):
 
 
 @click.command("run", cls=_WithPytestArguments, epilog=EXAMPLES)
-@click.argument("selectors", nargs=-1)
+@click.argument("selectors", nargs=-1, shell_complete=complete_selector)
 @click.option(
     "--destructive",
     "--yes",
@@ -88,6 +92,9 @@ def command(
     """
     if release and (selectors or tiers):
         raise WrongCall("--release runs every plan, so it takes no selector and no --tier.")
+    pytest_args = context.meta["pytest_args"]
+    if asked := [argument for argument in pytest_args if argument in _ONLY_PRINT]:
+        raise WrongCall(f"With {asked[0]}, pytest runs no check. To see what it prints: pytest {asked[0]}")
     named = named_documents(selectors)
     project = find_project(Path.cwd(), anywhere=bool(named))
     plans = find_plans(project, named)
@@ -104,7 +111,7 @@ def command(
     wanted = plans if release else select(selectors, plans)
     agenda = prepare(project, plans, wanted, options)
     show = partial(_show, err=as_json)
-    run = launch(agenda, wanted, context.meta["pytest_args"], show, workers=_workers(workers), remote=remote)
+    run = launch(agenda, wanted, pytest_args, show, workers=_workers(workers), remote=remote)
     if as_json:
         print_json(run)
     return run.exit
@@ -118,9 +125,11 @@ def _shard(given: str) -> tuple[int, int]:
 
 
 def _workers(given: str) -> int:
-    if given != "auto" and not (given.isdecimal() and len(given) < 4):
+    if given == "auto":
+        return os.cpu_count() or 1
+    if not (given.isdecimal() and len(given) < 4):
         raise WrongCall(f"-n takes a number of workers, or auto, not {given!r}.")
-    return os.cpu_count() or 1 if given == "auto" else int(given)
+    return int(given)
 
 
 def _show(lines: Iterable[str], *, err: bool) -> None:

@@ -13,6 +13,11 @@ import msgspec
 from warden.outcomes import Refused
 
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=7 * 24 * 3600)]
+PLAN_BYTES = 16 * 2**20
+_SETTINGS_BYTES = 2**20
+_KEY_PARTS = 32  # tomllib's memory grows with the square of this
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\."""
+_DEEP_KEY = rf"(?m)(?:^[ \t\[]*+|[{{,])(?:{_KEY_PART}){{{_KEY_PARTS}}}"
 _Settings = TypeVar("_Settings", bound=msgspec.Struct)
 
 
@@ -94,9 +99,7 @@ def find_project(start: Path, *, anywhere: bool = False) -> Project:
 def _project_at(folder: Path) -> Project | None:
     own_file, pyproject = folder / "warden.toml", folder / "pyproject.toml"
     # Someone else's pyproject.toml is none of our business, however it is written.
-    python_project = (
-        _read_toml(pyproject) if pyproject.is_file() and b"warden" in pyproject.read_bytes().lower() else {}
-    )
+    python_project = _read_toml(pyproject) if mentions(pyproject, rb"(?i)warden") else {}
     section = _section(python_project.get("tool"))
     if own_file.is_file():
         if section is not None:
@@ -108,10 +111,8 @@ def _project_at(folder: Path) -> Project | None:
         about = python_project.get("project")
         name = about.get("name", "") if isinstance(about, dict) else ""
         return Project(folder, _config({"name": name} | section, pyproject), pyproject)
-    ours = (path for path in (folder / "plans").rglob("[0-9]*") if path.suffix in (".py", ".md") and path.is_file())
-    if _hidden_plans(folder) or any(
-        re.search(rb"import .*\bwarden\b|from warden|WARDEN_LIB", path.read_bytes()) for path in ours
-    ):
+    ours = (path for path in (folder / "plans").rglob("[0-9]*") if path.suffix in (".py", ".md"))
+    if _hidden_plans(folder) or any(mentions(path, rb"import .*\bwarden\b|from warden|WARDEN_LIB") for path in ours):
         return Project(folder, Config())
     return None
 
@@ -130,12 +131,25 @@ def _hidden_plans(root: Path) -> Path | None:
 
 def _holds_plans(paths: Iterable[Path]) -> bool:
     """Numbered notes in a folder named plans are common, and are not ours."""
-    return any(path.suffix == ".py" or (path.suffix == ".md" and b"WARDEN_LIB" in path.read_bytes()) for path in paths)
+    return any(path.suffix == ".py" or (path.suffix == ".md" and mentions(path, b"WARDEN_LIB")) for path in paths)
+
+
+def mentions(path: Path, pattern: bytes) -> bool:
+    """Whether this is a file with a match, in as much of it as a plan may hold."""
+    if not path.is_file():
+        return False
+    try:
+        with path.open("rb") as file:
+            return re.search(pattern, file.read(min(path.stat().st_size, PLAN_BYTES))) is not None
+    except OSError as error:
+        raise Refused(f"Can't read {path}: {error.strerror}.") from None
 
 
 def read_text(path: Path) -> str:
     """A file of settings. One that can't be read refuses the run."""
     try:
+        if path.stat().st_size > _SETTINGS_BYTES:
+            raise Refused(f"{path} is over 1 MiB, the limit for a file of settings. Move its data to another file.")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise Refused(f"Can't read {path}: {error.strerror}.") from None
@@ -145,9 +159,14 @@ def read_text(path: Path) -> str:
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    if any(line.count(".") >= _KEY_PARTS for line in text.split("\n")) and re.search(_DEEP_KEY, text):
+        raise Refused(f"{path} has a key of over {_KEY_PARTS} dotted parts. Shorten it.")
     try:
-        return tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise Refused(f"{path} nests its lists or tables too deeply. Flatten them.") from None
+    except ValueError as error:
         raise Refused(f"{path} is not valid TOML: {error}. Correct that line.") from None
 
 

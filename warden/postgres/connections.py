@@ -20,6 +20,13 @@ CONNECT_SECONDS = 10
 _DECLARE_DESTRUCTIVE = "Only db.execute writes, and only in a plan with warden.Plan(destructive=True)."
 
 
+def connect(url: str, **defaults: Any) -> Connection:
+    """In autocommit, and fit for a pooler. What `url` sets wins over `defaults`."""
+    settings: dict[str, Any] = {"connect_timeout": CONNECT_SECONDS, **defaults, **conninfo_to_dict(url)}
+    settings["client_encoding"] = "utf8"
+    return psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
+
+
 @dataclass
 class Connections:
     """One plan's connections to one database. They open on first use, and none is handed out."""
@@ -68,7 +75,7 @@ class Connections:
         if self._down:
             return True
         try:
-            with psycopg.connect(url, connect_timeout=CONNECT_SECONDS, prepare_threshold=None) as connection:
+            with connect(url) as connection:
                 return connection.execute("show transaction_read_only").fetchone() == ("on",)
         except psycopg.Error as error:
             self._explain_refusal(error)
@@ -101,10 +108,8 @@ class Connections:
         if self._down:  # don't wait out the same time-out once for every check
             raise Unavailable(self._down)
         self.start()
-        defaults = {"connect_timeout": CONNECT_SECONDS, "application_name": "warden", "options": self.options}
         try:
-            settings: dict[str, Any] = defaults | conninfo_to_dict(self.url) | {"client_encoding": "utf8"}
-            connection = psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
+            connection = connect(self.url, application_name="warden", options=self.options)
         except psycopg.Error as error:
             raise self._explain_refusal(error) from None
         self.server_version = connection.info.parameter_status("server_version") or ""

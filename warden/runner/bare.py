@@ -17,7 +17,7 @@ from warden.runner import events
 from warden.runner.agenda import Agenda, Options, prepare
 from warden.runner.catalog import at_path, find_plans
 from warden.runner.recorder import Recorder
-from warden.runner.session import PlanSession
+from warden.runner.session import plan_plugins
 from warden.runner.turns import turn_at_database
 
 
@@ -38,7 +38,8 @@ def start(config: pytest.Config, paths: list[Path]) -> None:
 
         config.pluginmanager.register(page := PytestHtml(lambda: bare.run))
         bare.watchers.append(page.see)
-    config.pluginmanager.register(PlanSession(agenda, range(len(agenda.steps)), throwaway, bare.send))
+    for plugin in plan_plugins(agenda, range(len(agenda.steps)), throwaway, bare.send):
+        config.pluginmanager.register(plugin)
 
 
 def _agenda(config: pytest.Config, paths: list[Path]) -> Agenda | None:
@@ -93,8 +94,8 @@ class _Bare:
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._recorder:
-            finished = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
-            self.run = self._recorder.finish("" if session.exitstatus in finished else "pytest was interrupted")
+            finished = session.exitstatus in events.PYTEST_FINISHED
+            self.run = self._recorder.finish("" if finished else "pytest was interrupted")
             session.exitstatus = EXIT_FAILED if session.testsfailed else self.run.exit
 
     @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_sessionfinish")

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from warden.config.environment import SHELL_CONFIG, load_settings
-from warden.config.project import Project
+from warden.config.project import Project, mentions
 from warden.outcomes import Refused, WrongCall
 from warden.runner.plan_file import PlanFile, read_plan
 from warden.text import some
@@ -18,7 +18,7 @@ from warden.text import some
 
 def find_plans(project: Project, named: Sequence[Path] = ()) -> list[PlanFile]:
     """Every plan in its default order, with its requirements resolved, then those `named` that live elsewhere."""
-    plans = list(_in_folder(project)) if project.plans.exists() or not named else []
+    plans = list(plans_in_folder(project)) if project.plans.exists() or not named else []
     # The bash runner sorts as text, and the plans that teams have rely on that order.
     as_text = project.is_hidden and not all(plan.is_python for plan in plans)
     plans.sort(key=(lambda plan: str(plan.path)) if as_text else _number_order)
@@ -41,9 +41,9 @@ def select(selectors: Sequence[str], plans: list[PlanFile]) -> list[PlanFile]:
     """In argument order. With no selector, all but the unlisted. Only a markdown plan can be named twice."""
     chosen: list[PlanFile] = []
     for selector in selectors:
-        by_name = selector and not named_documents([selector]) and matching(selector, plans)
-        found = by_name or (at_path(Path(selector), plans) if selector else [])
-        if not found:
+        by_name = [] if named_documents([selector]) else matching(selector, plans)
+        found = by_name or at_path(Path(selector), plans)
+        if not (selector and found):
             raise WrongCall(f"No plan matches {selector!r}. The plans are: {some(plans, shown=30)}.")
         chosen += [plan for plan in found if plan.script or plan not in chosen]
     return chosen or [plan for plan in plans if not plan.unlisted]
@@ -77,8 +77,8 @@ def at_path(path: Path, plans: list[PlanFile]) -> list[PlanFile]:
 
 def unnumbered_checks(project: Project) -> list[str]:
     """Files among the plans that look meant to be plans, and aren't."""
-    paths = (path for path in project.plans.rglob("[!0-9_.]*.py") if path.name != "conftest.py" and path.is_file())
-    found = (path for path in paths if re.search(rb"(?m)^\s*(async )?def test_", path.read_bytes()))
+    paths = (path for path in project.plans.rglob("[!0-9_.]*.py") if path.name != "conftest.py")
+    found = (path for path in paths if mentions(path, rb"(?m)^[ \t]*(async )?def test_"))
     return sorted(str(path.relative_to(project.plans)) for path in found)
 
 
@@ -96,7 +96,9 @@ def _required(name: str, by: PlanFile, plans: list[PlanFile]) -> PlanFile:
     return found[0]
 
 
-def _in_folder(project: Project) -> Iterator[PlanFile]:
+def plans_in_folder(project: Project) -> Iterator[PlanFile]:
+    """In no order, and with nothing of the project's run or sourced."""
+
     def refuse(error: OSError) -> None:
         raise Refused(f"Can't read the plans in {error.filename}: {error.strerror}.")
 
@@ -109,7 +111,7 @@ def _in_folder(project: Project) -> Iterator[PlanFile]:
             if path.suffix.lower() == ".md" or (numbered and path.suffix == ".py"):
                 plan = read_plan(path, phase)
                 # Elsewhere, a README's examples must not run.
-                if numbered or any_markdown or plan.contract or b"WARDEN_LIB" in path.read_bytes():
+                if numbered or any_markdown or plan.contract or mentions(path, b"WARDEN_LIB"):
                     yield plan
 
 

@@ -79,7 +79,7 @@ def _run_pytest(
     import pytest
 
     from warden.runner.collection import PlanNode
-    from warden.runner.session import PlanSession
+    from warden.runner.session import plan_plugins
 
     project, printed, process, sending = agenda.project, sys.stdout, os.getpid(), threading.Lock()
 
@@ -136,5 +136,5 @@ def _run_pytest(
     supervised = Supervised()
     with environ_for("reads", agenda, throwaway):  # conftests load before any plan, and are held like one
         sealed_words.listeners[:] = [lambda values: send(events.Sealed(list(values)))]
-        status = pytest.main(arguments, [PlanSession(agenda, steps, throwaway, send), supervised])
+        status = pytest.main(arguments, [*plan_plugins(agenda, steps, throwaway, send), supervised])
     return int(pytest.ExitCode.INTERRUPTED if supervised.interrupted else status)

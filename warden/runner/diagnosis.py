@@ -10,7 +10,7 @@ from typing import Literal
 
 import msgspec
 
-from warden.config.environment import Settings, load_settings, secrets_file
+from warden.config.environment import DEFAULT_TEMPLATE, Settings, load_settings, secrets_file
 from warden.config.project import Project, find_project
 from warden.outcomes import Failed, Pending, Unavailable, WardenError
 from warden.postgres.throwaway import Throwaway
@@ -82,7 +82,7 @@ def _settings_fault(project: Project, error: WardenError) -> Finding:
     if commands := [line.strip() for line in rest.splitlines() if line.startswith("  ")]:
         return Finding("settings", "fault", problem, commands)
     secrets = secrets_file(project)
-    template = project.root / (project.config.env_template or "env/template.env")
+    template = project.root / (project.config.env_template or DEFAULT_TEMPLATE)
     return Finding("settings", "fault", str(error), [_edit(secrets if str(secrets) in problem else template)])
 
 

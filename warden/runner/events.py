@@ -95,6 +95,7 @@ class Ended(NamedTuple):
 Fact = Beginning | Asserted | Observed | Measured | Metrics | Versions | Printed | WhichRun | Working | Idle
 Event = Fact | Importing | Collected | Finished | Secret | Sealed | Ended
 Show = Callable[[Iterable[str]], None]
+PYTEST_FINISHED = (0, 1, 5)  # its exit codes for passes, failures and no tests
 ANSWERED = (Beginning, Measured, WhichRun)
 
 

@@ -15,17 +15,19 @@ def read_front_matter(lines: list[str]) -> tuple[Plan, bool]:
     if lines[start].rstrip() != "---" or (end := next(ends, None)) is None:
         return Plan(), False
     settings = {}
-    indent = next((re.match(r"\s*", line) for line in lines[start + 1 : end] if line.strip()), None)
+    first = next((line for line in lines[start + 1 : end] if line.strip()[:1] not in ("", "#")), "")
+    top_level = re.compile(rf"""{first[: _indent(first)]}["']?([\w-]+)["']?\s*[:=]""")
     for number in range(start + 1, end):
-        if (entry := re.match(rf"{indent[0] if indent else ''}([\w-]+)\s*[:=]", lines[number])) and (
-            key := _our_key(entry[1], number + 1)
-        ):
+        if (entry := top_level.match(lines[number])) and (key := _our_key(entry[1], number + 1)):
             if key in settings:
                 raise BadDeclaration(f"The front matter has `{key}` twice. Keep one.", number + 1)
             settings[key] = _value(key, lines, number, end)
-    return checked_plan(
-        {key: value for key, value in settings.items() if value != ""}, start + 1
-    ), "destructive" in settings
+    given = {key: value for key, value in settings.items() if value != ""}
+    return checked_plan(given, start + 1), "destructive" in settings
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _our_key(key: str, line: int) -> str | None:
@@ -42,8 +44,8 @@ def _value(key: str, lines: list[str], first: int, end: int) -> Any:
     """Each entry is parsed alone, so that free text under another key needn't be valid YAML."""
     import yaml
 
-    indent = len(lines[first]) - len(lines[first].lstrip())
-    following = (number for number in range(first + 1, end) if re.match(rf"\s{{0,{indent}}}\w", lines[number]))
+    another_key = re.compile(rf"""\s{{0,{_indent(lines[first])}}}["']?\w""")
+    following = (number for number in range(first + 1, end) if another_key.match(lines[number]))
     try:  # every scalar stays text, or `requires: [010]` would be the octal 8
         [value] = yaml.load("\n".join(lines[first : next(following, end)]), yaml.BaseLoader).values()
     except (yaml.YAMLError, AttributeError, ValueError, RecursionError):

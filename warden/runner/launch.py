@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 
-from warden.outcomes import WrongCall
+from warden.outcomes import Refused, WrongCall
 from warden.postgres.throwaway import Throwaway
 from warden.progress import progress
 from warden.record.model import Run
@@ -39,6 +39,6 @@ def launch(
             recorder = Recorder(agenda, show, work)
             try:
                 return recorder.finish(late[0] if late else supervise(agenda, pytest_args, recorder, throwaway))
-            except WrongCall:
-                recorder.finish("pytest refused its arguments")
+            except (WrongCall, Refused):
+                recorder.finish("pytest refused its arguments or plugins")
                 raise

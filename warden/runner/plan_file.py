@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
+from warden.config.project import PLAN_BYTES
 from warden.outcomes import WardenError
 from warden.runner.declaration import BadDeclaration, Plan, read_declaration
 from warden.runner.flaws import Flaw, defined_checks, find_flaws
 
 if TYPE_CHECKING:
     from warden.runner.contract.document import Contract
-
-SIZE_LIMIT = 16 * 2**20
 
 
 @dataclass(eq=False)
@@ -53,8 +52,8 @@ class PlanFile:
 def read_plan(path: Path, phase: str = "") -> PlanFile:
     plan = PlanFile(path, phase)
     try:
-        if path.stat().st_size > SIZE_LIMIT:
-            raise BadDeclaration(f"A plan is limited to {SIZE_LIMIT // 2**20} MiB. Move its data to another file.", 1)
+        if path.stat().st_size > PLAN_BYTES:
+            raise BadDeclaration(f"A plan is limited to {PLAN_BYTES // 2**20} MiB. Move its data to another file.", 1)
         (_read_python if plan.is_python else _read_markdown)(plan)
     except SyntaxError as error:
         plan.broken = Flaw(WardenError(f"SyntaxError: {error.msg}"), error.lineno or 1)

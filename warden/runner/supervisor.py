@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
-from warden.outcomes import WrongCall
+from warden.outcomes import Refused, WrongCall
 from warden.postgres.throwaway import Throwaway
 from warden.probes.processes import CLEANUP_SECONDS, stop_session
 from warden.runner import events
@@ -22,7 +22,7 @@ from warden.runner.output import Output, last_words
 STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 GRACE_SECONDS = CLEANUP_SECONDS + 2  # for fixtures to clean up, after a time-out or Ctrl-C
 _POLL_SECONDS = 0.1
-_PYTEST_FINISHED, _PYTEST_USAGE_ERROR = (0, 1, 5), 4
+_PYTEST_USAGE_ERROR = 4
 
 
 def supervise(agenda: Agenda, pytest_args: Sequence[str], accountant: Accountant, throwaway: Throwaway) -> str:
@@ -67,10 +67,10 @@ class _Supervisor:
             crash = self._run_child(steps)
             said = self._output.text().strip()
             self._store_output()
-            if self.interrupted or (self._ended and self._ended.status in _PYTEST_FINISHED):
+            if self.interrupted or (self._ended and self._ended.status in events.PYTEST_FINISHED):
                 return
-            if self._ended and self._ended.status == _PYTEST_USAGE_ERROR and self._pytest_args:
-                raise WrongCall(f"pytest refused the arguments after --:\n{said}")
+            if self._ended:
+                self._refuse_bad_start(self._ended.status, said)
             if not self._accountant.crashed(f"{crash}\n{last_words(said)}".strip()):
                 return
 
@@ -78,6 +78,18 @@ class _Supervisor:
         self._deadline = time.monotonic() + (0 if self.interrupted else GRACE_SECONDS)
         self.interrupted = why
         self._told = self._signal_child(signal.SIGINT)
+
+    def _refuse_bad_start(self, status: int, said: str) -> None:
+        """No plan is to blame if pytest can't use its plugins or its arguments."""
+        project = self._agenda.project
+        unloaded = [name for name in project.config.plugins if f'ing plugin "{name}"' in said]
+        if unloaded and self._log_step is None:
+            raise Refused(
+                f"`plugins` in {project.where_to_configure} lists {unloaded[0]!r}, which pytest can't load. "
+                f"Install it, or take it out.\n{last_words(said)}"
+            )
+        if status == _PYTEST_USAGE_ERROR and self._pytest_args:
+            raise WrongCall(f"pytest refused the arguments after --:\n{said}")
 
     def _run_child(self, steps: list[int]) -> str:
         """Returns how it ended, in case that was a crash."""
@@ -119,11 +131,9 @@ class _Supervisor:
             return "pytest stopped before it had run every check."
         if overran:
             return f"The plan passed its time limit of {self._limit:g} s, and was killed. Mend it, or raise `timeout`."
-        return (
-            f"The plan's process died ({signal.strsignal(-code)})."
-            if code < 0
-            else f"The plan's process exited ({code})."
-        )
+        if code < 0:
+            return f"The plan's process died ({signal.strsignal(-code)})."
+        return f"The plan's process exited ({code})."
 
     def _watch(self, channel: Channel, printed: int) -> int | None:
         """Until the child ends, overruns or dies. Returns its wait status, if that is known."""

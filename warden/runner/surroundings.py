@@ -116,27 +116,12 @@ class Surroundings:
         """Extensions are created where Warden may write. Elsewhere they must be there."""
         if self.agenda.address and any(map(sys.modules.get, _DRIVERS)) and not self._others_are_held:
             os.environ.update(_WITHHELD)  # the project's own code is loaded, and reads os.environ
-        may_create = self._writes or self.agenda.address is None
-        sql = "select installed_version, quote_ident(name) from pg_available_extensions where name = %s"
-        for name in self.step.plan.declared.extensions:
-            found = self.connections.fetch(sql, [name])[1]
-            if not found:
-                raise Unavailable(
-                    f"The extension {name} is not installed on {self.connections.name}. Install it there."
-                )
-            [(version, quoted)] = found
-            create = f"create extension if not exists {quoted} cascade"
-            if version is None and not may_create:
-                mend = f'psql "$DATABASE_URL" -c {shlex.quote(create)}'
-                raise Unavailable(f"{self.connections.name} lacks the extension {name}. To mend it: {mend}")
-            if version is None:
-                writer = self._connect(may_write=True)
-                try:
-                    writer.execute(create)
-                except WardenError as error:
-                    raise Unavailable(f"Can't create the extension {name}. {error}") from None
-                finally:
-                    writer.close()
+        if extensions := self.step.plan.declared.extensions:
+            from warden.postgres.extensions import require_extensions
+
+            may_create = self._writes or self.agenda.address is None
+            with closing(self._connect(may_write=may_create)) as writer:
+                require_extensions(extensions, self.connections, writer if may_create else None)
 
     @cached_property
     def _others_are_held(self) -> bool:
@@ -148,13 +133,13 @@ class Surroundings:
         address = self.agenda.address
         connections = Connections(self._url, seconds=self.step.seconds, options=self._own_options)
         if address:
-            start = self.agenda.project.config.start_database
-            probe = (
-                f"pg_isready -h {shlex.quote(address.host)} -p {address.port or 5432}" if address.host else "pg_isready"
-            )
+            server = f" -h {shlex.quote(address.host)} -p {address.port or 5432}" if address.host else ""
+            start = self.agenda.project.config.start_database or f"check with: pg_isready{server}"
             connections.name = str(address)
-            connections.mend = f"If it is down, start it ({start if start else f'check with: {probe}'})"
-            connections.mend += ". Or correct DATABASE_URL, or use a throwaway server: DATABASE_URL= warden run"
+            connections.mend = (
+                f"If it is down, start it ({start}). "
+                "Or correct DATABASE_URL, or use a throwaway server: DATABASE_URL= warden run"
+            )
         else:
             connections.name, connections.start = "the throwaway Postgres", self._throwaway.start
         if may_write:

@@ -17,19 +17,18 @@ def turn_at_database(agenda: Agenda) -> Iterator[None]:
         if address and any(map(address.is_named_by, config.scratch)):
             import psycopg
 
-            from warden.postgres.connections import CONNECT_SECONDS
+            from warden.postgres.connections import connect
 
             shared = "" if agenda.writing else "_shared"
             with suppress(psycopg.Error), progress(f"waiting for another run to finish with {address}"):
                 # If it is down, the checks will say so.
-                connection = psycopg.connect(address.url, autocommit=True, connect_timeout=CONNECT_SECONDS)
+                connection = connect(address.url)
                 held.callback(connection.close)
                 try:  # a transaction's lock, since a pooler doesn't keep a session's
                     connection.execute(
                         "begin isolation level read committed; set local idle_in_transaction_session_timeout = 0; "
                         f"set local statement_timeout = 0; set local lock_timeout = {int(config.timeout * 1000) + 1}; "
-                        f"select pg_advisory_xact_lock{shared}({_LOCK})",
-                        prepare=False,
+                        f"select pg_advisory_xact_lock{shared}({_LOCK})"
                     )
                 except psycopg.errors.LockNotAvailable:
                     raise Refused(

@@ -10,6 +10,7 @@ _ABANDON = re.compile(r"ABANDON:\s*([0-9]{1,9})?\b[.:]?\s*(.*)")
 # Slips that would turn a command into a manual criterion, or hand it to the criterion above.
 _NEAR_ATTRIBUTE = re.compile(r"\s*(?:[-*+>]\s+)?[*_`]*(?:(CHECK|EXPECT)[*_`]*\s*:|(?i:(check|expect)):\s)")
 _NEAR_CRITERION = re.compile(r"(\s*)(?:#+\s+|\*\*)?[0-9]+[.)](?![0-9])")
+_UNSEEN = re.compile(r"\x1b\[[0-9;]*m|[\u200b-\u200f\u2060\ufeff]")  # as pasted text may start with
 _NOT_A_CRITERION = "This is not read as a criterion. Start it in column 1, as in '2. Text'."
 
 
@@ -79,6 +80,7 @@ def _criteria(lines: list[str]) -> list[Criterion]:
         strays.append(Criterion(number, f"Line {number} is well formed", problem=(number, problem)))
 
     for number, line in _section(lines, "ACCEPTANCE CRITERIA"):
+        seen = _UNSEEN.sub("", line)
         if start := _CRITERION.match(line):
             criteria.append(Criterion(number, start[2].strip(), int(start[1])))
             near_criterion = 0
@@ -91,9 +93,9 @@ def _criteria(lines: list[str]) -> list[Criterion]:
             current.values[key], current.lines[key] = attribute[2].strip(), number
         elif attribute:
             stray(number, f"This {attribute[1]} is above every criterion. Move it under one.")
-        elif near := _NEAR_ATTRIBUTE.match(line):
+        elif near := _NEAR_ATTRIBUTE.match(seen):
             stray(number, f"This is not read as an attribute. Start the line with {(near[1] or near[2]).upper()}:")
-        elif (near := _NEAR_CRITERION.match(line)) and len(near[1]) >= 2:  # as a step within a criterion is
+        elif (near := _NEAR_CRITERION.match(seen)) and len(near[1]) >= 2:  # as a step within a criterion is
             near_criterion = number
         elif near:
             criteria.append(Criterion(number, line.strip(), problem=(number, _NOT_A_CRITERION)))

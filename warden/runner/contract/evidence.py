@@ -1,12 +1,11 @@
 """Whether a CHECK's output meets its EXPECT, and the EVIDENCE line that says so."""
 
-import os
 import re
-import shutil
 from pathlib import Path
 
 from warden.config.redaction import redact
 from warden.outcomes import WardenError
+from warden.record.store import write_whole
 from warden.runner.contract.document import Criterion, read_contract
 from warden.text import visible
 
@@ -28,20 +27,14 @@ def holds_alone(expected: str, output: str) -> bool:
 def evidence_of(status: int, found: bool, output: str) -> str:
     squeezed = re.sub(r"[ \t\r\n]+", " ", redact(_COLOUR.sub("", output))).strip(" ")
     shown = visible(squeezed[:_SHOWN_CHARACTERS]) + "…" * (len(squeezed) > _SHOWN_CHARACTERS)
-    result = (
-        f"NOT-MET exit={status} (nonzero)"
-        if status
-        else "MET exit=0 marker-found"
-        if found
-        else "NOT-MET exit=0 marker-absent"
-    )
-    return f"{result} :: {shown}"
+    if status:
+        return f"NOT-MET exit={status} (nonzero) :: {shown}"
+    return f"MET exit=0 marker-found :: {shown}" if found else f"NOT-MET exit=0 marker-absent :: {shown}"
 
 
 def write_evidence(path: Path, criterion: Criterion, evidence: str) -> None:
     """Rewrite that one line, atomically. The file is read afresh, so an edit made meanwhile is kept."""
     path = path.resolve()
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         lines = re.split(rb"(\r\n|\r|\n)", path.read_bytes())
         now = read_contract([line.decode("utf-8-sig", errors="replace") for line in lines[::2]]).criteria
@@ -51,9 +44,6 @@ def write_evidence(path: Path, criterion: Criterion, evidence: str) -> None:
         if "EVIDENCE" in same[0].lines:
             place = 2 * (same[0].lines["EVIDENCE"] - 1)
             lines[place] = lines[place].partition(b"EVIDENCE:")[0] + f"EVIDENCE: {evidence}".encode()
-            partial.write_bytes(b"".join(lines))
-            shutil.copymode(path, partial)
-            partial.replace(path)
+            write_whole(path, b"".join(lines))
     except OSError as error:
-        partial.unlink(missing_ok=True)
         raise WardenError(f"Can't write the evidence to {path}: {error.strerror}.") from None

@@ -15,7 +15,7 @@ from typing import Any
 import pytest
 
 from warden.config.redaction import showable
-from warden.outcomes import Outcome, WrongCall
+from warden.outcomes import Outcome, WardenError
 from warden.record.model import Run
 from warden.record.provenance import code_fingerprint
 from warden.runner import events
@@ -72,8 +72,8 @@ def run_on_workers(
         controller.dispatch()
         xdist.join(0 if controller.stuck else GRACE_SECONDS)
         writer.finish(controller.cut_short)
-    if controller.wrong_call:
-        raise WrongCall(controller.wrong_call)
+    if controller.refusal:
+        raise controller.refusal
     return run
 
 
@@ -93,7 +93,8 @@ class _Controller:
         self._clock = self._heard = 0.0
         self._patience = min(agenda.project.config.timeout, _SILENT_SECONDS) + GRACE_SECONDS
         self.stuck = False  # xdist is waiting for a worker that was given up
-        self.cut_short = self.wrong_call = ""
+        self.cut_short = ""
+        self.refusal: WardenError | None = None
 
     def run_xdist(self, specs: Sequence[str]) -> None:
         # Workers inherit this, so Ctrl-C reaches them only from here, in good order.
@@ -196,7 +197,8 @@ class _Controller:
                     worker.chain = worker.step = None
                     self._idle.append(worker)
                 case GaveUp():
-                    self.wrong_call = message.why if message.wrong_call else self.wrong_call
+                    if message.refusal:
+                        self.refusal = message.refusal(message.why)
                     # Any chain will do to carry the error: a worker that is set up wrongly must not go unseen.
                     worker.chain = worker.chain or (self._chains.popleft() if self._chains else None)
                     self._lost(worker, message.why)
@@ -239,11 +241,12 @@ class _Controller:
 
     def _end_chain(self, chain: Chain, begun: int | None, error: str) -> None:
         """Account for the steps that never finished. The first takes the error, if there is one."""
-        for index in (index for index in chain.steps if begun is None or index >= begun):
+        for index in chain.steps[0 if begun is None else chain.steps.index(begun) :]:
             outcome: Outcome = "error" if error else "skip"
             detail = showable(error, DETAIL_CHARACTERS) or "The run ended before this could finish."
             check = whole_plan(self._agenda.steps[index], outcome, None if error else "blocked", detail)
             check.advisory, error = check.advisory and not error, ""
-            for fact in [events.Beginning(index)] * (index != begun) + [events.Asserted(check)]:
-                self._replay.add(None, index, fact)
+            if index != begun:
+                self._replay.add(None, index, events.Beginning(index))
+            self._replay.add(None, index, events.Asserted(check))
             self._replay.complete(index)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from warden.outcomes import WardenError
 from warden.runner.agenda import Options
 
 INTERRUPT, KILL = "SIGINT", "SIGKILL"  # for the bridge itself, which sends the worker that signal
@@ -29,4 +30,4 @@ class Ready(NamedTuple):
 
 class GaveUp(NamedTuple):
     why: str
-    wrong_call: bool = False
+    refusal: type[WardenError] | None = None  # to raise, if the fault is the whole run's and not this worker's

@@ -8,8 +8,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import pytest  # noqa: F401  (once here, rather than in the child of every chain)
-
 from warden.config.project import find_project
 from warden.config.redaction import redact
 from warden.outcomes import Refused, WardenError, WrongCall
@@ -20,6 +18,8 @@ from warden.runner.accountant import Accountant
 from warden.runner.agenda import Agenda, fingerprint, prepare
 from warden.runner.catalog import find_plans
 from warden.runner.channel import Channel
+from warden.runner.environ import environ_for
+from warden.runner.parallel.libraries import load_for_children
 from warden.runner.parallel.messages import Briefing, GaveUp, Ready
 from warden.runner.supervisor import STOPPING_SIGNALS, supervise
 
@@ -31,9 +31,12 @@ def work(controller: Channel) -> None:
     agenda = _agenda(briefing)
     places = count()  # the controller finds each summary its real place in the record
     sent = 0.0
+    used: set[str] = set()  # the libraries of the chains so far
 
     def write(fact: events.Fact) -> Any:
         nonlocal sent
+        if isinstance(fact, events.Versions):
+            used.update(fact.versions)
         due = not isinstance(fact, events.Idle) or time.monotonic() > sent + _SIGN_OF_LIFE_SECONDS
         if due and not isinstance(fact, events.WhichRun):
             controller.send(fact)
@@ -45,7 +48,14 @@ def work(controller: Channel) -> None:
         for steps in iter(controller.receive, None):
             throwaway.use_database(f"chain_{steps[0] + 1}")
             accountant = Accountant(agenda, steps, write)
-            controller.send(Ready(accountant.close(supervise(agenda, briefing.pytest_args, accountant, throwaway))))
+            with environ_for("reads", agenda, throwaway):  # for settings such as OMP_NUM_THREADS
+                load_for_children(used)
+            try:
+                interrupted = supervise(agenda, briefing.pytest_args, accountant, throwaway)
+            except (WrongCall, Refused) as error:
+                controller.send(GaveUp(redact(str(error)), type(error)))
+                return
+            controller.send(Ready(accountant.close(interrupted)))
 
 
 def _agenda(briefing: Briefing) -> Agenda:
@@ -74,7 +84,7 @@ def main() -> None:
         try:
             work(controller)
         except WardenError as error:
-            controller.send(GaveUp(redact(str(error)), isinstance(error, WrongCall)))
+            controller.send(GaveUp(redact(str(error)), WrongCall if isinstance(error, WrongCall) else None))
 
 
 if __name__ == "__main__":

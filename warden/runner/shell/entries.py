@@ -16,7 +16,11 @@ VARIABLE = "WARDEN_RESULTS"
 class Entry(NamedTuple):
     line: int  # of the plan, or 0
     kind: str
-    fields: list[str]
+    fields: list[str]  # at least five
+
+    @classmethod
+    def of(cls, line: int, kind: str, text: str) -> "Entry":
+        return cls(line, kind, [text, "", "", "", ""])
 
     @classmethod
     def read(cls, data: bytes) -> "Entry":

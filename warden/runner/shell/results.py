@@ -36,6 +36,7 @@ _TESTS_STATUS = re.compile(
     r"""\s*((if|elif|while|until)\s+(!\s*)?(\w+="?\$\()?warden_psql_"""
     r"""|(\w+="?\$\(warden_psql_.*\)"?|warden_psql_.*)\s*(\|\||&&))"""
 )
+_EXEC = re.compile(r"(^|[;&|])\s*exec\s+[^\s<>0-9{]")
 _QUOTED = re.compile(r"""(?<![=)])"[^"]*"|'[^']*'""")
 
 
@@ -71,35 +72,45 @@ class Results:
             self._recorded(self._entries.popleft())
 
     def ended(self, status: int) -> None:
+        self._judge_failed_queries()
+        if not self.checks:
+            self._take_own_count()
+        self._judge_status(status)
+        if not self.checks:
+            self._error(0, "This plan asserted nothing. Call warden_pass or warden_fail.")
+
+    def _judge_failed_queries(self) -> None:
         for line, (sql, before) in self._unanswered.items():
             later = {check.outcome for check in self.checks[before:]}
             if "pass" in later and "fail" not in later:
-                self._error(
-                    line, f"This query failed, and bash reads no answer as 0, so later passes prove nothing: {sql}"
-                )
-        failed = any(check.outcome in ("fail", "error") for check in self.checks)
-        if not self.checks and (count := next(filter(None, map(_OWN_COUNT.search, reversed(self._last_lines))), None)):
-            passed, failed = int(count[1]) > 0, int(count[2]) > 0
+                problem = "This query failed, and bash reads no answer as 0, so later passes prove nothing"
+                self._error(line, f"{problem}: {sql}")
+
+    def _take_own_count(self) -> None:
+        """From a closing "3 passed, 1 failed"."""
+        if count := next(filter(None, map(_OWN_COUNT.search, reversed(self._last_lines))), None):
+            passed, failed, skipped = map(int, count.groups("0"))
             if passed or failed:
                 self._result("fail" if failed else "pass", "The plan's own count", count[0], 0)
-            if int(count[3] or 0):
+            if skipped:
                 self._result("skip", "The plan's own count of skips", count[0], 0)
-        ending, replaced = (
-            self._ending,
-            any(re.search(r"(^|[;&|])\s*exec\s+[^\s<>0-9{]", code) for code in self._script),
-        )
-        if ending is None and (status or not replaced):
-            if not (self._errors and self._last_trouble):
+
+    def _judge_status(self, status: int) -> None:
+        if self._ending is None:
+            replaced_itself = status == 0 and any(map(_EXEC.search, self._script))
+            explained = self._errors and self._last_trouble
+            if not (replaced_itself or explained):
                 how = f"was killed by signal {-status}" if status < 0 else f"stopped early, with status {status}"
                 self._stopped(self._last_trouble, how)
-        elif ending and (own := ending.fields[0] if ending.fields[0] != "0" else status):
-            by_exit = bool(ending.fields[1])
-            # A plan that failed may say so by its status too, as may the `warden score` that it ends with.
-            if not failed and (by_exit or str(own) != str(self._scored_exit)):
-                last_code = max(number for number, code in enumerate(self._script, 1) if code.strip())
-                self._stopped(ending.line if by_exit else last_code, f"ended with status {own}")
-        if not self.checks:
-            self._error(0, "This plan asserted nothing. Call warden_pass or warden_fail.")
+            return
+        recorded, by_exit, *_ = self._ending.fields
+        own = str(status) if recorded == "0" else recorded
+        # A plan that failed may say so by its status too, as may the `warden score` that it ends with.
+        if own in ("0", "") or any(check.outcome in ("fail", "error") for check in self.checks):
+            return
+        if by_exit or own != str(self._scored_exit):
+            last_code = max(number for number, code in enumerate(self._script, 1) if code.strip())
+            self._stopped(self._ending.line if by_exit else last_code, f"ended with status {own}")
 
     def _stopped(self, line: int, how: str) -> None:
         self._error(line, "\n".join([f"The script {how}.", *filter(_is_own_output, self._last_lines)]))
@@ -152,15 +163,16 @@ class Results:
     def _printed_complaint(self, line: str) -> None:
         says = _BASH_SAYS.search(line)
         own = says if says and line.startswith(self._step.entry.path) else None
+        number, complaint = (int(own[1]), own[2]) if own else (0, line)
         if own:
-            self._last_trouble = int(own[1])
-        if (own and _TROUBLE.search(line)) or line.endswith(": Argument list too long"):
-            advice = "\nPass that much data in a file or a pipe, or use warden score." * line.endswith("too long")
-            self._entries.append(
-                Entry(int(own[1]) if own else 0, "error", [(own[2] if own else line) + advice, *[""] * 4])
-            )
+            self._last_trouble = number
+        if line.endswith(": Argument list too long"):
+            advice = "Pass that much data in a file or a pipe, or use warden score."
+            self._entries.append(Entry.of(number, "error", f"{complaint}\n{advice}"))
+        elif own and _TROUBLE.search(line):
+            self._entries.append(Entry.of(number, "error", complaint))
         elif says and (unknown := re.fullmatch(r"(_?warden_\w+): command not found", says[2])):
-            self._entries.append(Entry(int(own[1]) if own else 0, "unknown", [unknown[1], *[""] * 4]))
+            self._entries.append(Entry.of(number, "unknown", unknown[1]))
 
     def _result(self, status: str, name: str, detail: str, line: int, *, logged: bool = False) -> None:
         outcome, reason = _STATUSES[status]
@@ -194,9 +206,8 @@ class Results:
 
 def _result_line(entry: Entry) -> str:
     status, name, detail, *_ = entry.fields
-    return f"WARDEN_RESULT {status if status in ('pass', 'fail') else 'skip'} {name} {detail}".partition("\n")[
-        0
-    ].rstrip()
+    printed = status if status in ("pass", "fail") else "skip"
+    return f"WARDEN_RESULT {printed} {name} {detail}".partition("\n")[0].rstrip()
 
 
 def _is_own_output(line: str) -> bool:

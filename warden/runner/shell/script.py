@@ -14,9 +14,7 @@ _ASSERTS = re.compile(
 
 
 class Script(NamedTuple):
-    lines: list[
-        str
-    ]  # one for each line of the file, blank outside the blocks, so that bash's line numbers are the file's
+    lines: list[str]  # blank outside the blocks, so that bash's line numbers are the file's
     passed_over: list[int]  # fences that look like shell, and are not run
 
 
