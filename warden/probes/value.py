@@ -73,15 +73,13 @@ class Value(Probe):
 
     def lacks(self, part: Any) -> Self:
         """NULL, and whatever else can't contain anything, does not satisfy this."""
-        nested = isinstance(part, str) and self._holds(part) is False and not isinstance(self.found, str)
-        if nested and json.dumps(part, ensure_ascii=False)[1:-1] in json.dumps(
-            self.found, default=str, ensure_ascii=False
-        ):
+        absent = self._holds(part) is False
+        if absent and isinstance(part, str) and not isinstance(self.found, str) and _is_deep_inside(part, self.found):
             raise WardenError(
                 f"{self.subject} has {shown(part)} inside it, though not as an item or key. Say which you mean: "
                 "compare its text (::text, or .jq('tojson')), or test the items with .jq('index(...)' or 'has(...)')."
             )
-        return self._require(self._holds(part) is False, f"something that lacks {shown(part)}")
+        return self._require(absent, f"something that lacks {shown(part)}")
 
     def matches(self, pattern: str) -> Self:
         """A regular expression, found anywhere. ^ and $ match at each line."""
@@ -163,6 +161,10 @@ def compiled(pattern: str) -> re.Pattern[str]:
         return re.compile(searched_text(pattern), re.MULTILINE)
     except re.error as error:
         raise WrongCall(f"/{pattern}/ is not a regular expression: {error}.") from None
+
+
+def _is_deep_inside(text: str, data: object) -> bool:
+    return json.dumps(text, ensure_ascii=False)[1:-1] in json.dumps(data, default=str, ensure_ascii=False)
 
 
 def _exact(value: Any) -> Any:

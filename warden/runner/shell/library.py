@@ -45,11 +45,9 @@ def library(project: Project) -> Iterator[Path]:
             link = folder / (f"edited-{path.name}" if path.name in STOCK else path.name)
             link.symlink_to(path)
             if path.name in STOCK:
-                layers = [
-                    SHELL_LIBRARY / path.name,
-                    link,
-                    *[SHELL_LIBRARY / "_adopt.sh"] * (path.name in ("assert.sh", "audit.sh")),
-                ]
+                layers = [SHELL_LIBRARY / path.name, link]
+                if path.name in ("assert.sh", "audit.sh"):
+                    layers.append(SHELL_LIBRARY / "_adopt.sh")
                 (folder / path.name).write_text("".join(f"source {shlex.quote(str(layer))}\n" for layer in layers))
         for path in SHELL_LIBRARY.glob("*.sh"):
             if not (folder / path.name).exists():
