@@ -181,3 +181,10 @@ def test_asking_pytest_for_help_records_no_run(project):
     record = project.run("--", "--help")
     assert (record["exit"], "pytest --help" in record["error"]) == (2, True)
     assert not (project.root / "runs").exists()
+
+
+def test_a_large_plans_rows_are_freed_before_the_next(project):
+    scores = "score = warden.score({1: 'x'}, {1: 'x'}, min_n=1); score.accuracy.at_least(1); time.sleep(0.4)"
+    project.plan("01-a", f"import weakref\ndef test_score(): {scores}; sys.kept = weakref.ref(score)")
+    project.plan("02-b", "def test_freed(): assert sys.kept() is None")
+    assert project.run()["verdict"] == "pass"

@@ -1,5 +1,6 @@
 """The hooks that run an agenda inside pytest, under `warden run` and bare pytest alike."""
 
+import gc
 import signal
 import time
 import warnings
@@ -28,12 +29,16 @@ def plan_plugins(agenda: Agenda, steps: Sequence[int], throwaway: Throwaway, sen
     return [PlanSelection(agenda, steps, throwaway, send), PlanSession(agenda, send)]
 
 
+_LARGE_PLAN_SECONDS = 0.3  # a collection takes a few hundredths of a second, which quick plans are spared
+
+
 class _RunningPlan:
     def __init__(self, node: PlanNode, blocked: str) -> None:
         self.node = node
         self.stopped: WardenError | None = Blocked(blocked) if blocked else None
         self.prepared = False
-        self.deadline = time.monotonic() + node.step.seconds
+        self.started = time.monotonic()
+        self.deadline = self.started + node.step.seconds
         self.reported: list[tuple[BaseException, Check]] = []  # fixtures' failures, which pytest raises again
         self.evidence: dict[int, tuple[Evidence, int]] = {}  # by id(), with its place in the record
         self.exit = ExitStack()
@@ -80,6 +85,9 @@ class PlanSession:
             plan.stopped = Blocked("--strict stops at the first failure.")
         if nextitem is None or nextitem.getparent(PlanNode) is not node:
             self._leave_plan()
+            if nextitem and time.monotonic() - plan.started > _LARGE_PLAN_SECONDS:
+                plan.evidence.clear()
+                gc.collect()  # a score's rows sit in reference cycles, and would pile up from plan to plan
         return result
 
     @pytest.hookimpl(tryfirst=True, specname="pytest_runtest_setup")
