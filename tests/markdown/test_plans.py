@@ -87,7 +87,7 @@ def test_a_failure_after_its_plan_has_ended_still_counts(suite):
 
 
 def test_what_plans_leave_running_is_asked_to_end_and_then_ended(suite):
-    server = "bash -c 'trap \"touch tidied; exit\" TERM; touch up; while :; do sleep 0.05; done' &"
+    server = "bash -c 'trap \"echo bye; touch tidied; exit\" TERM; touch up; while :; do sleep 0.05; done' &"
     suite.script("1", f"timeout 60 sleep 61 & {server} until [ -e up ]; do sleep 0.01; done; warden_pass a")
     suite.passes(1)
     assert ((suite.root / "tidied").exists(), suite.processes()) == (True, [])

@@ -30,15 +30,22 @@ def stop(process: "subprocess.Popen[Any]", grace: float = CLEANUP_SECONDS) -> No
 
 def stop_session(leader: int) -> None:
     """End what a run's plans left running: with SIGTERM, and with SIGKILL a moment later."""
+    ask_session_to_end(leader)
+    _signal([-leader, *_members(leader)], signal.SIGKILL)  # `timeout` and `set -m` make groups of their own
+
+
+def ask_session_to_end(leader: int) -> None:
+    """All of it but the caller."""
     deadline = time.monotonic() + _LEFTOVER_SECONDS
-    _signal_session(leader, signal.SIGTERM)
-    while _members(leader) and time.monotonic() < deadline:
+    members = _members(leader)
+    _signal(members, signal.SIGTERM)
+    while members and time.monotonic() < deadline:
         time.sleep(0.01)
-    _signal_session(leader, signal.SIGKILL)
+        members = _members(leader)
 
 
-def _signal_session(leader: int, number: int) -> None:
-    for process in (-leader, *_members(leader)):  # `timeout` and `set -m` make groups of their own
+def _signal(processes: list[int], number: int) -> None:
+    for process in processes:
         with suppress(ProcessLookupError, PermissionError):
             os.kill(process, number)
 
@@ -48,6 +55,10 @@ def _members(leader: int) -> list[int]:
     members = []
     for name in filter(str.isdecimal, os.listdir("/proc") if os.path.isdir("/proc") else ()):
         with suppress(OSError):
-            if os.getsid(int(name)) == leader and b") Z " not in Path("/proc", name, "stat").read_bytes():
+            if (
+                os.getsid(int(name)) == leader
+                and int(name) != os.getpid()
+                and b") Z " not in Path("/proc", name, "stat").read_bytes()
+            ):
                 members.append(int(name))
     return members

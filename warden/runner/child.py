@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 from warden.config import sealed_words
 from warden.config.environment import SHELL_LIBRARY
 from warden.postgres.throwaway import Throwaway
+from warden.probes.processes import ask_session_to_end
 from warden.progress import has_terminal, relay_progress
 from warden.runner import events
 from warden.runner.agenda import Agenda
@@ -53,6 +54,7 @@ def run_child(
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
         status = _run_pytest(agenda, steps, pytest_args, throwaway, channel, watched)
         atexit._run_exitfuncs()
+        ask_session_to_end(os.getpid())  # while their output still has a reader, so that they can say goodbye
         sys.stdout.flush()
         channel.send(events.Ended(status))
     except KeyboardInterrupt:
