@@ -1,6 +1,6 @@
 """What Warden adds to a live classifier's own time, on synthetic rows.
 
-    python benchmarks/predict.py [--rows 20000] [--repeats 3]
+    python -m benchmarks.predict [--rows 20000] [--repeats 3]
 
 Each time is the best of the repeats, and covers the whole of `warden.classify`. The endpoint is another process on
 loopback that answers after 50 ms.

@@ -1,3 +1,5 @@
+import os
+from contextlib import suppress
 from uuid import uuid4
 
 import pytest
@@ -5,11 +7,18 @@ from hypothesis import settings
 from pytest_postgresql.janitor import DatabaseJanitor
 
 from tests.support import Project
+from warden.outcomes import Unavailable
 from warden.postgres.connections import Connections
+from warden.postgres.programs import find_program
 from warden.postgres.throwaway import USER, Throwaway
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    with suppress(Unavailable):  # plans call psql, which may be only beside the server
+        os.environ["PATH"] += f":{find_program('psql').parent}"
 
 
 @pytest.fixture(scope="session")

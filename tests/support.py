@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -21,6 +22,12 @@ def shared(path):
     if not found.exists():
         pytest.skip(f"the reference data is not beside this checkout: ../shared/{path}")
     return found
+
+
+def needs(*programs):
+    """Skips the test on a machine that lacks one of these."""
+    if missing := [program for program in programs if not shutil.which(program)]:
+        pytest.skip(f"needs {', '.join(missing)}")
 
 
 def clean_environment(**settings):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import REPOSITORY, free_port, strict_json
+from tests.support import REPOSITORY, free_port, needs, strict_json
 from warden.config.project import find_project
 from warden.runner.contract.document import read_contract
 from warden.runner.contract.scope import Scope
@@ -87,7 +87,7 @@ def test_a_failure_after_its_plan_has_ended_still_counts(suite):
 
 
 def test_what_plans_leave_running_is_asked_to_end_and_then_ended(suite):
-    server = "bash -c 'trap \"echo bye; touch tidied; exit\" TERM; touch up; while :; do sleep 0.05; done' &"
+    server = "bash -c 'trap \"sleep 0.1; echo bye; touch tidied; exit\" TERM; touch up; while :; do sleep 0.05; done' &"
     suite.script("1", f"timeout 60 sleep 61 & {server} until [ -e up ]; do sleep 0.01; done; warden_pass a")
     suite.passes(1)
     assert ((suite.root / "tidied").exists(), suite.processes()) == (True, [])
@@ -201,6 +201,7 @@ def test_a_skip_is_unavailable_when_the_database_does_not_answer(suite, database
 
 
 def test_a_server_outlives_its_plan_and_a_time_out_ends_only_its_own(suite):
+    needs("ps")
     suite.script("1-boot", "(while :; do echo up; sleep 0.05; done) & warden_save_state PID $!; warden_pass booted")
     suite.script("2-hang", "trap 'warden_pass tidied' EXIT; sleep 60 & warden_save_state OWN $!; wait", "timeout: 1")
     alive = 'ps -o stat= -p "$(warden_get_state "$1")" | grep -qv Z'

@@ -11,7 +11,7 @@ from select import select
 
 import pytest
 
-from tests.support import shared, strict_json
+from tests.support import needs, shared, strict_json
 
 FAULTS = range(24)
 STATUSES = {"pass": "pass", "fail": "fail", "error": "fail", "skip": "skip"}
@@ -47,6 +47,7 @@ def tcp_url(server, database_url):
 
 def test_the_compatible_suite_matches_assertion_for_assertion(suite, tcp_url):
     right = expected("markdown")["compatible"]
+    needs("curl", "jq")
     copy_case("compatible", suite)
     suite.results(DATABASE_URL=tcp_url)
     record, runs = suite.record, suite.root / ".warden/runs"

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.support import free_port
+from tests.support import free_port, needs
 
 PASSWORD, TOKEN = 'heron "quoted" \\ $pass', "heron-token-1"
 CREDENTIALS = {
@@ -44,6 +44,7 @@ class Application(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def site(suite):
+    needs("curl", "jq")
     with ThreadingHTTPServer(("127.0.0.1", 0), Application) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         suite.settings |= {"SITE": f"http://127.0.0.1:{server.server_port}", "PORT": server.server_port}

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support import clean_environment, detail, eventually, outcomes, strict_json
+from tests.support import clean_environment, detail, eventually, needs, outcomes, strict_json
 
 
 def is_gone(pid):
@@ -149,6 +149,7 @@ def test_python_without_asserts_is_refused(project):
 
 
 def test_a_time_out_stops_all_that_a_command_started(project):
+    needs("ps")
     project.plan("01-a", "def test_slow(command): command.run('(sleep 60 & echo $! > pid; wait); true')", timeout=1.5)
     stopped = "warden.wait_until(lambda: not os.popen('ps -o stat= -p $(cat pid)').read().strip(' Z\\n'), seconds=3)"
     project.plan("02-b", f"def test_stopped(): {stopped}")
