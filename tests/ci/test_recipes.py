@@ -16,7 +16,7 @@ import psycopg
 import pytest
 import yaml
 
-from tests.support import REPOSITORY, clean_environment, eventually, free_port
+from tests.support import REPOSITORY, clean_environment, eventually, free_port, needs
 from warden.postgres.guard import unprivileged
 from warden.postgres.programs import find_program
 
@@ -67,6 +67,8 @@ def address():
 
 @pytest.fixture(scope="module")
 def gold_url():
+    needs("curl")
+
     class Private(BaseHTTPRequestHandler):
         def do_GET(self):
             allowed = self.headers["Authorization"] == f"Bearer {TOKEN}"

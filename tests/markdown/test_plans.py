@@ -71,6 +71,13 @@ def test_each_ending_has_its_results_and_its_line(suite):
     assert "at .warden/plans/exit.md:5" in suite.record["printed"]
 
 
+def test_printed_and_recorded_results_keep_their_order(suite):
+    suite.script("1", "for n in {1..500}; do echo WARDEN_RESULT pass printed$n; warden_pass recorded$n; done")
+    assert [name for name, _ in suite.results()] == [
+        f"{how}{n}" for n in range(1, 501) for how in ("printed", "recorded")
+    ]
+
+
 def test_no_slip_hides_behind_a_trap(suite):
     for number, code in enumerate(STOPS):
         suite.script(str(number), f"trap 'exit 0' EXIT; warden_pass a\n{code}\ntrue")

@@ -59,6 +59,7 @@ class ShellPlan(PlanItem):
                     self._command(), environment, take, self._failed_late, reads_own_log="WARDEN_LOG" in text + own_code
                 )
             finally:
+                results.take([], [])  # the entries that were waiting
                 self._store_log(output, environment["WARDEN_RUN_ID"])
         results.ended(status)
 

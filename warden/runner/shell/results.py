@@ -48,6 +48,7 @@ class Results:
         self._send = send
         self._answers = answers  # whether the database at this URL does
         self._entries: deque[Entry] = deque()
+        self._handled = 0
         self._unprinted: Counter[str] = Counter()  # the result lines that recorded results have yet to print
         self._last_lines: deque[str] = deque(maxlen=10)
         self._errors: set[tuple[int, str]] = set()
@@ -57,7 +58,11 @@ class Results:
         self._scored_exit = 0  # of `warden score`, if that was the last thing recorded
 
     def take(self, entries: list[bytes], printed: list[str]) -> None:
-        """A result is recorded before it is printed, so read the log first and the entries second."""
+        """A result is recorded before it is printed, so read the log first and the entries second.
+
+        An entry whose line has not come waits for the next call, as earlier output may still be on its way.
+        """
+        due = self._handled + len(self._entries)
         for entry in map(Entry.read, entries):
             self._entries.append(entry)
             if entry.kind == "result":
@@ -68,7 +73,7 @@ class Results:
                 self._printed_result(line.rstrip(), result)
             elif ": " in line and _is_own_output(line):
                 self._printed_complaint(line)
-        while self._entries:
+        while self._handled < due:
             self._recorded(self._entries.popleft())
 
     def ended(self, status: int) -> None:
@@ -116,6 +121,7 @@ class Results:
         self._error(line, "\n".join([f"The script {how}.", *filter(_is_own_output, self._last_lines)]))
 
     def _recorded(self, entry: Entry) -> None:
+        self._handled += 1
         first, second, third, fourth, fifth, *_ = entry.fields
         if entry.kind in ("result", "query"):
             self._scored_exit = 0
