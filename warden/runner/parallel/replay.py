@@ -9,18 +9,16 @@ from warden.runner.writer import RunWriter
 class Replay:
     def __init__(self, writer: RunWriter) -> None:
         self._writer = writer
-        self._held: defaultdict[int, deque[tuple[object, events.Fact]]] = defaultdict(deque)
+        self._held: defaultdict[int, deque[tuple[object, int, events.Fact]]] = defaultdict(deque)
         self._places: defaultdict[object, dict[int, int]] = defaultdict(dict)  # a worker's evidence, in the record
-        self._measured: defaultdict[int, deque[int]] = defaultdict(deque)
-        self._counts: defaultdict[object, int] = defaultdict(int)
+        self._counts: defaultdict[object, int] = defaultdict(int)  # of the evidence that each worker has sent
         self._complete: set[int] = set()
         self._next = 0
 
     def add(self, worker: object, step: int, fact: events.Fact) -> None:
+        self._held[step].append((worker, self._counts[worker], fact))
         if isinstance(fact, events.Measured):
-            self._measured[step].append(self._counts[worker])
             self._counts[worker] += 1
-        self._held[step].append((worker, fact))
         self._write_what_is_due()
 
     def complete(self, step: int) -> None:
@@ -30,12 +28,12 @@ class Replay:
     def _write_what_is_due(self) -> None:
         while True:
             while self._held[self._next]:
-                worker, fact = self._held[self._next].popleft()
+                worker, own_place, fact = self._held[self._next].popleft()
                 if isinstance(fact, events.Asserted):
                     fact.check.evidence = [self._places[worker][place] for place in fact.check.evidence]
                 place = self._writer.write(fact)
                 if isinstance(fact, events.Measured):
-                    self._places[worker][self._measured[self._next].popleft()] = place
+                    self._places[worker][own_place] = place
             if self._next not in self._complete:
                 return
             self._next += 1
