@@ -1,6 +1,7 @@
 """Wording shared by every message."""
 
 import re
+import time
 from collections.abc import Iterable, Sequence
 
 import msgspec
@@ -22,6 +23,10 @@ def one_line(text: str) -> str:
 def inert(cell: str) -> str:
     """Text that no spreadsheet takes for a formula."""
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def now() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
 
 
 def pretty_json(document: object) -> bytes:

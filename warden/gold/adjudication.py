@@ -14,9 +14,10 @@ from warden.gold.fixture import Row, read_fixture
 from warden.gold.labelling import Task
 from warden.gold.splitting import write_splits
 from warden.labels.cells import UNSETTLED, quoted
-from warden.labels.log import Entry, Log, as_stored, now
+from warden.labels.log import Entry, Log, as_stored
 from warden.outcomes import Failed, Pending, WrongCall
 from warden.scoring.summary import AgreementSummary
+from warden.text import now
 
 _OWN_KEYS = {"signal_id", "gold", "safe", "settled_by"}
 

@@ -11,10 +11,10 @@ import msgspec
 
 from warden.config.project import Project
 from warden.labels.cells import quoted
-from warden.labels.log import Entry, Log, now
+from warden.labels.log import Entry, Log
 from warden.labels.private import FORMAT, GOLD_ENDING, SETTINGS_FILE, data_home, load, locked, replace_file, store
 from warden.outcomes import Failed, Pending, WrongCall
-from warden.text import some
+from warden.text import now, some
 
 SET_ASIDE_ENDING = ".withdrawn"  # the rows that left the gold file when a split was sealed
 

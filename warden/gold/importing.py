@@ -14,11 +14,11 @@ from warden.labels.cells import Cell, quoted
 from warden.labels.encode import GoldSets, folded, normalised, read_ids
 from warden.labels.gold import GOLD_NAMES
 from warden.labels.items import ID_NAMES
-from warden.labels.log import Answers, Entry, Log, as_stored, now
+from warden.labels.log import Answers, Entry, Log, as_stored
 from warden.labels.options import Reading
 from warden.labels.table import Table
 from warden.outcomes import Failed, Pending, WrongCall
-from warden.text import counted, some
+from warden.text import counted, now, some
 
 UNNAMED = "imported"  # the annotator, where neither the call nor the file names one
 

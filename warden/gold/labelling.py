@@ -9,8 +9,9 @@ from warden.gold.fixture import labelled_ids
 from warden.gold.sampling import Sample, draw
 from warden.gold.screen import Question, screen
 from warden.gold.source import opened
-from warden.labels.log import Action, Answers, Entry, Log, as_stored, now
+from warden.labels.log import Action, Answers, Entry, Log, as_stored
 from warden.progress import progress
+from warden.text import now
 
 
 @dataclass

@@ -13,12 +13,11 @@ from warden.gold.dataset import SET_ASIDE_ENDING, DataSet, Splits, checked_name,
 from warden.gold.fixture import Row, read_fixture, whole_rows
 from warden.gold.splitting import open_source, rows_by_split
 from warden.labels.cells import UNSETTLED
-from warden.labels.log import now
 from warden.labels.private import load, locked, make_folder, replace_file, store
 from warden.labels.reader import SEALED_START
 from warden.labels.sealed import Period, Seal, Use, changed, pack, seal_path, unpack
 from warden.outcomes import Failed, Pending, WrongCall
-from warden.text import counted, some
+from warden.text import counted, now, some
 
 _SPENT = re.compile(r"-retired-[0-9]+$")
 

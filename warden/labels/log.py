@@ -4,7 +4,6 @@ import fcntl
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
@@ -40,10 +39,6 @@ class Entry(msgspec.Struct, kw_only=True, gc=False):
 def as_stored(answers: dict[str, Any]) -> Any:
     """The labels alone for a plain data set, and by dimension for any other."""
     return answers.get("", answers or None)
-
-
-def now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 _decode = msgspec.json.Decoder(Entry).decode

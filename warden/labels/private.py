@@ -11,6 +11,7 @@ from typing import TypeVar
 import msgspec
 
 from warden.outcomes import Failed, Refused
+from warden.text import pretty_json
 
 FORMAT = 1  # of every stored file of a data set
 GOLD_ENDING = "-labels.jsonl"  # the gold file of the data set NAME is beside the folder NAME
@@ -68,7 +69,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def store(path: Path, value: msgspec.Struct, mode: int = 0o600) -> None:
-    replace_file(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n", mode)
+    replace_file(path, pretty_json(value), mode)
 
 
 def load(path: Path, kind: type[_Stored]) -> _Stored | None:

@@ -17,10 +17,10 @@ from warden.config.project import Project, find_project
 from warden.config.sealed_words import keep_sealed
 from warden.labels.cells import quoted
 from warden.labels.files import File
-from warden.labels.log import now
 from warden.labels.private import FORMAT, check_format, load, locked, store
 from warden.labels.table import Record, Table
 from warden.outcomes import Failed, Pending, WrongCall
+from warden.text import now
 
 _HOLDS_LABELS = re.compile(r"(?i)gold|labels?|safe|settled_by|(earlier_)?[a-z]")
 _FEW = 3  # a value that so few rows have gives those rows away

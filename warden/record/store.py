@@ -11,14 +11,10 @@ import msgspec
 
 from warden.outcomes import Refused, WardenError
 from warden.record.model import Check, Observation, Run
-from warden.text import pretty_json
+from warden.text import now, pretty_json
 
 IMPORTS_LOG = "logs/imports.log"  # what was printed before any plan began
 _STATUSES = {"pass": "pass", "fail": "fail", "error": "fail", "skip": "skip", "underpowered": "skip"}
-
-
-def now() -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -11,12 +11,13 @@ from warden.progress import Progress
 from warden.record.conclusion import settle
 from warden.record.model import Run, Shard
 from warden.record.provenance import gather_provenance, note_written_files
-from warden.record.store import IMPORTS_LOG, RunFolder, log_name, now
+from warden.record.store import IMPORTS_LOG, RunFolder, log_name
 from warden.report import terminal
 from warden.report.files import write_reports
 from warden.runner import events
 from warden.runner.accountant import showable_fields
 from warden.runner.agenda import Agenda
+from warden.text import now
 
 _SAVE_AFTER_SECONDS = 0.25
 _SHARE_OF_TIME_SAVING = 0.02

@@ -10,13 +10,13 @@ import msgspec
 from warden.record.conclusion import Conclusion, conclude
 from warden.record.model import Check, PlanEntry, Run
 from warden.record.provenance import gather_provenance, note_written_files
-from warden.record.store import now
 from warden.report.cautions import cautions
 from warden.report.page.checks import Plans, action_items, observed, outcome_filter
 from warden.report.page.markup import Child, Markup, Room, joined, named, tag
 from warden.report.page.measures import trend
 from warden.report.page.provenance import provenance_facts
 from warden.report.wording import standing, standing_sentence, value_text
+from warden.text import now
 
 MOST_BYTES = 2_900_000
 # Should a name ever slip through unescaped, it could still run nothing and load nothing.
