@@ -306,6 +306,23 @@ def test_a_stock_library_gives_way_to_ours(suite, monkeypatch):
         assert (folder / "db.sh").resolve().parent == bash_library.SHELL_LIBRARY.resolve()
 
 
+def test_a_silenced_missing_path_or_failed_search_earns_no_pass(suite):
+    scripts = {
+        'same rows "$(./no-such-export 2>/dev/null | wc -l)" 0': "error",
+        "if ! ./no-such-export &>/dev/null; then warden_pass refused; fi": "error",
+        "if ! grep -rq TODO nope/ 2>/dev/null; then warden_pass clean; fi": "error",
+        'same count "$(grep -r TODO nope/ | grep -v ok | wc -l)" 0': "error",
+        "if grep -q x nope || grep -q bash .warden/plans/*; then warden_pass found; fi": "pass",
+        'grep -q x /dev/null 2>&1 || warden_pass none; echo a b; same last "$_" b': "pass",
+    }
+    for number, script in enumerate(scripts):
+        suite.script(f"{number}-a", script)
+    checks = suite.run()["checks"]
+    last = {check["plan"]: check["outcome"] for check in checks}
+    assert dict(zip(scripts, last.values(), strict=True)) == scripts
+    assert {check["line"] for check in checks if check["outcome"] == "error"} == {4}
+
+
 def test_recording_a_result_starts_no_process(suite):
     code = "before=$(sh -c 'echo $$'); PATH=; for n in {1..1000}; do warden_pass $n; warden_observe $n 1; done"
     suite.script("1-a", f"forks=0; trap 'forks=$((forks + 1))' CHLD\n{code}; same forks \"$((forks < 5))\" 1")
@@ -314,7 +331,7 @@ def test_recording_a_result_starts_no_process(suite):
 
 def test_the_library_passes_shellcheck():
     program = shutil.which("shellcheck") or pytest.skip("needs shellcheck")
-    files = [*bash_library.SHELL_LIBRARY.glob("*.sh"), REPOSITORY / ".ci/run"]
+    files = [*(REPOSITORY / "warden").rglob("*.sh"), REPOSITORY / ".ci/run"]
     done = subprocess.run([program, "-x", "-P", "SCRIPTDIR", *files], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
 

@@ -22,6 +22,12 @@ def shell(tmp_path):
         'test -z "$(grep -r TODO nope/)" && echo clean',
         "diff <(cat nope1) <(cat nope2) && echo clean",
         "grep TODO app.py | cat",
+        'test -z "$(cat nope)" && echo clean',
+        'test -z "`cat nope`" && echo clean',
+        'export found=$(cat nope); test -z "$found"',
+        "for name in $(ls nope); do false; done",
+        "bash -c 'cat nope | wc -l'",
+        'timeout 5 bash -c "cat nope; echo done"',
     ],
 )
 def test_a_failure_inside_a_script_fails_it(shell, script):
@@ -38,6 +44,14 @@ def test_a_failure_inside_a_script_fails_it(shell, script):
         ("diff <(grep x app.py | sort) <(grep y app.py) && echo clean", "clean"),
         ("{ grep x nope || true; } | wc -l", "0"),
         ("cat <<END\ngrep x y | z\nEND", "grep x y | z"),
+        ("echo first last >/dev/null; echo $_", "last"),
+        ('echo $((1 + 1)) "$(<app.py)" `echo b`', "2 a b"),
+        ('test -z "$(command -v no-such-program)" && echo absent', "absent"),
+        ('if found=$(cat nope); then echo "$found"; else echo none; fi', "none"),
+        ('echo "[$(cat nope || true)]"', "[]"),
+        ('(exit 3) || echo "$(echo $?)"', "3"),
+        ("bash -c 'grep x app.py | wc -l; echo \"$0\"' name", "0\nname"),
+        ("inner() { :; }; outer() { trap 'echo end' RETURN; inner; echo work; }; outer", "work\nend"),
         ('words=(grep x); echo "${words[@]}" \\\n grep y', "grep x grep y"),
     ],
 )
@@ -74,3 +88,22 @@ def test_a_contract_tells_a_missing_path_from_no_match(project):
     lines = [f"{n}. Case {n}\n   CHECK: {each} && echo clean\n   EXPECT: clean" for n, each in enumerate(commands, 1)]
     project.write("plans/01-contract.md", "\n".join(["# CONTRACT: paths", "## ACCEPTANCE CRITERIA", *lines]))
     assert [check["outcome"] for check in project.run()["checks"]] == ["pass"] * 4 + ["fail"] * 4
+
+
+def test_a_contract_fails_on_a_failure_that_it_goes_past(project):
+    right = {
+        "cat nope > out; echo clean": "fail",
+        "for name in a b; do test -f $name; done; echo clean": "fail",
+        "cd . && cat nope > out; echo clean": "fail",
+        "count=$(cat nope); echo clean": "fail",
+        "no-such-program & wait; echo clean": "fail",
+        "cat nope; test $? = 1 && echo clean": "pass",
+        "cat nope || true; echo clean": "pass",
+        "[ -f nope ] && cat nope; echo clean": "pass",
+        "grep x /dev/null; count=$(grep -c x /dev/null); cat /dev/null | grep x; echo clean": "pass",
+        "sleep 9 & kill $!; wait $!; n=0; ((n++)); echo clean": "pass",
+        "echo 'ls nope; ls .' > own.sh; source own.sh; bash own.sh; echo clean": "pass",
+    }
+    lines = [f"{n}. Case {n}\n   CHECK: {each}\n   EXPECT: clean" for n, each in enumerate(right, 1)]
+    project.write("plans/01-contract.md", "\n".join(["# CONTRACT: failures", "## ACCEPTANCE CRITERIA", *lines]))
+    assert dict(zip(right, (check["outcome"] for check in project.run()["checks"]), strict=True)) == right

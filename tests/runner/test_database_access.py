@@ -124,6 +124,15 @@ def test_a_contract_that_loads_the_env_file_cannot_write(project, kept, database
     assert check["outcome"] == "fail"
 
 
+def test_no_other_watch_on_a_markdown_plan_lets_it_load_an_address(project, kept, database_url):
+    project.write(".env", f"REPORTS_URL={database_url}")
+    project.write("warden.toml", 'ignore_env_files = [".env"]')
+    wipe = "source .env; psql $REPORTS_URL -c 'delete from kept' 2>&1 || warden_pass refused"
+    project.write("plans/1-wipe.md", f"---\ndestructive: true\n---\n{bash_plan(wipe)}")
+    assert outcomes(project.run()) == {"refused": "pass"}
+    assert kept()
+
+
 def test_psql_reads_and_no_sql_makes_it_write(project, kept, database_url):
     project.write(".env", f"DATABASE_URL={database_url}")
     body = rf"""
@@ -164,7 +173,7 @@ def test_plans_with_no_destructive_key_write_only_where_data_may_be_lost(project
     project.write("plans/1-read.md", bash_plan("warden_load_env; warden_psql_row_exists read kept 'n = 1'"))
     wipe = "warden_load_env; warden_psql_exec 'begin read write; delete from kept; commit'; warden_pass wiped"
     project.write("plans/2-wipe.md", bash_plan(wipe))
-    check = "psql -c 'delete from kept'; echo done"
+    check = "psql -c 'delete from kept' || true; echo done"
     project.write(
         "plans/3-contract.md",
         f"# CONTRACT\n\n## ACCEPTANCE CRITERIA\n1. Wipes\n  CHECK: {check}\n  EXPECT: done\n",

@@ -14,15 +14,12 @@ from warden.core import assertions
 from warden.outcomes import UsageError, WardenError
 from warden.probes.probe import Probe, brief
 from warden.probes.processes import stop
-from warden.probes.stages import unseen_failure, watched
+from warden.probes.stages import watching
 from warden.probes.value import Value
 
 OUTPUT_LIMIT = 256 * 2**20
-# Bash goes on after an unknown command inside `if`, `!` or `$(...)`, so the handler writes its name to a file.
-_SCRIPT_START = (
-    "shopt -s inherit_errexit 2>/dev/null || true; "
-    'command_not_found_handle() {{ echo "$1" >>{file}; echo "$1: command not found" >&2; return 127; }}; '
-)
+_STRICT_BASH = ("bash", "-euo", "pipefail", "-c")
+_STRICT_SUBSTITUTIONS = "shopt -s inherit_errexit 2>/dev/null || true; "  # from bash 4.4
 _CANNOT_RUN = (126, 127)
 
 
@@ -83,22 +80,18 @@ class Command:
         subject = f"`{brief(typed)}`"
         keep_secrets_of_plan(env)
         environment = {**os.environ, **(env or {})}
-        with (
-            tempfile.NamedTemporaryFile(prefix="warden-not-found-") as unknown,
-            tempfile.NamedTemporaryFile(prefix="warden-stages-") as report,
-        ):
-            script = _SCRIPT_START.format(file=shlex.quote(unknown.name)) + watched(typed, Path(report.name))
-            arguments = ["bash", "-euo", "pipefail", "-c", script] if is_script else list(map(str, command))
+        with watching() as watch:
+            script = _STRICT_SUBSTITUTIONS + watch.script(typed) if is_script else ""
+            arguments = [*_STRICT_BASH, script] if is_script else list(map(str, command))
             code, stdout, stderr = run_to_end(
                 arguments, typed, environment, cwd=self._root, input=input, seconds=timeout
             )
-            not_found = unknown.read().decode(errors="replace").split()
-            unseen = unseen_failure(Path(report.name))
+            not_found, unseen = watch.missing_command(), watch.unseen_failure()
         if exit_code is not None and code != exit_code:
             said = {"stdout": brief(stdout.strip()), "stderr": brief(stderr.strip())}
             raise assertions.failed(f"exit code of {subject}", str(code), str(exit_code), **said)
         if exit_code not in _CANNOT_RUN and (not_found or (is_script and code in _CANNOT_RUN)):
-            cause = f"{brief(not_found[0])} was not found" if not_found else brief(stderr.strip())
+            cause = brief(not_found or stderr.strip())
             raise WardenError(
                 f"{subject} did not run all of its commands: {cause}",
                 remedy="Install the program or correct its name. To ask whether one exists, use `command -v`.",

@@ -16,6 +16,7 @@ from warden.outcomes import Unavailable
 from warden.postgres.address import READ_ONLY_OPTION, VARIABLES, Address
 from warden.postgres.programs import find_program
 from warden.postgres.throwaway import Throwaway
+from warden.probes.debug_trap import before_each_command
 from warden.runner.plans.database_access import NO_FILTERING_OPTION, READONLY_URL, URL
 from warden.runner.plans.schedule import Schedule
 from warden.runner.startup import sitecustomize
@@ -96,9 +97,7 @@ def _screen_bash(reloaded: _Reloaded, folder: Path, own_start_file: str) -> str:
             pattern = "*".join(map(shlex.quote, _PASSWORD.split(old)))  # so that the file holds no password
             cases.append(f"case ${{{name}-}} in {pattern}) {name}={shlex.quote(new)};; esac")
     first = f"source {shlex.quote(own_start_file)}\n" if os.path.isfile(own_start_file) else ""
-    screen = "; ".join(cases) or ":"
-    # Bash has one DEBUG trap. probes/stages.sh sets its own, which calls the function.
-    script = os.fsencode(f"{first}_warden_screen() {{ {screen}; }}\nset -T; trap {shlex.quote(screen)} DEBUG\n")
+    script = os.fsencode(first + (before_each_command("; ".join(cases)) if cases else ""))
     path = folder / f"start-{hashlib.sha256(script).hexdigest()[:12]}.sh"  # an earlier plan's servers may read theirs
     if not path.exists():
         path.write_bytes(script)

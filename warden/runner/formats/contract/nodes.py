@@ -1,10 +1,8 @@
 """A contract as pytest's nodes: an item for each criterion, and two more under `--base`."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pytest
@@ -14,7 +12,7 @@ from warden.core.manual import manual
 from warden.outcomes import Pending, WardenError
 from warden.probes.command import TimedOutCommand, run_to_end
 from warden.probes.probe import brief
-from warden.probes.stages import unseen_failure, watched
+from warden.probes.stages import watching
 from warden.runner.execution.check_outcome import TimedOut
 from warden.runner.formats.contract.evidence import evidence_of, holds_alone, write_evidence
 from warden.runner.formats.contract.scope import Scope
@@ -66,12 +64,12 @@ class ContractFile(PlanNode):
         environment = dict(os.environ)
         seconds = _seconds(environment.get("GATES_TIMEOUT", ""))
         try:
-            with tempfile.NamedTemporaryFile("r", prefix="warden-stages-") as report:
-                script = os.fsdecode(watched(command, Path(report.name)).encode())
+            with watching() as watch:
+                script = os.fsdecode(watch.script(command).encode())
                 status, output, _ = run_to_end(
                     ["bash", "-c", script], command, environment, seconds=seconds, merged=True
                 )
-                unseen = unseen_failure(Path(report.name))
+                unseen = watch.unseen_failure()
         except (TimedOutCommand, TimedOut) as error:
             limit = self.step.seconds if isinstance(error, TimedOut) else seconds
             self._note(criterion, f"NOT-MET timeout={limit:g}s")

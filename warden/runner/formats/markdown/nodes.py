@@ -1,6 +1,7 @@
 """A markdown plan as pytest's nodes: one item, which reports a check for each assertion."""
 
 import os
+import re
 import shlex
 import sys
 from collections.abc import Iterable
@@ -13,6 +14,7 @@ import pytest
 from warden.config.environment import PROCESS
 from warden.config.redaction import known_secrets
 from warden.outcomes import Pending
+from warden.probes.debug_trap import before_each_command
 from warden.record.model import Check
 from warden.report.summary import NO_BLOCK
 from warden.runner import events
@@ -26,6 +28,7 @@ from warden.runner.formats.nodes import PlanItem, PlanNode
 from warden.runner.plans.bash_library import library, own_files
 from warden.storage import write_file
 
+_REDIRECTS_ERRORS = re.compile(r"2>|&>|>&\s*[^\d\s]|\|&")
 _LIBRARY = pytest.StashKey[Path]()
 
 
@@ -61,7 +64,11 @@ class ShellPlan(PlanItem):
 
             try:
                 status = run_script(
-                    self._command(), environment, take, self._failed_late, reads_own_log="WARDEN_LOG" in text + own_code
+                    self._command(text),
+                    environment,
+                    take,
+                    self._failed_late,
+                    reads_own_log="WARDEN_LOG" in text + own_code,
                 )
             finally:
                 results.take([], [])  # the entries that were waiting
@@ -86,9 +93,14 @@ class ShellPlan(PlanItem):
         )
         self.plan_node.send(events.Asserted(Check(name="Results come in time", outcome="error", detail=detail)))
 
-    def _command(self) -> str:
+    def _command(self, script: str) -> str:
         env_files = shlex.join(self.plan_node.context.schedule.settings.env_files)
-        return f'ENV_FILES=({env_files}); source "$WARDEN_LIB/_start.sh"; source "$WARDEN_SCRIPT"'
+        steps = [f"ENV_FILES=({env_files})", 'source "$WARDEN_LIB/_start.sh"']
+        if self.plan_node.step.plan.declared.destructive:
+            steps.append(before_each_command('_warden_keep_database "$_"'))
+        if _REDIRECTS_ERRORS.search(script):
+            steps.append(before_each_command('_warden_see_missing "${PIPESTATUS[*]}" "$_"'))
+        return "; ".join([*steps, 'source "$WARDEN_SCRIPT"'])
 
     def _files(self, script: str, environment: dict[str, str]) -> dict[str, str]:
         """The first content of each of the plan's private files."""
@@ -119,7 +131,7 @@ class ShellPlan(PlanItem):
             "WARDEN_SCRIPT": str(folder / "plan.md"),
             "WARDEN_STATE_KEY_FILE": str(default_key_file()),
             "WARDEN_PYTHON": sys.executable,
-            "WARDEN_CLEARED_DATABASE": environment.get("DATABASE_URL", "") if plan.declared.destructive else "",
+            "WARDEN_CLEARED_DATABASE": environment.get("DATABASE_URL", ""),
             result_file.VARIABLE: str(folder / "results"),
         }
 
