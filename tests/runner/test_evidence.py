@@ -48,6 +48,17 @@ APPLICATION = """
         assert path
         rows = [path]
         rows.sort()
+    def export():
+        rows = [2, 1]
+        assert rows
+        rows.sort()
+    def nightly():
+        _validate(1)
+        export()
+    def stream():
+        for row in [1]:
+            _validate(row)
+            yield row
     class Router:
         def __init__(self, size): assert size
     async def reply(text):
@@ -220,6 +231,9 @@ CHECKS = """
     def test_pass_method(): rules.Page().shows("a")
     def test_pass_helper_in_lib(): print(tables.counted([1]))
     def test_error_preconditions(): app.load("rows.csv")
+    def test_error_assertion_on_the_way(): app.export()
+    def test_error_validation_on_the_way(): app.nightly()
+    def test_error_applications_generator(): list(app.stream())
     def test_error_constructor(): app.Router(1)
     def test_error_async_application(): print(asyncio.run(app.reply("hello")))
     def test_error_applications_command(): CliRunner().invoke(app.command)
@@ -261,7 +275,22 @@ CHECKS = """
     def test_error_numpy_truth_values(): assert [n > 0 for n in np.array([-1])]
     def test_error_wait_for_triple(): warden.wait_until(lambda: (False, "down", 3))
     def test_pass_filtered(): assert [n for n in [0, 1] if n < 1]
-    def test_pass_found_rows(db): assert db.rows("select 0") and db.rows("select false, 1, 2")
+    def test_pass_found_rows(db): assert db.rows("select 0, 1") and db.rows("select false, 1, 2")
+    def test_error_count_of_none(db): assert db.rows("select count(*) where false")
+    def test_error_sum_of_none(db): assert db.rows("select sum(1) where false")
+    def test_error_not_any_of_none_picked(): assert not any(n < 0 for n in [1] if n > 1)
+    def test_error_dropped_generator(code):
+        assert True
+        (code.file(name) for name in ["absent"])
+    def test_error_dropped_map(code):
+        assert True
+        map(code.file, ["absent"])
+    def test_error_dropped_comparisons():
+        assert True
+        1 == 1 and 1 == 2
+    def test_error_dropped_comparison_with_message():
+        assert True
+        1 == 2, "they differ"
     def test_pass_some_flags():
         flags = [False]
         assert flags and not any(flags)

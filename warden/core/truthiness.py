@@ -5,6 +5,7 @@ import sys
 from collections.abc import AsyncIterator, Coroutine, Iterator
 from functools import partial
 from io import IOBase
+from numbers import Number
 
 _FUTURES = ("asyncio", "concurrent.futures")
 
@@ -51,6 +52,8 @@ def always_true(value: object) -> str:
     # `return False, why`, or `select exists(...)`. A wider row in a list is data that was found.
     if type(row) is tuple and row and row[0] is False and (row is value or len(row) <= 2):
         return "a tuple or a row, even though it starts with False. Assert that item, or use len(...)"
+    if type(row) is tuple and len(row) == 1 and (row[0] is None or (isinstance(row[0], Number) and not row[0])):
+        return f"a row, even though its one value is {row[0]}. Assert that value, or use len(...)"  # as from count(*)
     if value is None or type(value) in (bool, int, float, str, list, dict, tuple):
         return ""
     if is_mock(value):

@@ -155,8 +155,14 @@ def _statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
 def _dropped(value: ast.expr) -> str | None:
     """What is wrong with an expression whose value is thrown away."""
     match value:
-        case ast.Compare():
+        case ast.Compare() | ast.UnaryOp(ast.Not()):
             return "the comparison's result is dropped. Put `assert` before it"
+        case ast.BoolOp(values=[*_, last]):
+            return _dropped(last)
+        case ast.Tuple(elts=[ast.Compare() as first, *_]) | ast.ListComp(elt=ast.Compare() as first):
+            return _dropped(first)
+        case ast.GeneratorExp() | ast.Lambda() | ast.Call(func=ast.Name("map" | "filter")):
+            return "what is inside it never runs. Write a `for` loop, or call it"
         case ast.Attribute(attr=name):
             return f"it stops at .{name}. End it with a call to an assertion"
         case ast.Call(func=ast.Attribute(attr="judge"), args=[ast.Constant(str() as bar)]) if "=" in bar:

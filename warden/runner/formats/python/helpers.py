@@ -1,7 +1,7 @@
 """Tells the project's helpers, whose assertions are a check's, from its application, whose assertions are not.
 
-An application asserts on its way to an answer, which says nothing of whether that answer is right. A helper is called
-for its assertions: it gives no answer, or its caller drops the answer.
+An application asserts on its way to other work, which says nothing of whether that work is right. A helper is called
+for its assertions: they are the last thing that it does, or its name says so, and no answer of its is used.
 """
 
 import ast
@@ -11,7 +11,6 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import takewhile
 from pathlib import Path
 from types import CodeType, FrameType
 
@@ -20,10 +19,10 @@ from warden.runner.formats.python.instrument import fails
 
 _TEST_CODE = re.compile(r"(^|/)(tests?/|conftest\.py$|test_\w*\.py$|\w*_test\.py$)")
 _HELPER_MODULE = re.compile(r"^lib/|(^|[/_])(helpers?|asserts|assertions|testing)(/|\.py$)")
-_CHECKING_NAME = re.compile(r"_*(check|expect|verify|validate|ensure)")
+_CHECKING_NAME = re.compile(r"_*(check|expect|verify|validate|ensure|require|must|should)")
 _CALLED_BY_PYTHON = re.compile(r"__(?!call__|a?exit__)\w+__")  # such as a constructor
 _ASSERTING_CALL = re.compile(r"\b(assert\w+|raises|warns)$")
-_REPORTING_CALL = re.compile(r"print|warden\.\w+|_?log\w*\.\w+", re.IGNORECASE)
+_CLOSING_CALL = re.compile(r"print|observe|_?log\w*\.\w+|.*\.(close|rollback|clear|unlink|cleanup)", re.IGNORECASE)
 _AWAITING = ("SEND", "YIELD_VALUE", "RESUME", "JUMP_BACKWARD_NO_INTERRUPT", "END_SEND")
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef
@@ -33,9 +32,10 @@ _Definition = ast.FunctionDef | ast.AsyncFunctionDef
 class _FunctionShape:
     """What a function's source says of it."""
 
-    ends_by_asserting: bool
     gives_answer: bool
-    preconditions: range  # their lines
+    is_generator: bool
+    is_check: bool  # by its name, or because it ends by asserting
+    last_lines: frozenset[int]  # of the statements with which it can end, which may call a helper
 
 
 @cache
@@ -54,10 +54,10 @@ def is_helping(frame: FrameType, root: Path) -> bool:
     function = functions.get(code.co_firstlineno)
     if function is None or _CALLED_BY_PYTHON.fullmatch(code.co_name):
         return False
-    if function.ends_by_asserting:
-        return True
-    if frame.f_lineno in function.preconditions:
+    if not (function.is_check or frame.f_lineno in function.last_lines):
         return False
+    if function.is_generator:  # as under `contextmanager`, whose caller has no answer to drop
+        return function.is_check
     return _drops_answer(frame.f_back) or not (function.gives_answer or _is_framework(frame.f_back))
 
 
@@ -102,15 +102,19 @@ def _functions(file_name: str, root: Path) -> dict[int, _FunctionShape] | None:
         return {}
     if any(map(_imports_pytest, nodes)):
         return None
-    return {
-        min(part.lineno for part in (node, *node.decorator_list)): _FunctionShape(
-            ends_by_asserting=any(map(_asserts, _endings(node.body))),
-            gives_answer=any(map(_gives_answer, node.body)),
-            preconditions=_preconditions(node),
-        )
-        for node in nodes
-        if isinstance(node, _Definition)
-    }
+    functions = (node for node in nodes if isinstance(node, _Definition))
+    return {min(part.lineno for part in (node, *node.decorator_list)): _shape(node) for node in functions}
+
+
+def _shape(function: _Definition) -> _FunctionShape:
+    endings, own = list(_endings(function.body)), list(_own_nodes(function))
+    calls = [each for each in endings if isinstance(each, ast.Expr | ast.Return)]
+    return _FunctionShape(
+        gives_answer=any(map(_gives_answer, own)),
+        is_generator=any(isinstance(node, ast.Yield | ast.YieldFrom) for node in own),
+        is_check=bool(_CHECKING_NAME.match(function.name)) or any(map(_asserts, endings)),
+        last_lines=frozenset(line for each in calls for line in range(each.lineno, (each.end_lineno or 0) + 1)),
+    )
 
 
 def _imports_pytest(node: ast.AST) -> bool:
@@ -119,40 +123,25 @@ def _imports_pytest(node: ast.AST) -> bool:
     return isinstance(node, ast.ImportFrom) and node.module == "pytest"
 
 
-def _preconditions(function: _Definition) -> range:
-    """The lines of the assertions that open a function, if it then computes an answer or takes several steps."""
-    body = function.body[1:] if ast.get_docstring(function) else function.body
-    opening = list(takewhile(_asserts, body))
-    rest = [node for statement in body[len(opening) :] for node in ast.walk(statement)]
-    goes_on = sum(map(_does_work, rest)) >= 2 or any(map(_computes_answer, rest))
-    if not opening or not goes_on or _CHECKING_NAME.match(function.name):
-        return range(0)
-    return range(opening[0].lineno, (opening[-1].end_lineno or 0) + 1)
-
-
-def _computes_answer(node: ast.AST) -> bool:
-    """Whether this returns something new. A helper may hand back what it checked, or a part of that."""
-    handed_back = ast.Name | ast.Attribute | ast.Subscript | ast.Constant | None
-    return isinstance(node, ast.Return) and not isinstance(node.value, handed_back)
-
-
-def _does_work(node: ast.AST) -> bool:
-    match node:
-        case ast.Expr(ast.Call(func=function)):
-            return not _REPORTING_CALL.fullmatch(ast.unparse(function))
-    return isinstance(node, ast.Expr | ast.Assign | ast.AnnAssign | ast.AugAssign)
-
-
 def _endings(body: list[ast.stmt]) -> Iterator[ast.stmt]:
-    """The statements with which a block can end. A last `return True` is passed over."""
-    match body:
-        case [*earlier, ast.Return(value=None | ast.Constant(None | True))]:
-            yield from _endings(earlier)
-        case [*_, last]:
-            yield last
-            inner = [getattr(last, part, []) for part in ("body", "orelse", "finalbody")]
-            for block in [*inner, *(case.body for case in getattr(last, "cases", []))]:
-                yield from _endings(block)
+    """The statements with which a block's work can end."""
+    if last := next((each for each in reversed(body) if not _only_closes(each)), None):
+        yield last
+        inner = [getattr(last, part, []) for part in ("body", "orelse", "finalbody")]
+        for block in [*inner, *(case.body for case in getattr(last, "cases", []))]:
+            yield from _endings(block)
+
+
+def _only_closes(statement: ast.stmt) -> bool:
+    """Whether a statement only reports, tidies up, or hands back what was checked, or its size, or a part of it."""
+    match statement:
+        case ast.Expr(ast.Call(func=function) | ast.Await(ast.Call(func=function))):
+            return bool(_CLOSING_CALL.fullmatch(ast.unparse(function)))
+        case ast.Return(ast.Call(func=ast.Name("len"))):
+            return True
+        case ast.Return(value):
+            return isinstance(value, ast.Name | ast.Attribute | ast.Subscript | ast.Constant | None)
+    return False
 
 
 def _asserts(statement: ast.stmt) -> bool:
@@ -162,10 +151,13 @@ def _asserts(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Assert) or fails(statement)
 
 
+def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """All that is within a function, outside the functions that it defines."""
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, _Definition | ast.Lambda):
+            yield child
+            yield from _own_nodes(child)
+
+
 def _gives_answer(node: ast.AST) -> bool:
-    match node:
-        case ast.FunctionDef() | ast.AsyncFunctionDef():
-            return False
-        case ast.Return(value=value) | ast.Yield(value=value) | ast.YieldFrom(value=value):
-            return value is not None and ast.unparse(value) != "None"
-    return any(map(_gives_answer, ast.iter_child_nodes(node)))
+    return isinstance(node, ast.Return) and node.value is not None and ast.unparse(node.value) not in ("None", "True")

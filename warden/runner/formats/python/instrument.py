@@ -153,7 +153,7 @@ def _tests_each(items: ast.expr) -> bool:
     """Whether a comprehension tests every item. One that only picks out offenders is meant to be empty."""
     if not isinstance(items, ast.GeneratorExp | ast.ListComp):
         return False
-    return not isinstance(items.elt, ast.Name | ast.Constant) and not any(each.ifs for each in items.generators)
+    return not isinstance(items.elt, ast.Name | ast.Constant)
 
 
 def _told(function: str) -> ast.stmt:
