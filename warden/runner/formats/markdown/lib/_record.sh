@@ -29,8 +29,12 @@ _warden_say() {
 _warden_share_secrets() {
   local _warden_name _warden_names=${WARDEN_RESULTS:-/dev/null}.names.${BASHPID:-$$}
   [[ -f ${WARDEN_RESULTS:-} ]] || return 0
-  for _warden_name in TOKEN SECRET PASS KEY _URL; do compgen -v -X "!*$_warden_name*" || true; done >|"$_warden_names"
-  while IFS= read -r _warden_name; do
+  # Emptying the file would take longer than all the rest, so it is overwritten, and a blank line ends the list.
+  {
+    for _warden_name in TOKEN SECRET PASS KEY _URL; do compgen -v -X "!*$_warden_name*" || true; done
+    echo
+  } 1<>"$_warden_names"
+  while IFS= read -r _warden_name && [[ -n $_warden_name ]]; do
     if [[ ${_warden_shared:-} != *"$_warden_name=${!_warden_name-};"* ]]; then
       _warden_shared+="$_warden_name=${!_warden_name-};"
       _warden_keep_secret "$_warden_name" "${!_warden_name-}"

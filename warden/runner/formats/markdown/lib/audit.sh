@@ -6,7 +6,14 @@ source "$WARDEN_LIB/_record.sh"
 
 : "${WARDEN_PASS:=0}" "${WARDEN_FAIL:=0}" "${WARDEN_SKIP:=0}"
 
+# Under `set -T`, the code that Warden runs before each of a plan's commands would treble the cost of a result.
 _warden_result() {
+  if [[ $- == *T* ]]; then
+    set +T
+    _warden_result "$@"
+    set -T
+    return
+  fi
   local status=$1 word=skip
   _warden_share_secrets
   _warden_record result "$1" "$2" "$3" "${DATABASE_URL:-}"
