@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from warden.core.disclosure import message_of
 from warden.core.fingerprints import of_message
 from warden.core.numbers import number
 from warden.core.verdict import Verdict
@@ -252,5 +253,5 @@ def does_not_raise() -> Iterator[None]:
     except Exception as error:
         if isinstance(error, WardenError | AssertionError) or type(error).__name__ == "SkipTest":
             raise
-        raise failed("The block", f"{type(error).__name__}: {error}", "no exception") from error
+        raise failed("The block", f"{type(error).__name__}: {message_of(error)}", "no exception") from error
     held("The block", "no exception", "no exception")

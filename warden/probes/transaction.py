@@ -9,13 +9,12 @@ from typing import Any
 
 import psycopg
 
-from warden.core import assertions
+from warden.core import assertions, disclosure
 from warden.outcomes import UsageError
 from warden.postgres.connections import Params, QueryRow, Session
 from warden.postgres.errors import DatabaseError
 from warden.postgres.transaction import Attempt, OpenTransaction
 from warden.probes.catalog.lookup import CatalogLookup
-from warden.probes.fetched_rows import remember
 from warden.probes.probe import brief
 from warden.probes.rows import Rows
 from warden.text import name_list, pluralize
@@ -64,7 +63,9 @@ class DatabaseProbes(CatalogLookup, ABC):
             >>> db.value("select 1 + %s", [2])
             3
         """
-        return self.query(sql, params).value.found
+        found = self.query(sql, params).value.found
+        disclosure.note_selected([(found,)])
+        return found
 
     def rows(self, sql: str, params: Params = None) -> list[QueryRow]:
         """Return a query's rows as plain tuples. It asserts nothing.
@@ -83,7 +84,9 @@ class DatabaseProbes(CatalogLookup, ABC):
             >>> db.rows("values (1, 'ann')")
             [(1, 'ann')]
         """
-        return remember(self.query(sql, params).fetch())
+        rows = self.query(sql, params).fetch()
+        disclosure.note_selected(rows)
+        return rows
 
     @contextmanager
     def transaction(

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from warden.core import assertions
+from warden.core.disclosure import message_of
 from warden.core.truthiness import always_true
 from warden.core.verdict import Verdict
 from warden.outcomes import Failed, Unavailable, Underpowered, UsageError
@@ -45,10 +46,10 @@ def wait_until(probe: Callable[[], _Result], *, seconds: float = 30, every: floa
                 result = probe()
                 if why := always_true(result):
                     raise UsageError(f"What wait_until was given is always true: it is {why}.")
-                last = "" if result else f"it returned {shown(result)}"
+                last: str | Exception = "" if result else f"it returned {shown(result)}"
             except (AssertionError, Unavailable, Underpowered) as error:
-                last = str(error) or "an assertion failed"
-        if not last:
+                last = error
+        if last == "":
             attempt.forgive()
             assertions.keep(attempt)
             if isinstance(result, Verdict) and not attempt.verdicts:
@@ -58,7 +59,8 @@ def wait_until(probe: Callable[[], _Result], *, seconds: float = 30, every: floa
             return result
         left = deadline - time.monotonic()
         if left <= 0:
-            failure = Failed(f"Still not so after {seconds:g} s: {last}")
+            said = last if isinstance(last, str) else message_of(last) or "an assertion failed"
+            failure = Failed(f"Still not so after {seconds:g} s: {said}")
             assertions.record(assertions.Assertion(subject="wait_until", have="not so", want=want, held=False), failure)
             raise failure
         time.sleep(min(every, left))

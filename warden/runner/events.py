@@ -92,6 +92,12 @@ class Debugging(NamedTuple):
     active: bool
 
 
+class Withheld(NamedTuple):
+    """A failure's whole message, which may quote rows. It is for the terminal under -s, and for no file."""
+
+    text: str
+
+
 class Printed(NamedTuple):
     step: int | None  # None before the first plan
     text: str
@@ -113,10 +119,10 @@ class Ended(NamedTuple):
 
 # What a record is written from; and all that a result tracker hears.
 Fact = Beginning | Asserted | Observed | Measured | Metrics | Versions | Read | Printed | WhichRun | Working | Idle
-Event = Fact | Importing | Collected | ItemFinished | Signing | Secret | Sealed | Debugging | Ended
+Event = Fact | Importing | Collected | ItemFinished | Signing | Secret | Sealed | Debugging | Withheld | Ended
 ShowLines = Callable[[Iterable[str]], None]
 PYTEST_FINISHED = (0, 1, 5)  # its exit codes for passes, failures and no tests
-ANSWERED = (Beginning, Signing, Measured, WhichRun)
+ANSWERED = (Beginning, Signing, Measured, WhichRun, Debugging)
 
 
 class Send(Protocol):

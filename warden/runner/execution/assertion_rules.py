@@ -7,6 +7,7 @@ from traceback import walk_tb
 from typing import Any
 
 from warden.core.assertions import Assertion, FailedAssertion, Recording, mistaken
+from warden.core.disclosure import message_of
 from warden.outcomes import WardenError
 from warden.record.model import Check
 from warden.record.signoffs.entries import Manual
@@ -28,13 +29,14 @@ def account(check: Check, recording: Recording, raised: BaseException | None, pl
     errors = [failure.error for failure in recording.failures]  # None stands for a bar
     ended_by_bar = bool(errors) and errors[-1] is None and not recording.went_on
     if raised and check.outcome == "fail" and errors and not ended_by_bar and raised not in errors:
-        check.assertions.append(Assertion(subject="The failure that ended the check", have=str(raised), held=False))
+        said = message_of(raised)
+        check.assertions.append(Assertion(subject="The failure that ended the check", have=said, held=False))
     for problem, line in recording.mistakes.items():
         worsen(check, "error", problem)
         check.line = line or check.line
     if recording.failures and check.outcome not in ("fail", "error"):
         assertion, error = recording.failures[0].assertion, recording.failures[0].error
-        said = str(error or "") or have_want(assertion.subject, assertion.have, assertion.want)
+        said = (message_of(error) if error else "") or have_want(assertion.subject, assertion.have, assertion.want)
         advice = "The plan caught this failure. To retry, use warden.wait_until; to expect it, pytest.raises."
         worsen(check, "fail", f"{said}\n{advice}")
         check.line = assertion.line or check.line

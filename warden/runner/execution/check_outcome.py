@@ -3,18 +3,19 @@
 import re
 import sys
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from warden.core.assertions import Assertion
+from warden.core.disclosure import message_of
 from warden.outcomes import WORST_FIRST, Outcome, SkipReason, WardenError
 from warden.record.model import Check
 from warden.runner.execution.output import is_library
 from warden.runner.execution.unreached import first_unreached
 
 _SHOWN_FRAMES = 6
-_ROW_IN_ERROR = re.compile(r"(?s)\n(DETAIL:|CONTEXT:|\[SQL:).*")  # where Postgres and SQLAlchemy quote the values
 
 
 class TimedOut(BaseException):
@@ -76,7 +77,7 @@ def _classify(error: BaseException) -> tuple[Outcome, SkipReason | None, str]:
         ):
             return "skip", "pending", str(error) or "Skipped by the plan."
         case AssertionError() | pytest.fail.Exception():
-            return "fail", None, str(error) or "An assertion failed."
+            return "fail", None, message_of(error) or "An assertion failed."
         case TimedOut():
             return "error", None, str(error)
         case pytest.FixtureLookupError():
@@ -89,16 +90,14 @@ def _classify(error: BaseException) -> tuple[Outcome, SkipReason | None, str]:
 
 
 def _described(error: BaseException) -> str:
+    """The exception's type and message, as a traceback ends."""
     summary = traceback.TracebackException(type(error), error, None)
     summary.__notes__ = None
     said = "".join(summary.format_exception_only()).strip()
-    return _ROW_IN_ERROR.sub("", said) if _is_about_a_row(error) else said
-
-
-def _is_about_a_row(error: BaseException) -> bool:
-    """Whether this is a driver's error for a broken constraint or bad data, or a framework's wrapper around one."""
-    states = (getattr(each, name, None) for each in (error, error.__cause__) for name in ("sqlstate", "pgcode"))
-    return any(str(state).startswith(("22", "23")) for state in states)
+    with suppress(Exception):  # its `__str__` may be broken, and the summary then says so
+        if (allowed := message_of(error)) != str(error):
+            return f"{said.partition(':')[0]}: {allowed}"
+    return said
 
 
 def _own_frames(error: BaseException) -> list[traceback.FrameSummary]:

@@ -48,6 +48,7 @@ class Debugger:
         own = [frame for frame in frames if frame.f_code.co_filename == str(plan.path)]
         own = own or [frame for frame in frames if not is_library(frame.f_code.co_filename)]
         if own:
+            self._send(events.Debugging(True))  # first, so that the whole message is stored in no log
             print(f"\n{plan.step.plan.full_name}::{node.name}\n{type(error).__name__}: {error}", file=self._screen)
             debugger = self._debugger(own[-1])
             debugger.reset()

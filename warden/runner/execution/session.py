@@ -15,7 +15,7 @@ import msgspec
 import pytest
 
 from warden.config.redaction import redact
-from warden.core import assertions
+from warden.core import assertions, disclosure
 from warden.core.differences import explain_unequal_texts
 from warden.core.measure import Evidence, listening
 from warden.core.verdict import Verdict
@@ -34,6 +34,7 @@ from warden.runner.execution.pytest_report import copy_to_report
 from warden.runner.execution.selection import PlanSelection, Wrapper
 from warden.runner.formats.nodes import PlanItem, PlanModule, PlanNode, WholePlan
 from warden.runner.formats.python.callers import Callers
+from warden.runner.formats.python.database_use import uses_database
 from warden.runner.formats.python.shadowing import project_fixtures_kept
 from warden.runner.formats.python.statements import note_statements
 from warden.runner.plans.schedule import Schedule
@@ -69,6 +70,18 @@ class _RunningPlan:
         if isinstance(node, PlanModule):
             self.exit.enter_context(node.environment.running())
             self.exit.enter_context(project_fixtures_kept(node, node.context.schedule.project.plans))
+            rule = disclosure.Disclosure(
+                str(node.path), self._uses_database, lambda text: node.send(events.Withheld(text))
+            )
+            self.exit.enter_context(disclosure.applying(rule))
+
+    def _uses_database(self) -> bool:
+        has_connected = "connections" in vars(self.node.context)  # as after `request.getfixturevalue("db")`
+        return has_connected or self._reaches_a_driver
+
+    @cached_property
+    def _reaches_a_driver(self) -> bool:
+        return uses_database(self.node.path, self.node.items)
 
     @cached_property
     def event_loop(self) -> "asyncio.Runner":

@@ -186,7 +186,11 @@ class _Supervisor:
         if isinstance(event, events.Ended):
             self._ended = event
         if isinstance(event, events.Debugging):
+            self._drain(printed)
             self._debugging = event.active
+        if isinstance(event, events.Withheld) and self._live and not self._schedule.options.debug:
+            self._drain(printed)
+            self._live.add(f"{event.text}\n".encode(errors="backslashreplace"))
         if isinstance(event, events.Importing | events.Beginning):
             self._allow(self._schedule.steps[event.step].seconds)
         if isinstance(event, events.Beginning):
@@ -208,7 +212,8 @@ class _Supervisor:
             data = os.read(printed, 2**20)
         except BlockingIOError:
             return True
-        self._output.add(data)
+        if not self._debugging:  # what a person looks at there, such as rows, is stored in no log
+            self._output.add(data)
         if self._live:
             self._live.add(data)
         return bool(data)

@@ -67,6 +67,7 @@ class PlanNode(pytest.File):
         self.step: Step = context.step
         self.send = send
         self.checks: dict[str, Check] = {}  # by node id: all that it has, whether or not pytest then selects them
+        self.items: list[pytest.Item] = []  # the same, as pytest's nodes
         self._children: list[pytest.Item | pytest.Collector] | None = None
 
     def own_children(self) -> Iterable[pytest.Item | pytest.Collector]:
@@ -80,7 +81,8 @@ class PlanNode(pytest.File):
                 self._children = [WholePlan.from_parent(self, name=WHOLE_PLAN, ending=ending, line=line)]
             else:
                 self._children = list(self.own_children())
-            self.checks = {item.nodeid: self.describe(item) for item in _items(self._children)}
+            self.items = list(_items(self._children))
+            self.checks = {item.nodeid: self.describe(item) for item in self.items}
         return self._children
 
     def describe(self, item: pytest.Item) -> Check:

@@ -11,6 +11,7 @@ from warden.record.model import Check
 from warden.runner import events
 from warden.runner.formats.nodes import PlanItem, PlanNode
 from warden.runner.formats.pgtap.checks import checks_of
+from warden.runner.formats.pgtap.diagnostics import without_rows
 from warden.runner.formats.pgtap.extension import provide_pgtap, remove_pgtap
 from warden.runner.formats.pgtap.running import TapOutput, run_in_psql, run_statements
 from warden.runner.formats.pgtap.tap import TapStream, read_tap
@@ -61,11 +62,14 @@ class PgTapTests(PlanItem):
             run_statements(connection, script.statements, printed)
 
     def _report(self, printed: TapOutput, *, is_whole: bool) -> TapStream:
+        source = self.path.read_text(errors="replace")
         output = [text for text, _ in printed.lines]
         if not all(text.startswith(("ok ", "1..")) or not text for text in output):  # else the checks say it all
-            print("\n".join(output))
+            print(kept := without_rows(whole := "\n".join(output), source))
+            if kept != whole:
+                self.plan_node.send(events.Withheld(whole))
         stream = read_tap(printed.lines)
-        checks = list(checks_of(stream))
+        checks = list(checks_of(stream, source))
         if printed.error or (is_whole and stream.problems):
             name, detail = "The file runs all the tests that it plans", printed.error or "\n".join(stream.problems)
             checks.append(Check(id=WHOLE_PLAN, name=name, outcome="error", detail=detail, line=printed.error_line))

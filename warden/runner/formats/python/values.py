@@ -9,6 +9,7 @@ from typing import Any
 
 from warden.probes.probe import outlined, shown
 
+ARRAY_LIBRARIES = ("numpy", "pandas", "polars", "torch")
 _SHORT_TEXT = 80
 _OUTLINED = (str, bytes, list, tuple, set, frozenset, dict, timedelta)
 _sources: dict[str, str] = {}

@@ -1,4 +1,4 @@
-"""The functions that instrumented code calls. Outside a check, each only returns its argument."""
+"""The functions that instrumented code calls. Outside a check, they record nothing."""
 
 import inspect
 import re
@@ -11,37 +11,37 @@ from traceback import walk_tb
 from types import FrameType
 from typing import Any, TypeGuard
 
-from warden.core import assertions, fingerprints
+from warden.core import assertions, disclosure, fingerprints
 from warden.core.assertions import Assertion, Recording
 from warden.core.truthiness import hides_a_false, is_mock
 from warden.core.verdict import Verdict
 from warden.outcomes import Failed, Undecided, WardenError
-from warden.probes.fetched_rows import quotes_a_row
 from warden.runner.execution.output import is_library
 from warden.runner.formats.python.callers import Callers
+from warden.runner.formats.python.explanation import Explanation
 from warden.runner.formats.python.vacuous import EXPECTATIONS, EXPECTS_ERROR, is_wardens, look_at_sides, shows_nothing
-from warden.runner.formats.python.values import described, is_quoted_in
-from warden.text import have_want
+from warden.runner.formats.python.values import ARRAY_LIBRARIES, described
 
 _CATCH_ANYTHING = {Exception, BaseException, AssertionError}
 _NAMES_UNDECIDED = re.compile(r"Undecided|Pending|Unavailable|Blocked|Underpowered")
-_ARRAY_LIBRARIES = ("numpy", "pandas", "polars", "torch")
+_COMPARING_CALL = re.compile(r"assert(List|Tuple|Set|Dict|Sequence|MultiLine)?Equal|assert_equal")
 _ROW_PROBES = ("warden.probes.rows", "warden.probes.row_checks")
 _NOTHING = object()  # what all() was given, if that was empty
 _RAISED = object()  # stands for the sides of an `assert` that has just failed
+_sides_outside_checks: dict[int, list[Any]] = {}  # by frame, as in a fixture, where an `assert` is only explained
 
 
 def left(value: Any) -> Any:
     """Keep the left side of a comparison for `tested`."""
-    if into := assertions.current():
-        into.sides[id(sys._getframe(1))] = [value]
+    into = assertions.current()
+    (into.sides if into else _sides_outside_checks)[id(sys._getframe(1))] = [value]
     return value
 
 
 def right(value: Any) -> Any:
     """Keep the right side of a comparison for `tested`."""
-    if into := assertions.current():
-        into.sides.setdefault(id(sys._getframe(1)), []).append(value)
+    into = assertions.current()
+    (into.sides if into else _sides_outside_checks).setdefault(id(sys._getframe(1)), []).append(value)
     return value
 
 
@@ -75,7 +75,7 @@ def each(text: str, is_whole_test: bool, items: Iterable[Any]) -> Iterable[Any]:
 def reduced(values: Any) -> Any:
     """Look at the array in `assert values.all()`, which is no assertion if it is empty."""
     library = type(values).__module__.partition(".")[0]
-    if (into := assertions.current()) and library in _ARRAY_LIBRARIES and 0 in getattr(values, "shape", ()):
+    if (into := assertions.current()) and library in ARRAY_LIBRARIES and 0 in getattr(values, "shape", ()):
         into.sides[id(sys._getframe(1))] = [_NOTHING]
     return values
 
@@ -110,12 +110,13 @@ def guarded(text: str, is_wrong: Any) -> bool:
 
 def tested(site: tuple[str, str, bool, bool, str], value: Any) -> Any:
     """Record an `assert`, and return whether it holds."""
-    into = assertions.current()
+    into, frame = assertions.current(), sys._getframe(1)
+    sides = (into.sides if into else _sides_outside_checks).pop(id(frame), [])
     if into is None:
+        if value is False:
+            _sides_outside_checks[id(frame)] = [_RAISED, _words_for(site, sides, value)]
         return value
     text, operator, left_stated, right_stated, literal = site
-    frame = sys._getframe(1)
-    sides = into.sides.pop(id(frame), [])
     if isinstance(value, Verdict):
         return _verdict_holds(into, value)
     if type(value) in (list, tuple) and value and isinstance(value[0], Verdict):
@@ -131,6 +132,8 @@ def tested(site: tuple[str, str, bool, bool, str], value: Any) -> Any:
     elif type(value) is not bool and shows_nothing(text, value, frame):
         return value
     holds = bool(value)
+    if not holds:
+        into.sides[id(frame)] = [_RAISED, _words_for(site, sides, value)]
     if (line := into.locate()) is None or (holds and len(sides) == 1 and sides[0] is _NOTHING and not operator):
         return holds
     if holds and into.repeat((text, line)):
@@ -144,20 +147,23 @@ def tested(site: tuple[str, str, bool, bool, str], value: Any) -> Any:
         into.passed[text, line] = assertion
     else:
         assertion.in_helper = frame.f_code.co_filename != getattr(into.locate, "plan", "")
-        into.sides[id(frame)] = [_RAISED, assertion, *_data_behind(text, sides if operator else [], frame)]
+        into.sides[id(frame)] += [assertion, *_data_behind(text, sides if operator else [], frame)]
     return holds
 
 
 def raised() -> None:
     """Record the `assert` that has just failed, now that there is an exception for it."""
-    if into := assertions.current():
-        sides = into.sides.pop(id(sys._getframe(1)), [])
-        if sides and sides[0] is _RAISED:
-            _, assertion, compared, named = sides
-            said = str(sys.exception())  # pytest's explanation, which only a plan's own module has
-            assertion.fingerprints = compared or (fingerprints.of_message(said) if said else named)
-            _leave_out_rows(sys.exception(), assertion, sys._getframe(1))
-            into.add(assertion, sys.exception())
+    into, error, frame = assertions.current(), sys.exception(), sys._getframe(1)
+    sides = (into.sides if into else _sides_outside_checks).pop(id(frame), [])
+    if not sides or sides[0] is not _RAISED:
+        return
+    _, words, *recorded = sides
+    _explain(error, frame, words)
+    if into and recorded:
+        assertion, compared, named = recorded
+        said = str(error)  # pytest's explanation, which only a plan's own module has
+        assertion.fingerprints = compared or (fingerprints.of_message(said) if said else named)
+        into.add(assertion, error)
 
 
 def caught() -> None:
@@ -253,9 +259,11 @@ def _call(site: tuple[str, str, bool, bool], function: Callable[..., Any], /, *a
         if expects_error:
             attempt.forgive()
     except AssertionError as error:
-        unmet = Assertion(subject=text, have="not so", held=False)
-        assertions.record(unmet, error)
-        _leave_out_rows(error, unmet, frame)
+        assertions.record(Assertion(subject=text, have="not so", held=False), error)
+        if len(arguments) > 1 and _COMPARING_CALL.fullmatch(name):
+            _explain(error, frame, lambda explanation: explanation.of_comparison(text, "==", arguments[:2], stated))
+        elif arguments and not expects_error and not is_mock(getattr(function, "__self__", None)):
+            _explain(error, frame, lambda explanation: explanation.of_call(text, arguments, stated))
         raise
     finally:
         assertions.keep(attempt)
@@ -291,14 +299,18 @@ def _is_applications(frame: FrameType) -> bool:
     return isinstance(callers, Callers) and callers.is_applications(frame)
 
 
-def _leave_out_rows(error: BaseException | None, assertion: Assertion, frame: FrameType) -> None:
-    """Replace a failure's message if it quotes a database row.
+def _explain(error: BaseException | None, frame: FrameType, words: Callable[[Explanation], str]) -> None:
+    """Give a failure Warden's own explanation, if pytest's or the library's could quote a row."""
+    if error and (rule := disclosure.in_force()):
+        with suppress(Exception):  # an odd value must not turn a failure into an error; the statement alone is shown
+            disclosure.explain(error, words(Explanation(rule, frame)))
 
-    A failure's message is stored and posted, and pytest's or unittest's would quote whole rows.
-    """
-    if error and quotes_a_row(str(error), lambda text: is_quoted_in(text, frame)):
-        advice = "left out. To see their keys and the columns that you name, use a probe of db.query(...) with show="
-        error.args = (have_want(assertion.subject, assertion.have, assertion.want or "so", rows=advice),)
+
+def _words_for(site: tuple[str, str, bool, bool, str], sides: list[Any], value: Any) -> Callable[[Explanation], str]:
+    text, operator, left_stated, right_stated, _ = site
+    if operator and len(sides) == 2:
+        return lambda explanation: explanation.of_comparison(text, operator, sides, [left_stated, right_stated])
+    return lambda explanation: explanation.of_test(text, value)
 
 
 def _verdict_holds(into: Recording, verdict: Verdict) -> bool:

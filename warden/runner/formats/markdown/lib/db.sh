@@ -9,7 +9,8 @@ _warden_psql() {
   # The run's own address may name a driver, or have parameters that psql would refuse.
   if [[ $url == "${WARDEN_DATABASE_URL:-}" ]]; then url=${WARDEN_PSQL_URL:-$url}; fi
   PGCONNECT_TIMEOUT=${PGCONNECT_TIMEOUT:-10} psql --dbname "$url" \
-    --no-psqlrc --no-password --quiet --no-align --tuples-only --set ON_ERROR_STOP=1 --command "$1"
+    --no-psqlrc --no-password --quiet --no-align --tuples-only --set ON_ERROR_STOP=1 \
+    --set VERBOSITY=terse --command "$1" # an error's DETAIL would put a row in the log
 }
 
 # Makes a query that a policy would filter an error, unless it asks for a role. Call it in a subshell.

@@ -1,0 +1,257 @@
+"""No report holds a row that a plan fetched, by any driver and in any shape, unless the plan picked it out."""
+
+import re
+from datetime import date, timedelta
+
+import pytest
+
+from tests.support import Project, detail, outcomes
+from warden.runner.formats.python.database_use import uses_database
+
+PRIVATE = re.compile(rb"(?i)person\d|\$2b\$|Quillon|7351\d\d|1961-0|date\(1961|feedface|hushed")
+USERS = """
+    drop table if exists users, tags;
+    create table users as select n as id, 'person' || n || '@example.com' as email,
+        '$2b$12$' || repeat(md5(n::text), 2) as hash, 'trial' as plan, 'Quillon' || chr(96 + n) as name,
+        735100 + n as salary, date '1961-03-01' + n as born, ('feedface-0000-4000-8000-00000000000' || n)::uuid as code
+    from generate_series(1, 3) n;
+    alter table users add unique (email), add check (salary > 0);
+    create table tags as select unnest(array['a', 'c']) as tag
+"""
+THROUGH_DB = """
+    import collections, json, pandas, unittest, unittest.mock
+    User = collections.namedtuple("User", "id email hash plan name salary born code")
+    @pytest.fixture(scope="module")
+    def rows(db): return db.rows("table users")
+    @pytest.fixture
+    def checked(rows): assert rows == []
+    @pytest.fixture
+    def counted(rows): assert len(rows) == 4
+    def test_lists(rows): assert [list(row) for row in rows] == []
+    def test_dicts(rows): assert [dict(zip("abcd", row)) for row in rows] == []
+    def test_keyed(rows): assert {row[4]: row[5] for row in rows} == {"ann": 1}
+    def test_sets(rows): assert {row[4] for row in rows} == {"ann"}
+    def test_named(rows): assert User(*rows[0]).id == 0
+    def test_frame(rows): assert pandas.DataFrame(rows).empty
+    def test_frames(rows): pandas.testing.assert_frame_equal(pandas.DataFrame(rows), pandas.DataFrame(rows[::-1]))
+    def test_unittest(rows): unittest.TestCase().assertEqual(rows, [])
+    def test_mock(rows):
+        (send := unittest.mock.Mock())(rows)
+        send.assert_not_called()
+    def test_no_text(rows): assert [row[5:] for row in rows] == []
+    def test_transformed(rows): assert [row[1].upper()[:7] for row in rows] == []
+    def test_joined(rows): assert " ".join(map(str, rows[0][:2])) == "other"
+    def test_json(rows): assert not rows, json.dumps(rows[0], default=str)
+    def test_message(rows): assert not rows, f"user {rows[0][0]} is one of {rows} here"
+    def test_records(db): assert db.rows("select users from users") == []
+    def test_record_texts(db): assert db.rows("select (id, name)::text from users") == []
+    def test_record_json(db): assert db.value("select to_jsonb(users) from users limit 1") == {}
+    def test_in_fixture(checked): assert True
+    def test_counted_in_fixture(counted): assert True
+    def test_waits(rows):
+        def is_empty(): assert rows == []
+        warden.wait_until(is_empty, seconds=0)
+    def test_caught(rows):
+        try: assert rows == []
+        except AssertionError: pass
+    def test_block(rows):
+        with warden.does_not_raise(): int(rows[0][1])
+    def test_raises(rows):
+        with pytest.raises(ValueError, match="other"): int(rows[0][1])
+    def test_raised(rows): raise AssertionError(f"these are wrong: {rows}")
+    def test_count(rows): assert len(rows) == 0
+    def test_picked(db): assert db.value("select plan from users limit 1") == "paid"
+    def test_cell(rows): assert rows[0][3] == "paid"
+    def test_column(db): assert [tag for (tag,) in db.rows("select tag || tag from tags order by 1")] == ["aa", "bb"]
+    def test_loop(db):
+        for table in ["tags", "users"]:
+            assert db.value(f"select count(*) from {table}") < 3
+    def test_range(rows):
+        count = len(rows)
+        assert 5 < count < 9, "too few users"
+    def test_chosen(db): warden.fail(f"tags: {db.rows('select 1, upper(tag) from tags')}")
+    def test_error_key(rows): {}[rows[0][5]]
+    def test_error_value(rows): float(rows[0][4])
+    def test_error_index(rows): [].index(rows[0])
+    def test_error_library(rows): pandas.to_datetime(rows[0][4])
+    def test_error_frame(rows): pandas.DataFrame(rows)[4].mean()
+    def test_error_typo(rows): rows.frist
+    def test_error_unpack(rows): first, second = rows
+    def test_error_missing_key(rows): {}["state"]
+    def test_keeps_its_message(rows):
+        with pytest.raises(AssertionError, match=rows[0][4]):
+            assert rows == []
+"""
+THROUGH_THE_APPLICATION = """
+    from shop import store
+    def test_orm(): assert store.users() == []
+    def test_error_account(): store.account(store.users()[0].email)
+    def test_error_parameters(): store.run("select nothing where :email = ''", email=store.users()[0].email)
+    def test_error_key_detail(): store.run("insert into users (email) select email from users")
+    def test_error_row_detail(): store.run("update users set salary = -salary")
+    def test_error_cast(): store.run("select email::int from users")
+"""
+STORE = """
+    import os, sqlalchemy
+    engine = sqlalchemy.create_engine(os.environ["DATABASE_URL"].replace("postgresql:", "postgresql+psycopg:"))
+    def run(sql, **values):
+        with engine.connect() as connection:
+            return connection.execute(sqlalchemy.text(sql), values).all()
+    def users(): return run("table users")
+    def account(email): raise LookupError(f"There is no account for {email}")
+"""
+THROUGH_ASYNCPG = """
+    async def fetch(sql, *values):
+        import asyncpg
+        connection = await asyncpg.connect(os.environ["DATABASE_URL"])
+        try: return await connection.fetch(sql, *values)
+        finally: await connection.close()
+    async def test_asyncpg(): assert await fetch("table users") == []
+    async def test_error_argument(): await fetch("select $1::int", (await fetch("table users"))[0]["email"])
+    async def test_error_number(): await fetch("select $1::text", (await fetch("table users"))[0]["salary"])
+    async def test_error_asyncpg_detail(): await fetch("update users set salary = -salary")
+"""
+PGTAP = """
+    begin;
+    select plan(6);
+    update users set name = name || E'\\n"' || name || '", again' where id = 2;
+    select results_eq('select id, plan, email from users order by 1', $$values (1, 'paid', 'x')$$, 'results');
+    select is_empty('table users', 'empty');
+    select set_eq('select tag from tags', array['a', 'b'], 'one column');
+    select lives_ok('update users set salary = -salary where id = 2', 'lives');
+    select throws_ok('select email::int from users', '23505', null, 'throws');
+    select is((select users from users where id = 2), null, 'record');
+    rollback;
+"""
+MARKDOWN = """
+    ---
+    requires: [01-load]
+    destructive: true
+    ---
+    # Salaries
+    ```bash
+    source "$WARDEN_LIB/assert.sh"; source "$WARDEN_LIB/db.sh"
+    warden_psql_exec "update users set salary = -salary" && warden_pass updates || warden_fail updates
+    ```
+"""
+WITHOUT_A_DATABASE = """
+    def test_explained(): assert sorted("ba") + ["c" * 2] == ["a", "b"]
+    def test_prints():
+        print(open(".env").read())
+        assert 1 == 2
+"""
+
+
+def files_that_leak(project):
+    files = [path for path in project.root.rglob("*") if path.is_file() and path.name != ".env"]
+    return {path.name: found[0] for path in files if (found := PRIVATE.search(path.read_bytes()))}
+
+
+@pytest.fixture(scope="module")
+def ran(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("disclosure"))
+    project.write("warden.toml")
+    project.write(".env", "SENTRY_DSN=https://hushed123456@sentry.example/1\nSTRIPE_SK=sk_live_" + "hushed654321\n")
+    project.write("shop/__init__.py")
+    project.write("shop/store.py", STORE)
+    project.plan("01-load", "def test_loads(db): assert db.execute(os.environ['USERS']) == []", destructive=True)
+    project.plan("02-db", THROUGH_DB, requires=["01-load"])
+    project.plan("03-application", THROUGH_THE_APPLICATION, requires=["01-load"], destructive=True)
+    project.plan("04-asyncpg", THROUGH_ASYNCPG, requires=["01-load"], destructive=True)
+    project.plan("05-plain", WITHOUT_A_DATABASE)
+    project.write("plans/06-salaries.md", MARKDOWN)
+    project.write("plans/07-tap.sql", "-- requires: 01-load\n" + PGTAP)
+    return project, project.run("-s", USERS=USERS)
+
+
+def test_rows_and_printed_keys_reach_no_file(ran):
+    project, record = ran
+    passing = ("test_loads", "test_keeps_its_message")
+    for name, outcome in outcomes(record).items():
+        assert outcome == ("pass" if name in passing else "error" if "_error_" in name else "fail"), name
+    assert files_that_leak(project) == {}
+    assert any("STRIPE_SK=[redacted]" in path.read_text() for path in project.root.glob("runs/**/*.log"))
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("test_count", "have: 3\nwant: 0\nwhere: rows has 3 items"),
+        ("test_counted_in_fixture", "have: 3\nwant: 4"),
+        ("test_picked", "have: 'trial'\nwant: 'paid'"),
+        ("test_cell", "have: 'trial'\nwant: 'paid'"),
+        ("test_column", "have: ['aa', 'cc']\nwant: ['aa', 'bb']\ndiffers: first at [1]"),
+        ("test_loop", "where: table = 'users'"),
+        ("test_range", "too few users\nassert 5 < count < 9\nhave: False\nwant: true\nwhere: count = 3"),
+        ("test_message", "user 1 is one of [a value] here"),
+        ("test_no_text", "have: [(<int>, <date>, <UUID>), (<int>, <date>, <UUID>), and 1 more]"),
+        ("test_lists", "show="),
+        ("test_chosen", "[(1, 'A'), (1, 'C')]"),
+        ("test_error_typo", "'list' object has no attribute 'frist'"),
+        ("test_error_unpack", "too many values to unpack (expected 2"),
+        ("test_error_missing_key", "KeyError: 'state'"),
+        ("test_error_account", "There is no account for [a value]"),
+        ("test_error_parameters", 'column "nothing" does not exist'),
+        ("test_error_key_detail", "users_email_key"),
+        ("test_error_asyncpg_detail", "users_salary_check"),
+        ("test_explained", "Left contains one more item: 'cc'"),
+        ("results", "want: (1,paid,x)"),
+        ("one column", "(c)"),
+        ("lives", "CONSTRAINT: users_salary_check"),
+    ],
+)
+def test_a_failure_still_shows_what_the_plan_wrote_or_picked_out(ran, name, shown):
+    assert shown in detail(ran[1], name)
+
+
+def test_dash_s_shows_whole_messages_on_the_terminal(ran):
+    printed = ran[1]["printed"]
+    assert "AssertionError: assert [[1, 'person1@example.com'" in printed
+    assert "KeyError: 735101" in printed
+    assert "have: (1,trial,person1@example.com)" in printed
+
+
+def test_waivers_tell_apart_failures_whose_values_are_hidden(project, database, database_url):
+    project.plan(
+        "01-a",
+        """
+        def names(db): return db.rows("select 0, name from users")
+        def test_asserts(db): assert names(db) == []
+        def test_raises(db): raise AssertionError(f"found {names(db)}")
+        """,
+    )
+    project.settings["DATABASE_URL"] = database_url
+    database.execute("create table users as select 'Quillona' as name")
+    project.run()
+    until = date.today() + timedelta(days=7)
+    for name in ("test_asserts", "test_raises"):
+        assert project.warden("waive", f"01-a::{name}", "--reason", "known", "--until", str(until)).returncode == 0
+    assert project.run()["verdict"] == "accepted"
+    database.execute("update users set name = 'Quillonb'")
+    assert [check["waiver"].get("lapsed", "") != "" for check in project.run()["checks"]] == [True, True]
+    assert files_that_leak(project) == {}
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("import json, warden, pandas, pytest", False),
+        ("import shelf.text", False),
+        ("def test_a():\n    import psycopg2", True),
+        ("from django.db import connection", True),
+        ("from shelf import models", True),
+        ("import shelf.views", True),
+        ("import importlib; importlib.import_module('shelf.models')", True),
+        ("import pandas; pandas.read_sql_table('users', address)", True),
+        ("import subprocess; subprocess.run(['psql', '-c', 'table users'])", True),
+        ("import pytest_postgresql", True),  # which is installed, and requires psycopg
+    ],
+)
+def test_a_plan_uses_a_database_if_its_imports_reach_a_driver(project, monkeypatch, source, expected):
+    project.write("shelf/__init__.py")
+    project.write("shelf/text.py", "import re")
+    project.write("shelf/models.py", "import sqlalchemy.orm")
+    project.write("shelf/views.py", "from .models import User")
+    project.write("plans/01-a.py", source)
+    monkeypatch.syspath_prepend(project.root)
+    assert uses_database(project.root / "plans/01-a.py", []) is expected

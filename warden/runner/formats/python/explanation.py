@@ -1,0 +1,150 @@
+"""Explains a failed assertion from its operands, in a plan whose values may be rows. See `core.disclosure`."""
+
+import re
+from collections.abc import Sequence
+from enum import Enum
+from itertools import islice
+from types import FrameType
+from typing import Any
+
+from warden.core.disclosure import SCALARS, Disclosure
+from warden.core.error_messages import is_short_and_plain
+from warden.core.source_text import literals_in
+from warden.probes.probe import brief, shown
+from warden.runner.formats.python.values import ARRAY_LIBRARIES, described
+from warden.text import have_want, pluralize
+
+_SHOWN_ITEMS = 8
+_SHOWN_ROWS = 2
+_SHOWN_DEPTH = 3
+_SHOWN_VARIABLES = 4
+_BRACKETS: dict[type, str] = {list: "[]", tuple: "()", set: "{}", frozenset: "{}", dict: "{}"}
+_ADVICE = "values that may come from rows. To show some, select one column, or use a probe of db.query(...) with show="
+
+
+class Explanation:
+    """Words one failed assertion.
+
+    Args:
+        disclosure: The plan's rule.
+        frame: The frame that asserted.
+    """
+
+    def __init__(self, disclosure: Disclosure, frame: FrameType) -> None:
+        self._frame = frame
+        self._literals = literals_in(disclosure.plan) | literals_in(frame.f_code.co_filename)
+        self._selected = disclosure.selected
+        self._hides = False
+
+    def of_comparison(self, statement: str, operator: str, sides: Sequence[Any], stated: Sequence[bool]) -> str:
+        """Return the statement with both of its sides. `stated` says of each whether it is written out there."""
+        first, second = (self._side(sides[at], sides[1 - at], is_stated=stated[at]) for at in (0, 1))
+        if operator in ("in", "not in") and stated[0] and not stated[1]:
+            have, want = second, f"something that {'contains' if operator == 'in' else 'lacks'} {first}"
+        elif operator == "==":
+            have, want = (second, first) if stated[0] and not stated[1] else (first, second)
+        else:
+            have, want = first, f"{operator} {second}"
+        found, wanted = reversed(sides) if stated[0] and not stated[1] else sides
+        differs = self._difference(found, wanted) if operator == "==" else ""
+        return self._worded(statement, have, want, sides, differs=differs)
+
+    def of_test(self, statement: str, value: Any) -> str:
+        """Return a statement that is no single comparison, with its false value."""
+        return self._worded(statement, self._side(value), "true", [], picks_variables=True)
+
+    def of_call(self, statement: str, arguments: Sequence[Any], stated: Sequence[bool]) -> str:
+        """Return a call of a library's assertion, with its first two arguments."""
+        given = [self._side(value, is_stated=each) for value, each in zip(arguments, stated, strict=False)]
+        return self._worded(statement, " and ".join(given), "", arguments)
+
+    def _worded(
+        self, statement: str, have: str, want: str, sides: Sequence[Any], *, picks_variables: bool = False, **more: str
+    ) -> str:
+        variables = []
+        for name in dict.fromkeys(re.findall(r"(?<![\w.'\"])[^\W\d]\w*", statement)):
+            value = self._frame.f_locals.get(name, self)
+            if any(value is side for side in sides):
+                continue
+            if _brackets(value) and not (len(value) <= _SHOWN_ITEMS and all(map(self._is_public, value))):
+                variables.append(f"{name} has {pluralize(len(value), 'item')}")
+            elif _brackets(value) or _shape(value) or self._is_public(value):
+                variables.append(f"{name} = {self._item(value)}")
+            elif picks_variables and isinstance(value, (str, *SCALARS)):
+                variables.append(f"{name} = {self._side(value)}")
+        where = ", ".join(variables[:_SHOWN_VARIABLES])
+        return have_want(statement, have, want, **more, where=where, hidden=_ADVICE if self._hides else "")
+
+    def _side(self, value: Any, other: Any = None, *, is_stated: bool = False) -> str:
+        """Write out a small value that is a whole side of the comparison, since the plan picked it out."""
+        like = other if type(other) is str and other in self._literals else ""
+        if type(value).__name__ == "ApproxScalar":
+            return described(value, self._frame)
+        if is_stated or isinstance(value, SCALARS) or (isinstance(value, str) and is_short_and_plain(value, like)):
+            return self._written(value)
+        if isinstance(value, str) and not self._is_public(value):
+            self._hides = True
+            return f"a text of {pluralize(len(value), 'character')}"
+        return self._item(value)
+
+    def _item(self, value: Any, depth: int = 0) -> str:
+        """Write out a value that is public. Of any other, give the structure with a type in place of each value."""
+        if self._is_public(value):
+            return self._written(value)
+        if not (brackets := _brackets(value)):
+            self._hides = True
+            return f"<{type(value).__name__}{_shape(value)}>"
+        if depth >= _SHOWN_DEPTH and value:
+            return f"{brackets[0]}...{brackets[1]}"
+        is_table = any(_brackets(first) and len(first) > 2 for first in islice(value, 1))
+        count = _SHOWN_ROWS if is_table else _SHOWN_ITEMS
+        if isinstance(value, dict):
+            pairs = islice(dict.items(value), count)
+            items = [f"{self._item(key, depth + 1)}: {self._item(each, depth + 1)}" for key, each in pairs]
+        elif isinstance(value, set | frozenset):
+            items = sorted((self._item(each, depth + 1) for each in value), key=lambda text: (text[0] == "<", text))
+        else:
+            items = [self._item(each, depth + 1) for each in islice(value, count)]
+        rest = [f"and {len(value) - count:,} more"] if len(value) > count else []
+        comma = "," if brackets == "()" and len(value) == 1 else ""
+        return f"{brackets[0]}{', '.join([*items[:count], *rest])}{comma}{brackets[1]}"
+
+    def _difference(self, found: Any, wanted: Any, place: str = "") -> str:
+        """Say where two collections of plain data differ first."""
+        if isinstance(found, set | frozenset) and isinstance(wanted, set | frozenset) and not place:
+            parts = {"extra": found - wanted, "missing": wanted - found}
+            return ", ".join(f"{name} {self._item(part)}" for name, part in parts.items() if part)
+        if not (_brackets(found) and _brackets(found) == _brackets(wanted)) or place.count("[") >= _SHOWN_DEPTH:
+            is_plain = all(each is None or type(each) is str or isinstance(each, SCALARS) for each in (found, wanted))
+            differs = place and is_plain and found != wanted
+            return f"first at {place}, which is {self._item(found)} and not {self._item(wanted)}" if differs else ""
+        if isinstance(found, dict) and isinstance(wanted, dict):
+            if found.keys() != wanted.keys():
+                return f"{place}{' ' if place else ''}keys: {self._difference(set(found), set(wanted))}"
+            pairs = ((self._item(key), found[key], wanted[key]) for key in found)
+        elif isinstance(found, list | tuple):
+            pairs = ((str(at), *both) for at, both in enumerate(zip(found, wanted, strict=False)))
+        else:
+            return ""
+        inner = next(filter(None, (self._difference(one, other, f"{place}[{key}]") for key, one, other in pairs)), "")
+        sizes = f"{place or 'it'} has {pluralize(len(found), 'item')}, not {len(wanted):,}"
+        return inner or (sizes if wanted and len(found) != len(wanted) else "")
+
+    def _is_public(self, value: Any) -> bool:
+        if value is None or isinstance(value, bool | type | Enum) or type(value).__name__ in ("bool", "bool_"):
+            return True
+        if not isinstance(value, (str, bytes, *SCALARS)):
+            return False
+        return value == "" or value in self._literals or value in self._selected
+
+    def _written(self, value: Any) -> str:
+        return brief(str(value)) if value is None or isinstance(value, SCALARS) else shown(value)
+
+
+def _brackets(value: Any) -> str:
+    return next((pair for kind, pair in _BRACKETS.items() if isinstance(value, kind)), "")
+
+
+def _shape(value: Any) -> str:
+    shape = getattr(value, "shape", ()) if type(value).__module__.partition(".")[0] in ARRAY_LIBRARIES else ()
+    return f" of shape {tuple(shape)}" if shape else ""
