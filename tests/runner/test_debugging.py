@@ -69,6 +69,7 @@ def test_pdb_stops_in_the_plans_frame_with_the_database_up_and_no_time_limit(pro
         assert "divide()" in terminal.type("down\n")
         terminal.type("c\n", until="record:")
     assert SECRET not in terminal.seen
+    assert not any("(6006,)" in log.read_text() for log in project.root.glob("runs/**/*.log"))
     expected = {"test_rows": "fail", "test_waits": "pending", "test_app": "error", "test_holds": "pass"}
     assert outcomes(project.latest()) == expected
 

@@ -78,6 +78,10 @@ THROUGH_DB = """
     def test_error_typo(rows): rows.frist
     def test_error_unpack(rows): first, second = rows
     def test_error_missing_key(rows): {}["state"]
+    def test_error_note(rows):
+        (error := RuntimeError("stopped")).add_note(f"at {rows[0]}")
+        raise error
+    def test_key(db): assert open(".env").read().split("=")[-1].strip() == "other"
     def test_keeps_its_message(rows):
         with pytest.raises(AssertionError, match=rows[0][4]):
             assert rows == []
@@ -208,6 +212,7 @@ def test_dash_s_shows_whole_messages_on_the_terminal(ran):
     printed = ran[1]["printed"]
     assert "AssertionError: assert [[1, 'person1@example.com'" in printed
     assert "KeyError: 735101" in printed
+    assert "hushed" not in printed
     assert "have: (1,trial,person1@example.com)" in printed
 
 

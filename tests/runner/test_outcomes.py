@@ -126,7 +126,7 @@ def test_every_ending_has_its_outcome(project, runner):
     assert outcomes(record) == expected | ({"test_subtest": "error"} if pytest.version_tuple < (9,) else {})
     assert (record["verdict"], done.returncode) == ("fail", 1)
     assert done.stdout.splitlines()[-1].startswith("FAIL")
-    assert "[1, 2] == [1, 3]" in detail(record, "test_assert")
+    assert "have: [1, 2]\nwant: [1, 3]" in detail(record, "test_assert")
     assert "number=10" in detail(record, "test_property")
     assert "at_least" in detail(record, "test_compared_measure")
     assert "plans/01-endings.py:18" in detail(record, "test_exception")

@@ -5,6 +5,7 @@ stored as it is. A report holds what is written out in the code, what the plan p
 """
 
 import ast
+import linecache
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -95,6 +96,14 @@ def message_of(error: BaseException) -> str:
             said = allowed
         vars(error)[_STORED] = said
     return str(vars(error)[_STORED])
+
+
+def notes_of(error: BaseException) -> list[str]:
+    """Return an exception's notes as reports may hold them. Hypothesis's show inputs that the plan chose, and stay."""
+    notes = [str(note) for note in getattr(error, "__notes__", [])]
+    if notes and (rule := in_force()) and "hypothesis" not in "".join(linecache.getlines(rule.plan)):
+        return [error_messages.known_words_of(note, error, rule.plan) for note in notes]
+    return notes
 
 
 def _allowed(error: BaseException, said: str) -> str:

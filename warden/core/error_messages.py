@@ -36,12 +36,15 @@ def is_short_and_plain(text: str, like: str = "") -> bool:
 
 
 def postgres_message(error: BaseException, plan: str) -> str | None:
-    """Return Postgres's main message, if this is a driver's error or wraps one. The details quote rows."""
+    """Return Postgres's main message and hint, if this is a driver's error or wraps one. The details quote rows."""
     for cause in _causes(error):
         state = getattr(cause, "sqlstate", None) or getattr(cause, "pgcode", None)
         if not state or not (hasattr(cause, "diag") or getattr(cause, "severity", None)):
             continue  # a driver may put a state on an error of its own, which the server never worded
-        said = getattr(getattr(cause, "diag", None), "message_primary", None) or str(cause).partition("\n")[0]
+        fields = getattr(cause, "diag", None)  # psycopg has them there, and asyncpg on the error itself
+        said = getattr(fields, "message_primary", None) or str(cause).partition("\n")[0]
+        if hint := getattr(fields, "message_hint", None) or getattr(cause, "hint", None):
+            said += f"\nHINT: {hint}"
         written = " ".join(each for each in literals_in(plan) if isinstance(each, str))
         return without_quoted_value(said, written) if str(state).startswith(_BAD_DATA) else said
     return None
@@ -53,7 +56,7 @@ def without_quoted_value(message: str, source: str) -> str:
 
 
 def without_values(error: BaseException, said: str, plan: str) -> str:
-    """Return an exception's message with only the words that stand in the plan, or in the code that raised it.
+    """Return an exception's message without what may be data. One that is about code, files or servers stays whole.
 
     Args:
         error: The exception.
@@ -68,14 +71,22 @@ def without_values(error: BaseException, said: str, plan: str) -> str:
         return said
     if type(cause := [*_causes(error)][-1]).__name__ == "OperationalError":  # a driver could not connect
         return str(cause)
+    # Python's own words are in no source file.
+    return known_words_of(said, error, plan, allows_prose=is_pythons and not isinstance(error, KeyError))
+
+
+def known_words_of(text: str, error: BaseException, plan: str, *, allows_prose: bool = False) -> str:
+    """Return a text with only the words that stand in the plan, or in the code that raised an exception.
+
+    With `allows_prose`, any word of letters that is not in quotes or brackets stays too.
+    """
     known = _known_words(error, plan)
-    allows_prose = is_pythons and not isinstance(error, KeyError)  # Python's own words are in no source file
 
     def kept(piece: re.Match[str]) -> str:
         is_prose = allows_prose and _PROSE.fullmatch(piece[0])
         return piece[0] if is_prose or known.issuperset(_words([piece[0]])) else LEFT_OUT
 
-    return _REPEATED.sub(LEFT_OUT, _PIECE.sub(kept, said[:_READ_CHARACTERS]))
+    return _REPEATED.sub(LEFT_OUT, _PIECE.sub(kept, text[:_READ_CHARACTERS]))
 
 
 def failed_statement(error: BaseException) -> ast.Assert | None:
@@ -97,7 +108,7 @@ def own_message(error: BaseException, said: str, plan: str) -> str:
     if isinstance(statement.msg, ast.Constant):
         return str(statement.msg.value)
     if not isinstance(statement.msg, ast.JoinedStr):
-        return without_values(error, message, plan)
+        return known_words_of(message, error, plan)
     shown = ""
     parts = [str(part.value) if isinstance(part, ast.Constant) else None for part in statement.msg.values]
     for part, following in zip(parts, [*parts[1:], None], strict=True):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from warden.core.assertions import Assertion
-from warden.core.disclosure import message_of
+from warden.core.disclosure import message_of, notes_of
 from warden.outcomes import WORST_FIRST, Outcome, SkipReason, WardenError
 from warden.record.model import Check
 from warden.runner.execution.output import is_library
@@ -40,9 +40,8 @@ def judge(check: Check, error: BaseException, plan: Path, root: Path) -> None:
     if outcome == "error" and not isinstance(error, WardenError):
         for frame in frames[-_SHOWN_FRAMES:]:
             detail += f"\n  {frame.filename.removeprefix(f'{root}/')}:{frame.lineno}: {frame.line}"
-    notes = getattr(error, "__notes__", [])  # where Hypothesis puts its counterexample
     # pytest shows the object behind `os.environ.get(...)`, and nobody knows which of those values are secret.
-    detail = re.sub(r"environ\(\{.*\}\)", "os.environ", "\n".join([detail, *notes]))
+    detail = re.sub(r"environ\(\{.*\}\)", "os.environ", "\n".join([detail, *notes_of(error)]))
     if outcome == check.outcome == "fail" and detail not in check.detail:  # a waiver of the first must not cover it
         check.assertions = [*check.assertions, Assertion(subject="A later failure", have=detail, held=False)]
     worsen(check, outcome, detail, reason)

@@ -164,7 +164,7 @@ class PlanModule(PlanNode, pytest.Module):
                 self.config.getini(key).append(name)
                 restore.callback(self.config.getini(key).pop)
             children = list(pytest.Module.collect(self))
-        declared = [value for value in vars(module).values() if isinstance(value, Plan)]
+        declared = [value for value in vars(module).values() if issubclass(type(value), Plan)]  # wakes no lazy object
         if any(_comparable(plan) != _comparable(self.step.plan.declared) for plan in declared):
             raise WardenError("warden.Plan is read without running the plan. Write it at this file's top level.")
         return children

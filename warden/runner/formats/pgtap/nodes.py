@@ -62,7 +62,7 @@ class PgTapTests(PlanItem):
             run_statements(connection, script.statements, printed)
 
     def _report(self, printed: TapOutput, *, is_whole: bool) -> TapStream:
-        source = self.path.read_text(errors="replace")
+        source = self.path.read_text("utf-8", errors="replace")
         output = [text for text, _ in printed.lines]
         if not all(text.startswith(("ok ", "1..")) or not text for text in output):  # else the checks say it all
             print(kept := without_rows(whole := "\n".join(output), source))

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from enum import Enum
-from itertools import islice
+from itertools import islice, takewhile
+from operator import eq
 from types import FrameType
 from typing import Any
 
 from warden.core.disclosure import SCALARS, Disclosure
-from warden.core.error_messages import is_short_and_plain
+from warden.core.error_messages import SHORT_TEXT, is_short_and_plain
 from warden.core.source_text import literals_in
 from warden.probes.probe import brief, shown
 from warden.runner.formats.python.values import ARRAY_LIBRARIES, described
@@ -64,7 +65,7 @@ class Explanation:
         variables = []
         for name in dict.fromkeys(re.findall(r"(?<![\w.'\"])[^\W\d]\w*", statement)):
             value = self._frame.f_locals.get(name, self)
-            if any(value is side for side in sides):
+            if isinstance(value, type) or any(value is side for side in sides):
                 continue
             if _brackets(value) and not (len(value) <= _SHOWN_ITEMS and all(map(self._is_public, value))):
                 variables.append(f"{name} has {pluralize(len(value), 'item')}")
@@ -110,7 +111,10 @@ class Explanation:
         return f"{brackets[0]}{', '.join([*items[:count], *rest])}{comma}{brackets[1]}"
 
     def _difference(self, found: Any, wanted: Any, place: str = "") -> str:
-        """Say where two collections of plain data differ first."""
+        """Say where two long texts, or two collections of plain data, differ first."""
+        if isinstance(found, str) and isinstance(wanted, str) and not place:
+            is_long = min(len(found), len(wanted)) > SHORT_TEXT
+            return f"first at character {sum(takewhile(bool, map(eq, found, wanted))) + 1:,}" if is_long else ""
         if isinstance(found, set | frozenset) and isinstance(wanted, set | frozenset) and not place:
             parts = {"extra": found - wanted, "missing": wanted - found}
             return ", ".join(f"{name} {self._item(part)}" for name, part in parts.items() if part)
@@ -138,7 +142,7 @@ class Explanation:
         return value == "" or value in self._literals or value in self._selected
 
     def _written(self, value: Any) -> str:
-        return brief(str(value)) if value is None or isinstance(value, SCALARS) else shown(value)
+        return shown(value) if isinstance(value, str | bytes | Enum) else brief(str(value))
 
 
 def _brackets(value: Any) -> str:

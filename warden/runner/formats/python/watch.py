@@ -118,7 +118,9 @@ def tested(site: tuple[str, str, bool, bool, str], value: Any) -> Any:
         return value
     text, operator, left_stated, right_stated, literal = site
     if isinstance(value, Verdict):
-        return _verdict_holds(into, value)
+        if not (holds := _verdict_holds(into, value)):
+            into.sides[id(frame)] = [_RAISED, lambda _: f"assert {value!r}"]
+        return holds
     if type(value) in (list, tuple) and value and isinstance(value[0], Verdict):
         return all(_verdict_holds(into, each) for each in value if isinstance(each, Verdict))
     if _is_applications(frame) and value:  # these earn no pass, so they need not be able to fail
