@@ -107,6 +107,8 @@ def own_message(error: BaseException, said: str, plan: str) -> str:
     message = said.partition("\nassert ")[0].replace("\n  ", "\n")  # pytest indents it, and adds its explanation
     if isinstance(statement.msg, ast.Constant):
         return str(statement.msg.value)
+    if _is_a_programs_output(statement.msg):
+        return message
     if not isinstance(statement.msg, ast.JoinedStr):
         return known_words_of(message, error, plan)
     shown = ""
@@ -121,6 +123,20 @@ def own_message(error: BaseException, said: str, plan: str) -> str:
             field, message = LEFT_OUT, "?"  # where it ends is not certain, so later fields are left out too
         shown += field
     return shown
+
+
+def _is_a_programs_output(message: ast.expr) -> bool:
+    """Whether a message is only what a program printed, as `done.stderr` is. A failed `command.run` shows that too."""
+    match message:
+        case ast.Attribute(attr="stdout" | "stderr") | ast.Constant():
+            return True
+        case ast.Call(ast.Attribute(inner, "decode" | "strip")) | ast.Subscript(inner) | ast.FormattedValue(inner):
+            return _is_a_programs_output(inner)
+        case ast.BinOp(left, ast.Add(), right):
+            return _is_a_programs_output(left) and _is_a_programs_output(right)
+        case ast.JoinedStr(parts):
+            return all(map(_is_a_programs_output, parts))
+    return False
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
