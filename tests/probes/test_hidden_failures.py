@@ -107,3 +107,8 @@ def test_a_contract_fails_on_a_failure_that_it_goes_past(project):
     lines = [f"{n}. Case {n}\n   CHECK: {each}\n   EXPECT: clean" for n, each in enumerate(right, 1)]
     project.write("plans/01-contract.md", "\n".join(["# CONTRACT: failures", "## ACCEPTANCE CRITERIA", *lines]))
     assert dict(zip(right, (check["outcome"] for check in project.run()["checks"]), strict=True)) == right
+
+
+def test_reopening_an_output_loses_none_of_it(shell):
+    done = shell.run("echo ERROR >/dev/stderr; echo done >/dev/stderr; seq 100000 >/dev/stdout; sleep 1 &")
+    assert (done.stderr.found, len(done.stdout.found.split())) == ("ERROR\ndone", 100000)

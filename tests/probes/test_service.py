@@ -128,3 +128,21 @@ def test_a_projects_own_fixture_of_that_name_stays(project):
     project.plan("02-from-the-plan", own + check)
     project.plan("03-wardens", "def test_wardens(service): assert service.review() == []")
     assert [check["outcome"] for check in project.run()["checks"]] == ["pass"] * 3
+
+
+def test_the_log_holds_what_a_server_does_after_it_has_answered(project):
+    late = "self.end_headers()\n            self.wfile.flush(); sum(range(20_000_000)); print('failed', self.path)"
+    project.write("server.py", SERVER.replace("os, psycopg,", "os,").replace("self.end_headers()", late))
+    body = """
+        import socket
+        def test_log(service):
+            server = service.start([sys.executable, "-S", "server.py"], ready=False)
+            with socket.create_connection(("127.0.0.1", server.port)) as client:
+                client.sendall(b"GET /signup HTTP/1.0\\r\\n\\r\\n")
+                assert b" 200 " in client.recv(100)
+            server.log.lacks("failed /signup")
+    """
+    project.plan("01-a", body)
+    record = project.run()
+    assert outcomes(record) == {"test_log": "fail"}
+    assert "failed /signup" in detail(record, "test_log")

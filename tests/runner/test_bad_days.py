@@ -214,3 +214,26 @@ def test_deeply_nested_input_gets_a_message_and_an_exit_code(project, path, text
     project.write(path, text)
     status, printed = capped(project)
     assert (status, said in printed) == (exit, True)
+
+
+def test_a_run_goes_on_with_its_standard_streams_closed(project):
+    project.plan("01-a", "def test_fails(): assert 1 == 2")
+    command = ["bash", "-c", 'exec "$0" -P -m warden run >&- <&-', sys.executable]
+    environment = clean_environment(**project.settings)
+    done = subprocess.run(command, cwd=project.root, env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stderr, outcomes(project.latest())) == (1, "", {"test_fails": "fail"})
+
+
+def test_notes_in_a_file_of_misses_are_never_lost(project):
+    project.write("gold.csv", "id,gold\n1,a\n2,b\n3,b\n")
+    misses = project.root / "misses.csv"
+    for predicted in ("a", "b"):
+        project.write("predictions.csv", f"id,predicted\n1,b\n2,a\n3,{predicted}\n")
+        project.warden("score", "gold.csv", "predictions.csv", "--misses", misses.name)
+    written = misses.read_bytes()
+    assert sorted(project.root.glob("misses*")) == [misses]
+    for number in (1, 2):
+        misses.write_bytes(edited := written + b"note %d\r\n" % number)
+        done = project.warden("score", "gold.csv", "predictions.csv", "--misses", misses.name)
+        assert f"kept as misses.edited-{number}.csv" in done.stderr
+        assert (misses.read_bytes(), (project.root / f"misses.edited-{number}.csv").read_bytes()) == (written, edited)

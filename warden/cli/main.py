@@ -71,6 +71,7 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
     """Run a command, which returns its exit code."""
     gc.set_threshold(100_000)  # a command is mostly imports and reading, which make objects and no garbage
     atexit.register(gc.freeze)  # nor is there any point in collecting at exit
+    _open_closed_streams()
     args = sys.argv[1:] if args is None else args
     try:
         _refuse_repeated_flags(warden, list(args))
@@ -95,6 +96,13 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
         forward_error_to_parent_plan(f"warden {args[0]}", error)
     print_error(error, as_json="--json" in args)
     sys.exit(error.exit_code)
+
+
+def _open_closed_streams() -> None:
+    """After `>&-`, Python has no stream there, and the next file to be opened would take that stream's number."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
 
 
 def _refuse_repeated_flags(command: click.Command, args: list[str]) -> None:

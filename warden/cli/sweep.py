@@ -17,11 +17,10 @@ from warden.cli.options import (
     reading_options,
 )
 from warden.cli.output import json_option
-from warden.cli.output_files import check_destinations
+from warden.cli.output_files import check_destinations, write_editable
 from warden.cli.results import checks_of, finish
 from warden.progress import progress
 from warden.report.figures import evidence_markdown
-from warden.storage import write_file
 
 if TYPE_CHECKING:
     from warden.measures.registry import Registry
@@ -90,7 +89,7 @@ def command(
         checks = checks_of(swept, parsed)
         whole = swept.summary(whole=True)
     if writeup_to:
-        write_file(writeup_to, evidence_markdown(whole).encode())
+        write_editable(writeup_to, evidence_markdown(whole).encode())
     return finish(
         f"Gates on {scores.name} against {gold.name}",
         checks,

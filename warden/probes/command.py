@@ -3,15 +3,15 @@
 import os
 import shlex
 import subprocess
-import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 from warden.config.redaction import keep_secrets_of_plan
 from warden.core import assertions
 from warden.outcomes import UsageError, WardenError
+from warden.probes.capture import Capture
 from warden.probes.probe import Probe, brief
 from warden.probes.processes import stop
 from warden.probes.stages import watching
@@ -124,14 +124,20 @@ def run_to_end(
 ) -> tuple[int, str, str]:
     """Its exit code, output and error output. `merged` puts both in the first, in the order of printing."""
     subject = f"`{brief(typed)}`"
-    # Files rather than pipes, which a server left running in the background would hold open.
-    with tempfile.TemporaryFile("a+b") as out, tempfile.TemporaryFile("a+b") as err:
-        try:
+    out, err = Capture(OUTPUT_LIMIT), Capture(OUTPUT_LIMIT)
+    try:
+        with out.starting() as stdout, err.starting() as stderr:
             process = subprocess.Popen(
-                arguments, cwd=cwd, env=environment, stdin=subprocess.PIPE, stdout=out, stderr=out if merged else err
+                arguments,
+                cwd=cwd,
+                env=environment,
+                stdin=subprocess.PIPE,
+                stdout=stdout,
+                stderr=stdout if merged else stderr,
             )
-        except (OSError, ValueError) as error:
-            raise WardenError(f"{subject} could not start: {getattr(error, 'strerror', error)}.") from None
+    except (OSError, ValueError) as error:
+        raise WardenError(f"{subject} could not start: {getattr(error, 'strerror', error)}.") from None
+    with closing(out), closing(err):
         try:
             process.communicate(input.encode(), timeout=seconds)
         except subprocess.TimeoutExpired:
@@ -141,9 +147,9 @@ def run_to_end(
         return process.returncode, _text(out, subject), _text(err, subject)
 
 
-def _text(file: IO[bytes], subject: str) -> str:
+def _text(capture: Capture, subject: str) -> str:
     """Return a command's output without its last newlines, as the shell does."""
-    size = os.fstat(file.fileno()).st_size
+    printed, size = capture.read()
     if size > OUTPUT_LIMIT:
         raise WardenError(f"{subject} printed more than {OUTPUT_LIMIT // 2**20} MiB. Filter its output.")
-    return os.pread(file.fileno(), size, 0).decode(errors="replace").rstrip("\r\n")
+    return printed.decode(errors="replace").rstrip("\r\n")

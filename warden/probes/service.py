@@ -5,7 +5,6 @@ import os
 import shlex
 import socket
 import subprocess
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -18,7 +17,8 @@ import psutil
 from warden.config.redaction import keep_secrets_of_plan
 from warden.core.public import public
 from warden.outcomes import UsageError, WardenError
-from warden.probes.processes import stop
+from warden.probes.capture import Capture
+from warden.probes.processes import process_tree, stop
 from warden.probes.value import Value
 from warden.text import shortened
 
@@ -28,6 +28,8 @@ _LAST_LINES = 20
 _POLL_SECONDS = 0.02
 _EXIT_SECONDS = 0.5  # a server that a request has crashed may take a moment to end
 _STOP_SECONDS = 5
+_IDLE_SECONDS = 0.25
+_BUSY_SECONDS = 5  # the longest wait for it to be idle
 
 
 class Server:
@@ -43,16 +45,16 @@ class Server:
         self.name = name
         self.port = port
         self.url = f"http://{HOST}:{port}"
-        self._output = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        self._output = Capture(LOG_LIMIT)
         self._printed = 0  # how much of the output is in the plan's log
         self._is_over = False  # it was stopped, or its death has been reported
         self._children: list[psutil.Process] = []
         try:
-            self._process = subprocess.Popen(
-                arguments, cwd=root, env=environment, stdin=subprocess.DEVNULL, stdout=self._output, stderr=self._output
-            )
+            with self._output.starting() as output:
+                self._process = subprocess.Popen(
+                    arguments, cwd=root, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+                )
         except (OSError, ValueError) as error:
-            self._output.close()
             raise WardenError(f"The server {name} could not start: {getattr(error, 'strerror', error)}.") from None
 
     def __repr__(self) -> str:
@@ -66,8 +68,9 @@ class Server:
 
     @property
     def log(self) -> Value:
-        """All that it has printed so far, as a value to assert on."""
-        if self._size > LOG_LIMIT:
+        """All that it has printed, once it has finished with the last request, as a value to assert on."""
+        self._wait_until_idle()
+        if self._output.size() > LOG_LIMIT:
             raise WardenError(f"The log of {self.name} is over {LOG_LIMIT // 2**20} MiB. Make the server log less.")
         return Value(f"log of {self.name}", self._read())
 
@@ -100,6 +103,17 @@ class Server:
             raise self._error(f"{self._ending} before it answered", advice)
         with suppress(psutil.Error):
             self._children = psutil.Process(self._process.pid).children(recursive=True)
+
+    def _wait_until_idle(self) -> None:
+        """A server answers first, and only then logs, or runs a request's background tasks."""
+        deadline, seen, since = time.monotonic() + _BUSY_SECONDS, None, 0.0
+        while self._process.poll() is None and (now := time.monotonic()) < deadline:
+            size = self._output.size()
+            if size != seen or any(map(_is_working, process_tree(self._process.pid))):
+                seen, since = size, now
+            elif now - since > _IDLE_SECONDS:
+                return
+            time.sleep(_POLL_SECONDS)
 
     def _not_ready(self, path: str | bool, deadline: float) -> str:
         """Why it is not ready yet, or an empty string."""
@@ -158,19 +172,16 @@ class Server:
 
     def _print_log(self, *, whole: bool = False) -> None:
         """Add its new lines to the plan's log. An unfinished line waits, as half a secret could not be masked."""
-        start = max(self._printed, self._size - LOG_LIMIT)
-        new = os.pread(self._output.fileno(), LOG_LIMIT, start)
+        kept, size = self._output.read()
+        start = max(self._printed, size - len(kept))
+        new = kept[start - (size - len(kept)) :]
         new = new if whole else new[: new.rfind(b"\n") + 1]
         self._printed = start + len(new)
         if new:
             print("\n".join(f"[{self.name}] {line}" for line in new.decode(errors="replace").splitlines()))
 
-    @property
-    def _size(self) -> int:
-        return os.fstat(self._output.fileno()).st_size
-
     def _read(self) -> str:
-        return os.pread(self._output.fileno(), LOG_LIMIT, max(0, self._size - LOG_LIMIT)).decode(errors="replace")
+        return self._output.read()[0].decode(errors="replace")
 
 
 @public(only=["start"])
@@ -246,6 +257,14 @@ class Service:
         while self._servers:
             (server := self._servers.pop())._end()
             server._output.close()
+
+
+def _is_working(process: psutil.Process) -> bool:
+    """Whether any of a process's threads is running, or waiting for a core."""
+    with suppress(psutil.Error):
+        threads = [psutil.Process(thread.id) for thread in process.threads()] if psutil.LINUX else [process]
+        return any(each.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP) for each in threads)
+    return False
 
 
 def _name_of(words: list[str]) -> str:

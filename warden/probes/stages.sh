@@ -7,7 +7,7 @@ _warden_shell=
 
 # _warden_note KEY DESCRIPTION. With no description, it says that the failure with this key is only "no match".
 _warden_note() {
-  printf '%s\t%s\n' "$1" "$2" >>"$_warden_report"
+  printf '%s\t%s\n' "$1" "$2" >>"$_warden_report" || kill "$$" # a full disk must not hide a failure
 }
 
 # This knows the name, and sees a background job too. A missing path, or `env nope`, shows only in its status.
