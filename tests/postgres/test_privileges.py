@@ -3,7 +3,7 @@ from uuid import uuid4
 import pytest
 
 from warden.postgres.connections import connect
-from warden.postgres.privileges import way_to_write
+from warden.postgres.privileges import reader_role_sql, way_to_write
 
 DEFINER = "create function f() returns void language sql security definer as 'delete from t'"
 GRANTS = {
@@ -25,6 +25,10 @@ GRANTS = {
     "grant create on schema public to public": "can create tables",
     "grant create on database THIS to ME": "can create schemas",
     "select lo_create(4242); grant update on large object 4242 to ME": "large object",
+    "grant pg_signal_backend to ME": "pg_signal_backend",
+    "grant execute on function pg_stat_reset to ME": "pg_stat_reset(), which acts outside",
+    "grant execute on function lo_export to ME": "lo_export",
+    "grant pg_monitor to ME": "",
     DEFINER: "can call public.f()",
     f"{DEFINER}; revoke execute on function f from public": "",
     "create function g() returns bigint language sql stable security definer as 'select count(*) from t'": "",
@@ -43,3 +47,16 @@ def test_each_way_to_write_is_found(database, database_url):
                 found = way_to_write(connection)
             if expected not in found or bool(found) != bool(expected):
                 pytest.fail(f"After `{grant}`: {found!r}")
+
+
+def test_a_role_that_can_call_dblink_can_write_until_doctors_sql_has_run(database, database_url):
+    if not database.execute("select name from pg_available_extensions where name = 'dblink'"):
+        pytest.skip("this Postgres has no dblink")
+    role = f"role_{uuid4().hex[:8]}"
+    database.execute(f"create extension dblink; create role {role}")
+    with connect(database_url) as connection:
+        revocations = [statement for statement in reader_role_sql(connection) if statement.startswith("revoke")]
+        connection.execute(f"set session authorization {role}")
+        assert "dblink" in way_to_write(connection)
+        database.execute("".join(revocations))
+        assert way_to_write(connection) == ""

@@ -272,6 +272,29 @@ def test_a_policy_cannot_hide_rows_from_a_markdown_plan(project, kept, database,
     assert outcomes(record) == dict.fromkeys(passed, "pass")
 
 
+def test_a_role_that_a_policy_filters_is_not_handed_out_until_that_is_an_error(
+    project, kept, database, database_url, role
+):
+    database.execute("alter table kept enable row level security; create policy few on kept using (n < 3)")
+    body = """
+        import asyncpg
+        async def test_no_offenders(db):
+            assert await (await asyncpg.connect(db.url)).fetchval("select count(*) from kept where n > 50") == 0
+        def test_psql(command): command.run("psql -XAtc 'select user'").stdout.equals(os.environ["ROLE"])
+    """
+    project.plan("01-a", body)
+    reader = database_url.replace("warden@", f"{role}@")
+    project.settings |= {"ROLE": role, "DATABASE_URL": database_url, "DATABASE_READONLY_URL": reader}
+    record = project.run()
+    assert outcomes(record) == {"test_no_offenders": "error", "test_psql": "pass"}
+    statement = f"alter role {role} in database {database_url.rpartition('/')[2]} set row_security = off;"
+    assert statement in detail(record, "test_no_offenders")
+    assert statement in project.warden("doctor", "--json").stdout
+
+    database.execute(statement)
+    assert "would be affected by row-level security" in detail(project.run(), "test_no_offenders")
+
+
 def test_doctors_commands_make_a_role_that_warden_accepts(project, kept, database, database_url):
     database.execute("grant create on schema public to public; grant insert on kept to public")
     project.plan(

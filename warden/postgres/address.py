@@ -29,6 +29,7 @@ VARIABLES = {
     "sslrootcert": "PGSSLROOTCERT",
 }
 READ_ONLY_OPTION = "-c default_transaction_read_only=on"
+READ_WRITE_OPTION = "-c default_transaction_read_only=off"
 _MAIN_KEYS = ("host", "hostaddr", "port", "user", "dbname", "password")
 _URL = re.compile(rf"(?P<scheme>{SCHEME})(?:(?P<user>[^:@/]*)(?::(?P<password>[^@/]*))?@)?(?P<hosts>[^@/?]*)"
                   r"(?:/(?P<dbname>[^?]*))?(?:\?(?P<query>.*))?")  # fmt: skip

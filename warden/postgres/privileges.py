@@ -1,13 +1,23 @@
 """Finds out whether a role can write, and gives the SQL for one that can't."""
 
+from dataclasses import dataclass
+
 from psycopg import sql
 
 from warden.postgres.connections import Connection
 
 READER = "warden_reader"
 
+# Functions that act with more than their caller's rights, or where a rollback doesn't reach: those of dblink, those in
+# a language that can open files and sockets, and Postgres's own that need a grant and do more than read.
+_ACTS_OUTSIDE = """(
+    prorettype not in ('trigger'::regtype, 'event_trigger'::regtype) and provolatile = 'v' and (prosecdef
+        or prolang in (select oid from pg_language where lanispl and not lanpltrusted))
+    or probin ~ '(^|/)dblink$' and proname ~ '^dblink(_exec|_open|_send_query)?$'
+    or prolang in (select oid from pg_language where lanname in ('c', 'internal')) and proacl is not null
+        and proname ~ '^(lo_export|pg_file_(write|unlink|rename)|pg_promote|pg_stat_(statements_)?reset.*)$')"""
 # A role can do whatever any role that it may SET ROLE to can do. The has_*_privilege functions count PUBLIC's grants.
-_WAYS_TO_WRITE = """
+_WAYS_TO_WRITE = f"""
 with roles as (
     select *, case when rolname = session_user then 'it' else format('its role %I', rolname) end as who
     from pg_roles where pg_has_role(session_user, oid, 'member')
@@ -23,7 +33,8 @@ select reason from (
     union all select who || ' can create databases' from roles where rolcreatedb
     union all select who || ' can manage replication' from roles where rolreplication
     union all select 'it is a member of ' || rolname from roles
-        where rolname in ('pg_write_all_data', 'pg_write_server_files', 'pg_execute_server_program')
+        where rolname in ('pg_write_all_data', 'pg_write_server_files', 'pg_execute_server_program',
+            'pg_signal_backend', 'pg_maintain')
     union all select format('%s owns %s', who, case
             when dbid in (0, (select oid from pg_database where datname = current_database()))
             then pg_describe_object(classid, objid, 0) else 'something in another database' end)
@@ -45,20 +56,19 @@ select reason from (
     union all select format('it can change the large object %s', m.oid)
         from pg_largeobject_metadata m, aclexplode(lomacl)
         where privilege_type = 'UPDATE' and (grantee = 0 or grantee in (select oid from roles))
-    union all select format('%s can call %s, which runs with its owner''s rights', who, p.oid::regprocedure)
+    union all select format('%s can call %s, which %s', who, p.oid::regprocedure,
+            case when prosecdef then 'runs with its owner''s rights' else 'acts outside its transaction' end)
         from roles r, pg_proc p
-        where (prosecdef and provolatile = 'v' and prorettype not in ('trigger'::regtype, 'event_trigger'::regtype)
-               or proname in ('lo_export', 'pg_file_write', 'pg_file_unlink', 'pg_file_rename'))
+        where {_ACTS_OUTSIDE}
             and has_function_privilege(r.oid, p.oid, 'execute') and has_schema_privilege(r.oid, pronamespace, 'usage')
 ) as found (reason) limit 1
 """
 # What PUBLIC may do, every role may do. So these must be taken back before any role is read-only.
-_PUBLIC_GRANTS = """
+_PUBLIC_GRANTS = f"""
 select format('revoke create on schema %I from public;', nspname) from pg_namespace
     where nspname !~ '^pg_' and has_schema_privilege('public', oid, 'create')
 union all select format('revoke execute on routine %s from public;', oid::regprocedure) from pg_proc
-    where prosecdef and provolatile = 'v' and prorettype not in ('trigger'::regtype, 'event_trigger'::regtype)
-        and has_function_privilege('public', oid, 'execute')
+    where {_ACTS_OUTSIDE} and has_function_privilege('public', oid, 'execute')
 union all select format('revoke insert, update, delete, truncate, trigger on %s from public;', oid::regclass)
     from pg_class where oid <> 'pg_catalog.pg_settings'::regclass and case when relkind in ('r', 'p', 'v', 'f') then
         has_table_privilege('public', oid, 'insert, update, delete, truncate, trigger')
@@ -66,6 +76,30 @@ union all select format('revoke insert, update, delete, truncate, trigger on %s 
 union all select format('revoke usage, update on sequence %s from public;', oid::regclass) from pg_class
     where case when relkind = 'S' then has_sequence_privilege('public', oid, 'usage, update') end
 """
+# The setting must be the server's or the role's own, since a client's options don't reach every driver. One for this
+# database wins over one for the role alone.
+_ENDS_FILTERING = """
+select pg_catalog.format('alter role %I in database %I set row_security = off;', session_user, current_database())
+from pg_catalog.pg_settings where name = 'row_security' and (setting = 'on' or source = 'client')
+    and exists (select from pg_catalog.pg_class where relrowsecurity and pg_catalog.row_security_active(oid))
+    and not exists (
+        select from pg_catalog.pg_db_role_setting where 'row_security=off' = any (setconfig) and source = 'client'
+            and setrole = (select oid from pg_catalog.pg_roles where rolname = session_user)
+            and setdatabase in (0, (select oid from pg_catalog.pg_database where datname = current_database())))
+"""
+
+
+@dataclass(frozen=True)
+class RoleReview:
+    """What stands in the way of giving a role to the project's own code.
+
+    Attributes:
+        way_to_write: One way in which it could write, or "".
+        ends_filtering: If a policy can hide rows from it unnoticed, the SQL that makes such a query an error.
+    """
+
+    way_to_write: str
+    ends_filtering: str
 
 
 def way_to_write(connection: Connection, *, only_host: bool = True) -> str:
@@ -87,10 +121,18 @@ def way_to_write(connection: Connection, *, only_host: bool = True) -> str:
     return str(found[0]) if found else ""
 
 
-def is_filtered(connection: Connection) -> bool:
-    """Return whether a row-level security policy applies to the connection's role, on any table."""
-    query = "select from pg_catalog.pg_class where relrowsecurity and pg_catalog.row_security_active(oid) limit 1"
-    return connection.execute(query).rowcount > 0
+def review_role(connection: Connection, *, only_host: bool = True) -> RoleReview:
+    """Find out whether the connection's role can write, and whether a policy can hide rows from it unnoticed.
+
+    Args:
+        connection: An idle connection.
+        only_host: Whether its address names no other host, to which a client could move.
+
+    Returns:
+        What stands in the way of giving this role to the project's own code.
+    """
+    found = connection.execute(_ENDS_FILTERING).fetchone()
+    return RoleReview(way_to_write(connection, only_host=only_host), str(found[0]) if found else "")
 
 
 def reader_role_sql(connection: Connection) -> list[str]:

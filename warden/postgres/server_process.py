@@ -15,7 +15,8 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from select import select
 from typing import Any, NoReturn
 
@@ -25,10 +26,15 @@ USER, FIRST_DATABASE, PORT = "warden", "postgres", 5432
 SOCKET = f".s.PGSQL.{PORT}"
 FAILURE = "failure"  # the file that says why the server did not start
 KEEP = "keep"  # while this file is there, a running server outlives the run
+READ_ONLY = "read-only"  # while this link is there, new sessions of the first database are read-only
 START_SECONDS = 60
 _INITDB_OPTIONS = [f"--username={USER}", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
 # No TCP port, and no durability: the socket is in a folder that only its owner can open, and the data is thrown away.
 _SERVER_OPTIONS = ["--listen_addresses=", "--fsync=off", "--full_page_writes=off", "--synchronous_commit=off"]
+_MODES = {
+    True: f"alter database {FIRST_DATABASE} set default_transaction_read_only = on",
+    False: f"alter database {FIRST_DATABASE} reset default_transaction_read_only",
+}
 
 
 def unprivileged(folder: str) -> dict[str, Any]:
@@ -61,6 +67,50 @@ def is_ready(data: str) -> bool:
     return False
 
 
+def set_read_only(folder: str, is_read_only: bool) -> None:
+    """Set whether new sessions of the first database are read-only, whether or not the server has started."""
+    with _mode_lock(folder):
+        if _is_link(folder, READ_ONLY) == is_read_only:
+            return
+        if _is_link(folder, SOCKET):
+            _execute(folder, _MODES[is_read_only])
+        if is_read_only:
+            os.symlink(".", os.path.join(folder, READ_ONLY))
+        else:
+            os.remove(os.path.join(folder, READ_ONLY))
+
+
+def _is_link(folder: str, name: str) -> bool:
+    """Whether there is a link of this name. `--changed` would take `os.path.islink` for an input of the plan."""
+    with suppress(OSError):
+        return bool(os.readlink(os.path.join(folder, name)))
+    return False
+
+
+@contextmanager
+def _mode_lock(folder: str) -> Iterator[None]:
+    """Keep workers, and a server that is starting, from changing the mode at once."""
+    with open(os.path.join(folder, "mode.lock"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _execute(folder: str, statement: str) -> None:
+    """Run a statement that may write. It takes three messages, so no driver is loaded for it."""
+    settings = f"user\0{USER}\0database\0{FIRST_DATABASE}\0default_transaction_read_only\0off\0\0"
+    startup = wire.message(b"", struct.pack("!i", wire.PROTOCOL) + settings.encode())
+    with _connect(folder) as server, server.makefile("rb") as answers:
+        server.sendall(startup + wire.message(b"Q", f"{statement}\0".encode()) + wire.message(b"X"))
+        while wire.read_message(answers)[0] != b"C":
+            pass
+
+
+def _connect(folder: str) -> socket.socket:
+    server = socket.socket(socket.AF_UNIX)
+    server.connect(os.path.join(folder, "data", SOCKET))
+    return server
+
+
 class _Server:
     def __init__(self, folder: str) -> None:
         self.folder = folder
@@ -75,9 +125,13 @@ class _Server:
 
         try:
             self._start(within_reach(str(find_program("postgres").resolve()), self.folder))
-            self._create_postgres_role()
-            os.symlink(os.path.join(self.data, SOCKET), link := os.path.join(self.folder, "link"))
-            os.replace(link, os.path.join(self.folder, SOCKET))
+            # Stock dumps and migrations name this role.
+            _execute(self.folder, "create role postgres superuser login createdb createrole")
+            with _mode_lock(self.folder):
+                if _is_link(self.folder, READ_ONLY):
+                    _execute(self.folder, _MODES[True])
+                os.symlink(os.path.join(self.data, SOCKET), link := os.path.join(self.folder, "link"))
+                os.replace(link, os.path.join(self.folder, SOCKET))
         except (OSError, EOFError, Unavailable) as error:
             self.failure = f"The throwaway Postgres did not start:\n{error}"
             with open(os.path.join(self.folder, FAILURE), "w", errors="replace") as file:
@@ -97,23 +151,6 @@ class _Server:
             log.seek(0)
             raise OSError(f"{postgres}: {log.read()[-1000:].strip()}")
 
-    def _create_postgres_role(self) -> None:
-        """Create the role `postgres`.
-
-        Stock dumps and migrations name this role. It takes three messages, so no driver is loaded for it.
-        """
-        startup = struct.pack("!i", wire.PROTOCOL) + f"user\0{USER}\0database\0{FIRST_DATABASE}\0\0".encode()
-        query = wire.message(b"Q", b"create role postgres superuser login createdb createrole\0")
-        with self._connect() as server, server.makefile("rb") as answers:
-            server.sendall(wire.message(b"", startup) + query + wire.message(b"X"))
-            while wire.read_message(answers)[0] != b"C":
-                pass
-
-    def _connect(self) -> socket.socket:
-        server = socket.socket(socket.AF_UNIX)
-        server.connect(os.path.join(self.data, SOCKET))
-        return server
-
     def serve(self, client: socket.socket) -> None:
         """Relay a client that came before the server was up. Later clients reach Postgres directly."""
         with client, suppress(OSError, EOFError):
@@ -121,7 +158,7 @@ class _Server:
                 wire.read_startup(client, client.makefile("rb"))
                 client.sendall(wire.refusal(self.failure))
                 return
-            with self._connect() as server:
+            with _connect(self.folder) as server:
                 threading.Thread(target=_copy, args=[client, server], daemon=True).start()
                 _copy(server, client)
 

@@ -100,10 +100,22 @@ class Throwaway:
         """Whether something has connected, and the server could not start."""
         return (self.folder / server_process.FAILURE).exists()
 
+    def set_read_only(self, is_read_only: bool) -> None:
+        """Set whether new sessions of the shared database are read-only, whatever their driver.
+
+        This does not start the server. Sessions that are open stay as they are.
+
+        Args:
+            is_read_only: True to have Postgres refuse their writes.
+        """
+        with suppress(OSError, EOFError):  # if the server is down, the checks that need it will say so
+            server_process.set_read_only(str(self.folder), is_read_only)
+
     def keep(self) -> list[str]:
         """Leave the server running after the run, and return the lines that say how to use it and stop it."""
         if not self.is_started:
             return ["No plan used the database, so there is none to keep."]
+        self.set_read_only(False)
         (self.folder / server_process.KEEP).touch()
         status = shlex.quote(str(self.folder / "data/postmaster.pid"))
         return [

@@ -20,6 +20,12 @@ def describe_access(schedule: Schedule) -> tuple[str, list[str]]:
     assert schedule.address
     if reader := schedule.access.reader:
         return f"the project's own code connects as {reader}, which can't write", []
+    if statement := schedule.access.ends_filtering:
+        detail = (
+            f"row-level security can hide rows from {schedule.access.behind_gateway} without a word, so only `db` and "
+            "psql read as that role. For the project's own code to read too, have a filtered query made an error."
+        )
+        return detail, [f'psql "$DATABASE_URL" -c {_shell_word(statement)}']
     with closing(connect(schedule.address.full_url)) as connection:
         statements = reader_role_sql(connection)
     address = schedule.address

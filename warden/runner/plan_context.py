@@ -85,7 +85,8 @@ class PlanContext:
         finally:
             refusals = self._access.take_refusals()
         if "connection" in refusals:
-            raise WardenError(f"Something tried to connect. {self._access.explanation(self._address)}")
+            explanation = self._access.explanation(self._access.behind_gateway or self._address)
+            raise WardenError(f"Something tried to connect. {explanation}")
         if "write" in refusals and self.step.plan.unguarded:
             raise WardenError(
                 f"This plan tried to write to {self._address}, which is not a scratch database, and was refused.",
@@ -120,6 +121,8 @@ class PlanContext:
         self._access.take_refusals()  # those of earlier plans
         if self._is_fresh:
             self._create_own_database()
+        elif self._access.kind == "throwaway":
+            self._throwaway.set_read_only(self.step.index in self.schedule.held_read_only)
         self._is_prepared = True
         if extensions := self.step.plan.declared.extensions:
             from warden.postgres.extensions import require_extensions

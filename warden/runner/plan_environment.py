@@ -7,7 +7,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -17,11 +17,12 @@ from warden.postgres.address import READ_ONLY_OPTION, VARIABLES, Address
 from warden.postgres.programs import find_program
 from warden.postgres.throwaway import Throwaway
 from warden.probes.debug_trap import before_each_command
-from warden.runner.plans.database_access import NO_FILTERING_OPTION, READONLY_URL, URL
+from warden.runner.plans.database_access import READONLY_URL, URL
 from warden.runner.plans.schedule import Schedule
 from warden.runner.startup import sitecustomize
 
 _Reloaded = Mapping[tuple[str, str], str]  # what stands in for a name and value from an env file
+_SCREEN_NODE = "--require " + json.dumps(os.path.join(sitecustomize.FOLDER, "screen.cjs"), ensure_ascii=False)
 _PASSWORD = re.compile(r"(?<=://)[^/]*@|password\s*=.*")
 
 
@@ -38,13 +39,14 @@ def plan_environment(
         address: A database of the plan's own, in place of the one that plans share.
     """
     schedule.access.open(throwaway)
+    sitecustomize.guard_drivers()
     address = address or schedule.access.handed_address(throwaway)
     reloaded = schedule.access.reloaded(address)
     before, kind = dict(os.environ), type(os.environ)
     os.environ.__class__ = os._Environ
     _replace(_values(schedule, address, reloaded, may_write=may_write))
     try:
-        with sitecustomize.screened(_stand_ins(reloaded)) if reloaded else nullcontext():
+        with sitecustomize.screened(_stand_ins(reloaded)):
             yield
     finally:
         _replace(before)
@@ -72,14 +74,15 @@ def _values(schedule: Schedule, address: Address, reloaded: _Reloaded, *, may_wr
     values |= address.variables
     values["WARDEN_RELEASE"] = "1" if schedule.options.release else ""
     if not may_write and (access.may_be_lost or reloaded):
-        # This shows a plan that writes without saying so. No database's safety rests on it.
+        # This stops a plan that writes without saying so, even to an address that it has found for itself.
         values["PGOPTIONS"] = f"{values.get('PGOPTIONS', '')} {READ_ONLY_OPTION}".strip()
-    if access.reader_is_filtered:
-        values["PGOPTIONS"] = f"{NO_FILTERING_OPTION} {values.get('PGOPTIONS', '')}".strip()
+        values["PYTHONPATH"] = sitecustomize.python_path(values.get("PYTHONPATH", ""))
     if reloaded and access.gateway:
         values["BASH_ENV"] = _screen_bash(reloaded, access.gateway.folder, settings.values.get("BASH_ENV", ""))
         values[sitecustomize.VARIABLE] = json.dumps(_stand_ins(reloaded))
         values["PYTHONPATH"] = sitecustomize.python_path(values.get("PYTHONPATH", ""))
+        if _SCREEN_NODE not in values.get("NODE_OPTIONS", ""):
+            values["NODE_OPTIONS"] = f"{_SCREEN_NODE} {values.get('NODE_OPTIONS', '')}".strip()
     if folder := _psql_folder(values.get("PATH", os.defpath)):
         values["PATH"] = f"{values.get('PATH', os.defpath)}:{folder}"
     return values

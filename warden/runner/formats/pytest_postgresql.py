@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from warden.postgres.address import READ_ONLY_OPTION
+from warden.postgres.address import READ_ONLY_OPTION, READ_WRITE_OPTION
 from warden.runner.formats.pytest_compat import visible_fixtures
 from warden.runner.plan_context import PlanContext
 
@@ -29,8 +29,9 @@ def server_fixtures(node: pytest.Collector, context: PlanContext) -> dict[str, C
             password=address.settings.get("password"),
             dbname=address.dbname,
         )
+        options = os.environ.get("PGOPTIONS", "").replace(READ_ONLY_OPTION, READ_WRITE_OPTION) or READ_WRITE_OPTION
         with pytest.MonkeyPatch.context() as patch:  # it creates databases of its own, whatever the plan declares
-            patch.setenv("PGOPTIONS", os.environ.get("PGOPTIONS", "").replace(READ_ONLY_OPTION, ""))
+            patch.setenv("PGOPTIONS", options)
             yield from fixture.__wrapped__(request)
 
     def is_plugins_own(name: str) -> bool:

@@ -7,10 +7,10 @@ list. Any other address is replaced by one that Warden has found unable to write
 import json
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from warden.config.environment import PROCESS, Settings, env_files
 from warden.config.project import Project
@@ -24,9 +24,11 @@ from warden.runner.plans.env_files import EnvFile, read_env_file
 from warden.runner.plans.plan_file import PlanFile
 from warden.text import truncated_list
 
+if TYPE_CHECKING:
+    from warden.postgres.privileges import RoleReview
+
 DatabaseKind = Literal["throwaway", "scratch", "other"]
 URL, READONLY_URL = "DATABASE_URL", "DATABASE_READONLY_URL"
-NO_FILTERING_OPTION = "-c row_security=off"  # a query that a policy would filter is then an error
 _SHARED_WITH_READER = ("PGHOST", "PGPORT", "PGDATABASE", "PGSSLMODE", "PGSSLROOTCERT")
 _VERIFY_SECONDS = 5
 
@@ -46,7 +48,7 @@ class DatabaseAccess:
     def __init__(self, project: Project, settings: Settings) -> None:
         self._project = project
         self._settings = settings
-        self._unverified = False  # whether the run's database did not answer when its role was to be checked
+        self._reviews: dict[str, RoleReview | None] = {}  # by full URL
         self.address = self._setting(URL, settings.values)
         self.kind: DatabaseKind = "throwaway"
         if self.address:
@@ -76,7 +78,7 @@ class DatabaseAccess:
         """Start listening at each address that plans will be given. Call it before forking."""
         if self.kind == "throwaway":
             throwaway.open(self._settings.values)
-        _ = self.gateway, self.reader_is_filtered
+        _ = self.gateway
 
     def handed_address(self, throwaway: Throwaway) -> Address:
         """Return the address at which plans and their commands find the run's database."""
@@ -121,7 +123,26 @@ class DatabaseAccess:
 
     @cached_property
     def reader(self) -> Address | None:
-        """For a database that may not be lost, an address that has been found unable to write, if there is one."""
+        """For a database that may not be lost, an address whose role can't write and misses no rows unawares."""
+        candidate = self._candidate
+        return candidate if candidate and self._may_hand_out(candidate) else None
+
+    @property
+    def ends_filtering(self) -> str:
+        """The SQL that the read-only role needs before it can be handed out, if a policy hides rows from it."""
+        review = self._review(self._candidate) if self._candidate else None
+        return review.ends_filtering if review and not review.way_to_write else ""
+
+    @property
+    def behind_gateway(self) -> Address | None:
+        """The address of the run's database that the gateway stands in for, if plans get the gateway's."""
+        if self.may_be_lost or self.reader:
+            return None
+        return self._candidate if self.ends_filtering else self.address
+
+    @cached_property
+    def _candidate(self) -> Address | None:
+        """For a database that may not be lost, the address that plans get if its role is found fit."""
         if self.may_be_lost or not self.address:
             return None
         values = self._settings.values
@@ -131,36 +152,14 @@ class DatabaseAccess:
                 f"{READONLY_URL} names {given}, and {URL} names {self.address}. Nothing was run.",
                 remedy="Give both the same database, so that every check reads the same rows.",
             )
-        can_write = self._way_to_write(given or self.address)
-        self._unverified = can_write is None
-        if given and can_write:
+        if given and (review := self._review(given)) and review.way_to_write:
             raise SetupError(
                 f"{READONLY_URL} ({given}, from the {self._settings.sources[READONLY_URL]}) is not read-only: "
-                f"{can_write}. Nothing was run.",
+                f"{review.way_to_write}. Nothing was run.",
                 remedy=f"Take that right away, or unset {READONLY_URL} and have the SQL for a new role printed:",
                 commands=[f"{READONLY_URL}= warden doctor"],
             )
-        return (given or self.address) if can_write == "" else None
-
-    @cached_property
-    def reader_is_filtered(self) -> bool:
-        """Whether a policy would hide rows from the reader, and its clients can ask for an error instead.
-
-        They can't through a pooler that refuses options.
-        """
-        if not self.reader:
-            return False
-        import psycopg
-
-        from warden.postgres.connections import connect
-        from warden.postgres.privileges import is_filtered
-
-        try:
-            options = {"connect_timeout": _VERIFY_SECONDS, "options": NO_FILTERING_OPTION}
-            with closing(connect(self.reader.full_url, **options)) as connection:
-                return is_filtered(connection)
-        except psycopg.Error:
-            return False
+        return given or self.address
 
     @cached_property
     def gateway(self) -> Gateway | None:
@@ -174,9 +173,8 @@ class DatabaseAccess:
 
     def take_refusals(self) -> set[str]:
         """Return what the gateway has refused on the run's database since the last call: "connection", "write"."""
-        is_withheld = self.kind == "other" and not self.reader
         refusals = self.gateway.take_refusals() if self.gateway else []
-        return {refusal for route, refusal in refusals if route == 0 and is_withheld}
+        return {refusal for route, refusal in refusals if route == 0 and self.behind_gateway}
 
     def real_address(self, url: str) -> str:
         """Return the connection string that `url` stands in for, or else `url` as libpq accepts it."""
@@ -188,31 +186,44 @@ class DatabaseAccess:
 
     def explanation(self, address: Address) -> str:
         """Return what a program is told when it tries to connect to a withheld address."""
+        review = self._reviews.get(address.full_url)
+        if review and review.ends_filtering and not review.way_to_write:
+            return (
+                f"Row-level security can hide rows from {address} without a word, so only `db` and psql read as that "
+                f"role. To let your own code connect, have a filtered query made an error: {review.ends_filtering}"
+            )
         start = f"Warden gives plans no address that can write to {address}, which `scratch` does not list."
         if not self._is_the_runs(address):
             return (
                 f"{start} It is not this run's database. To read it from your own code, make it {URL} and set "
                 f"{READONLY_URL}, or give a role that can't write in the secrets file."
             )
-        if self._unverified:
+        if self._candidate and not self._review(self._candidate):
             return f"{start} Warden could not connect to check the role. Is it up, and is {READONLY_URL} right?"
         return (
             f"{start} `db` and psql can read it. For your own code, set {READONLY_URL} to a role that can't write: "
             "`warden doctor` prints the SQL for one."
         )
 
-    def _way_to_write(self, address: Address) -> str | None:
-        """One way in which this address can write; an empty string if it has none; None if that is unknown."""
+    def _review(self, address: Address) -> "RoleReview | None":
+        """What this address's role can do, or None if its database does not answer."""
         import psycopg
 
         from warden.postgres.connections import connect
-        from warden.postgres.privileges import way_to_write
+        from warden.postgres.privileges import review_role
 
-        try:
-            with closing(connect(address.full_url, connect_timeout=_VERIFY_SECONDS)) as connection:
-                return way_to_write(connection, only_host="," not in address.host)
-        except psycopg.Error:
-            return None
+        if address.full_url not in self._reviews:
+            self._reviews[address.full_url] = None
+            with (
+                suppress(psycopg.Error),
+                closing(connect(address.full_url, connect_timeout=_VERIFY_SECONDS, options="")) as connection,
+            ):
+                self._reviews[address.full_url] = review_role(connection, only_host="," not in address.host)
+        return self._reviews[address.full_url]
+
+    def _may_hand_out(self, address: Address) -> bool:
+        review = self._review(address)
+        return review is not None and not (review.way_to_write or review.ends_filtering)
 
     @cached_property
     def _mentions(self) -> list[Mention]:
@@ -226,7 +237,7 @@ class DatabaseAccess:
         sources, declared = self._settings.sources, self._project.config.secrets
         given = (each for each in self._mentions if sources[each.name] != PROCESS or each.name in declared)
         others = (each for each in given if not self._is_scratch(each.address) and not self._is_the_runs(each.address))
-        return [each for each in others if self._way_to_write(each.address) == ""]
+        return [each for each in others if self._may_hand_out(each.address)]
 
     def _target(self, mention: Mention, handed: Address) -> Address | None:
         """Where a setting must lead instead, or None if it may stay as it is."""
@@ -240,14 +251,16 @@ class DatabaseAccess:
     @cached_property
     def _withheld(self) -> dict[str, Address]:
         """The addresses that plans must not get, by their full URL. The run's own comes first, if it is among them."""
-        own = [self.address] if self.address and not self.may_be_lost and not self.reader else []
+        own = [self.behind_gateway] if self.behind_gateway else []
         mentions = [*self._mentions, *(mention for file in self._env_files for mention in file.mentions)]
         others = [each.address for each in mentions if self._is_withheld(each) and not self._is_the_runs(each.address)]
         return {address.full_url: address for address in own + others}
 
-    def _safe(self, own: Address) -> Address:
+    def _safe(self, address: Address) -> Address:
         """What plans get for the run's own database."""
-        return own if self.may_be_lost else self.reader or self._stand_in(own)
+        if own := self.behind_gateway:
+            return self._stand_in(own)
+        return self.reader or address
 
     def _stand_in(self, address: Address) -> Address:
         assert self.gateway

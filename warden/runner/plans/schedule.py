@@ -99,6 +99,20 @@ class Schedule:
         """The steps, divided for workers."""
         return chains_for_workers([step.plan for step in self.steps], self.writing)
 
+    @cached_property
+    def held_read_only(self) -> set[int]:
+        """The steps during which the throwaway server makes new sessions of the shared database read-only.
+
+        From the first step that may write to the last that is tied to one, steps run alone and in order in every mode,
+        and a service that one of them started may write for the next. So those are not held. Nor is any step in a
+        project with fresh plans, whose tools may connect to the shared database at any time to create another.
+        """
+        if any(plan.declared.is_fresh for plan in [*(step.plan for step in self.steps), *self.not_selected]):
+            return set()
+        first = min(self.writing, default=0)
+        in_order = {step for chain in self.chains if chain.alone for step in chain.steps if step >= first}
+        return set(range(len(self.steps))) - in_order
+
     @property
     def database(self) -> DatabaseEntry:
         """The run's database and where that setting came from, as the record holds them."""

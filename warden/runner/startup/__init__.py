@@ -1,1 +1,1 @@
-"""A folder that plans get on PYTHONPATH. It must hold nothing but `sitecustomize`."""
+"""A folder that plans get on PYTHONPATH. It must hold no Python module but `sitecustomize`."""
