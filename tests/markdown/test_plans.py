@@ -312,11 +312,17 @@ def test_a_silenced_missing_path_or_failed_search_earns_no_pass(suite):
         "if ! ./no-such-export &>/dev/null; then warden_pass refused; fi": "error",
         "if ! grep -rq TODO nope/ 2>/dev/null; then warden_pass clean; fi": "error",
         'same count "$(grep -r TODO nope/ | grep -v ok | wc -l)" 0': "error",
+        "IFS=$'\\n\\t'; n=$(./no-such-export 2>/dev/null | wc -l); same rows $n 0": "error",
+        "echo a | xargs no-such-program 2>/dev/null || warden_pass refused": "error",
+        "if cat nope.log | grep -q ERROR; then warden_fail log; else warden_pass log; fi": "error",
+        "n=; if [ $n -gt 0 ]; then warden_fail count; else warden_pass count; fi": "error",
+        "ls nope 2>&1 | grep nope; warden_pass usage": "pass",
+        'n=; until [ "$n" -gt 0 ] 2>/dev/null; do n=1; done; [ -x "$(command -v grep)" ] && warden_pass up': "pass",
         "if grep -q x nope || grep -q bash .warden/plans/*; then warden_pass found; fi": "pass",
         'grep -q x /dev/null 2>&1 || warden_pass none; echo a b; same last "$_" b': "pass",
     }
     for number, script in enumerate(scripts):
-        suite.script(f"{number}-a", script)
+        suite.script(f"{number:02}-a", script)
     checks = suite.run()["checks"]
     last = {check["plan"]: check["outcome"] for check in checks}
     assert dict(zip(scripts, last.values(), strict=True)) == scripts

@@ -27,6 +27,10 @@ def shell(tmp_path):
         'export found=$(cat nope); test -z "$found"',
         "for name in $(ls nope); do false; done",
         "bash -c 'cat nope | wc -l'",
+        ["bash", "-c", "cat nope | wc -l"],
+        "cat <<END >/dev/null\ntext\nEND\necho $(cat nope)",
+        "own() { cat nope; echo done; }; own",
+        "echo 'own() { cat nope; echo done; }' >own.sh; source own.sh; own",
         'timeout 5 bash -c "cat nope; echo done"',
     ],
 )
@@ -51,7 +55,9 @@ def test_a_failure_inside_a_script_fails_it(shell, script):
         ('echo "[$(cat nope || true)]"', "[]"),
         ('(exit 3) || echo "$(echo $?)"', "3"),
         ("bash -c 'grep x app.py | wc -l; echo \"$0\"' name", "0\nname"),
-        ("inner() { :; }; outer() { trap 'echo end' RETURN; inner; echo work; }; outer", "work\nend"),
+        ("own() {\n grep a $1\n}\nexport -f own; echo app.py | xargs bash -ec 'own $0'", "a"),
+        ('echo "$(cat <<END | cat\na)\nEND\n)"', "a)"),
+        ("exec 2>&1; set -x; ls app.py", "+ ls app.py\napp.py"),
         ('words=(grep x); echo "${words[@]}" \\\n grep y', "grep x grep y"),
     ],
 )
@@ -62,6 +68,9 @@ def test_a_sound_script_runs_as_it_is_written(shell, script, output):
 def test_the_status_of_a_search_can_be_required(shell):
     assert shell.run("grep x app.py | cat", exit_code=1)
     assert shell.run("grep x nope", exit_code=2)
+    assert shell.run("ls nope | tail -1", exit_code=2)
+    with pytest.raises(Failed, match="`cat nope` exited with 1"):
+        shell.run("cat nope | grep ERROR", exit_code=1)
 
 
 def test_colour_codes_do_not_hide_a_text(shell):
@@ -97,6 +106,23 @@ def test_a_contract_fails_on_a_failure_that_it_goes_past(project):
         "cd . && cat nope > out; echo clean": "fail",
         "count=$(cat nope); echo clean": "fail",
         "no-such-program & wait; echo clean": "fail",
+        "true && cat nope > out && echo done; echo clean": "fail",
+        "(cat nope; true) && echo clean": "fail",
+        "for program in false true; do $program; done && echo clean": "fail",
+        'test -z "$(cd nope && grep -r x .)" && echo clean': "fail",
+        "! grep -q x < nope && echo clean": "fail",
+        "while read line; do false; done < nope; echo clean": "fail",
+        "grep -q needed /dev/null; echo clean": "fail",
+        "(echo clean; exit 3) | cat": "fail",
+        "own() { cat nope; }; own | wc -l && echo clean": "fail",
+        "(cd . && grep x /dev/null) | wc -l && echo clean": "pass",
+        "for name in a b; do grep -q x /dev/null && echo $name; done | wc -l && echo clean": "pass",
+        "for try in nope /dev/null; do cat $try && break; done; echo clean": "pass",
+        "[[ a == a && which != b ]] && case a in a|grep) echo clean;; esac": "pass",
+        "cat nope | cat; test ${PIPESTATUS[0]} = 1 && echo clean": "pass",
+        "echo clean\n   && cat nope": "error",
+        "echo clean\n          cat nope": "error",
+        "echo clean\n   A note for the reader.": "pass",
         "cat nope; test $? = 1 && echo clean": "pass",
         "cat nope || true; echo clean": "pass",
         "[ -f nope ] && cat nope; echo clean": "pass",

@@ -674,5 +674,5 @@ def test_a_failing_stage_or_a_missing_command_is_never_a_pass(project):
         project.write(f"plans/{name}.md", f"# T\n```bash\n{script}\n```\n")
     checks = project.run()["checks"]
     assert dict(zip(CRITERIA, (check["outcome"] for check in checks), strict=False)) == CRITERIA
-    assert "stage 1 of 2 in a pipeline exited with 1" in checks[1]["detail"]
+    assert "` exited with 1" in checks[1]["detail"]
     assert [check["plan"] for check in checks if check["outcome"] == "error"] == ["02-silenced", "03-path"]

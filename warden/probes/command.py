@@ -14,7 +14,7 @@ from warden.outcomes import UsageError, WardenError
 from warden.probes.capture import Capture
 from warden.probes.probe import Probe, brief
 from warden.probes.processes import stop
-from warden.probes.stages import watching
+from warden.probes.script_watch import runs_bash, watching
 from warden.probes.value import Value
 
 OUTPUT_LIMIT = 256 * 2**20
@@ -81,12 +81,15 @@ class Command:
         keep_secrets_of_plan(env)
         environment = {**os.environ, **(env or {})}
         with watching() as watch:
-            script = _STRICT_SUBSTITUTIONS + watch.script(typed) if is_script else ""
-            arguments = [*_STRICT_BASH, script] if is_script else list(map(str, command))
+            arguments = [*_STRICT_BASH, _STRICT_SUBSTITUTIONS + typed] if is_script else list(map(str, command))
+            if is_script or (len(arguments) > 2 and runs_bash(*arguments[:2])):
+                place = len(_STRICT_BASH) if is_script else 2
+                arguments[place] = watch.script(arguments[place])
             code, stdout, stderr = run_to_end(
                 arguments, typed, environment, cwd=self._root, input=input, seconds=timeout
             )
             not_found, unseen = watch.missing_command(), watch.unseen_failure()
+            is_misleading = code == 0 or watch.found_no_match()  # else the exit code is that failure's own
         if exit_code is not None and code != exit_code:
             said = {"stdout": brief(stdout.strip()), "stderr": brief(stderr.strip())}
             raise assertions.failed(f"exit code of {subject}", str(code), str(exit_code), **said)
@@ -96,9 +99,9 @@ class Command:
                 f"{subject} did not run all of its commands: {cause}",
                 remedy="Install the program or correct its name. To ask whether one exists, use `command -v`.",
             )
-        if unseen and code == 0:
+        if unseen and is_misleading:
             note = f"{unseen}. If that is meant, write {{ COMMAND || true; }}"
-            have, want = "exit 0 after a failure", "no failure"
+            have, want = f"exit {code} after a failure", "no failure"
             raise assertions.failed(subject, have, want, stderr=brief(stderr.strip()), note=note)
         finished = Finished(
             Value(f"exit code of {subject}", code, asked_for=False),

@@ -16,7 +16,7 @@ from warden.outcomes import Unavailable
 from warden.postgres.address import READ_ONLY_OPTION, VARIABLES, Address
 from warden.postgres.programs import find_program
 from warden.postgres.throwaway import Throwaway
-from warden.probes.debug_trap import before_each_command
+from warden.runner.debug_trap import before_each_command
 from warden.runner.plans.database_access import READONLY_URL, URL
 from warden.runner.plans.schedule import Schedule
 from warden.runner.startup import sitecustomize

@@ -11,6 +11,8 @@ _ABANDON = re.compile(r"ABANDON:\s*([0-9]{1,9})?\b[.:]?\s*(.*)")
 _NEAR_ATTRIBUTE = re.compile(r"\s*(?:[-*+>]\s+)?[*_`]*(?:(CHECK|EXPECT)[*_`]*\s*:|(?i:(check|expect)):\s)")
 _NEAR_CRITERION = re.compile(r"(\s*)(?:#+\s+|\*\*)?[0-9]+[.)](?![0-9])")
 _UNSEEN = re.compile(r"\x1b\[[0-9;]*m|[\u200b-\u200f\u2060\ufeff]")  # as pasted text may start with
+_MORE_COMMAND = re.compile(r"\s*(&&|\|.*\w|;|2?>\S|--?\w|\./)")
+_ONE_LINE = "A CHECK is one line, and the rest of this one would be lost. Join its lines."
 _NOT_A_CRITERION = "This is not read as a criterion. Start it in column 1, as in '2. Text'."
 
 
@@ -112,6 +114,8 @@ def _criteria(lines: list[str]) -> list[Criterion]:
             current.values[key], current.lines[key] = attribute[2].strip(), number
         elif attribute:
             stray(number, f"This {attribute[1]} is above every criterion. Move it under one.")
+        elif criteria and criteria[-1].lines.get("CHECK") == number - 1 and _continues(lines[number - 2], line):
+            criteria[-1].problem = number - 1, _ONE_LINE
         elif near := _NEAR_ATTRIBUTE.match(seen):
             stray(number, f"This is not read as an attribute. Start the line with {(near[1] or near[2]).upper()}:")
         elif (near := _NEAR_CRITERION.match(seen)) and len(near[1]) >= 2:  # as a step within a criterion is
@@ -138,11 +142,17 @@ def _criteria(lines: list[str]) -> list[Criterion]:
     return criteria + strays
 
 
+def _continues(check: str, line: str) -> bool:
+    """Whether the line under a CHECK looks like more of its command: it starts as one, or is set in line with it."""
+    indent = len(line) - len(line.lstrip())
+    return bool(_MORE_COMMAND.match(line) or (line.strip() and indent >= check.index("CHECK:") + len("CHECK:")))
+
+
 def _problem(criterion: Criterion, first_of_number: Criterion) -> tuple[int, str] | None:
     if first_of_number is not criterion:
         return criterion.line, f"The number {criterion.number} is already used at line {first_of_number.line}."
     if re.search(r"(?<!\\)\\$", criterion.values.get("CHECK", "")):
-        return criterion.lines["CHECK"], "A CHECK is one line, and the rest of this one would be lost. Join its lines."
+        return criterion.lines["CHECK"], _ONE_LINE
     for given, other in (("CHECK", "EXPECT"), ("EXPECT", "CHECK")):
         if criterion.values.get(given) and not criterion.values.get(other):
             return (

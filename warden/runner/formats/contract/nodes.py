@@ -12,7 +12,7 @@ from warden.core.manual import manual
 from warden.outcomes import Pending, WardenError
 from warden.probes.command import TimedOutCommand, run_to_end
 from warden.probes.probe import brief
-from warden.probes.stages import watching
+from warden.probes.script_watch import watching
 from warden.runner.execution.check_outcome import TimedOut
 from warden.runner.formats.contract.evidence import evidence_of, holds_alone, write_evidence
 from warden.runner.formats.contract.scope import Scope

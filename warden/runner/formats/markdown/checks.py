@@ -10,11 +10,13 @@ import msgspec
 from warden.config.redaction import keep_if_secret, keep_secret
 from warden.core.assertions import Assertion
 from warden.outcomes import Outcome, SkipReason
+from warden.probes.probe import brief
 from warden.record.conclusion import conclude
 from warden.record.model import Check, Observation
 from warden.record.signoffs.entries import Manual
 from warden.runner import events
 from warden.runner.formats.markdown.result_file import ResultLine
+from warden.runner.formats.markdown.searches import Searches
 from warden.runner.plans.schedule import Step
 
 _STATUSES: dict[str, tuple[Outcome, SkipReason | None]] = {
@@ -50,6 +52,7 @@ class Results:
 
     def __init__(self, step: Step, script: list[str], send: events.Send, answers: Callable[[str], bool]) -> None:
         self.checks: list[Check] = []
+        self.searches = Searches("\n".join(script))
         self._step = step
         self._script = script
         self._send = send
@@ -60,8 +63,6 @@ class Results:
         self._last_lines: deque[str] = deque(maxlen=10)
         self._errors: set[tuple[int, str]] = set()
         self._unanswered: dict[int, tuple[str, int]] = {}  # by line: the SQL, and how many checks came before
-        self._failed_search: ResultLine | None = None  # since the last result, with no match after it
-        self._missing: int | None = None  # the first line to end with the status of a command that isn't found
         self._ending: ResultLine | None = None  # its last line, or its own `exit`
         self._last_trouble = 0  # the line that bash last complained of, or at which `set -e` struck
         self._scored_exit = 0  # of `warden score`, if that was the last thing recorded
@@ -87,9 +88,8 @@ class Results:
 
     def ended(self, status: int) -> None:
         self._judge_failed_queries()
-        if self._missing is not None and not self._errors:
-            problem = "A command on this line was not found, and its message was redirected"
-            self._error(self._missing, f"{problem}. Correct its path, or look for it first with `test -x`.")
+        if (line := self.searches.missing) and not self._errors:
+            self._error(line, "A command on this line was not found. Correct its name, or look for it first.")
         if not self.checks:
             self._take_own_count()
         self._judge_status(status)
@@ -171,10 +171,8 @@ class Results:
                 own, following = [*self._script[max(entry.line - 1, 0) : entry.line + 1], "", ""][:2]
                 if first != "0" and "$?" not in own + following and not _TESTS_STATUS.match(_QUOTED.sub("", own)):
                     self._unanswered[entry.line] = second, len(self.checks)
-            case "search":
-                self._failed_search = entry if first == "failed" else None
-            case "missing":
-                self._missing = self._missing or int(first)
+            case "status":
+                self.searches.ended(int(first), int(second))
             case "unknown":
                 self._unknown(first, entry.line)
             case "error":
@@ -228,12 +226,10 @@ class Results:
         if outcome in ("pass", "fail"):
             check.assertions = [Assertion(subject=check.name, have=detail, held=outcome == "pass", line=line or None)]
         self._add(check, line, logged)
-        search, self._failed_search = self._failed_search, None
-        if search and outcome == "pass":
+        if (doubt := self.searches.take_doubt()) and outcome == "pass" and not self._errors and not self._unanswered:
+            remedy = "Correct it. If it may fail, test for that first, as in `test -f FILE && ...`, or add `|| true`."
             self._error(
-                search.line,
-                f"{search.fields[1]} ended in an error, as it does for a missing file, so the pass after it proves "
-                "nothing. Correct the path. If the file is optional, put `test -f FILE &&` first.",
+                doubt[0], f"`{brief(doubt[1])}` ended in an error, so the pass after it proves nothing. {remedy}"
             )
 
     def _landed(self, document: str, line: int) -> None:

@@ -1,7 +1,6 @@
 """A markdown plan as pytest's nodes: one item, which reports a check for each assertion."""
 
 import os
-import re
 import shlex
 import sys
 from collections.abc import Iterable
@@ -14,10 +13,10 @@ import pytest
 from warden.config.environment import PROCESS
 from warden.config.redaction import known_secrets
 from warden.outcomes import Pending
-from warden.probes.debug_trap import before_each_command
 from warden.record.model import Check
 from warden.report.summary import NO_BLOCK
 from warden.runner import events
+from warden.runner.debug_trap import before_each_command
 from warden.runner.execution.output import Output
 from warden.runner.formats.markdown import result_file
 from warden.runner.formats.markdown.checks import Results
@@ -28,7 +27,6 @@ from warden.runner.formats.nodes import PlanItem, PlanNode
 from warden.runner.plans.bash_library import library, own_files
 from warden.storage import write_file
 
-_REDIRECTS_ERRORS = re.compile(r"2>|&>|>&\s*[^\d\s]|\|&")
 _LIBRARY = pytest.StashKey[Path]()
 
 
@@ -52,7 +50,7 @@ class ShellPlan(PlanItem):
         results, output = Results(node.step, script, node.send, cache(context.answers)), Output()
         self.reported = results.checks
         environment = dict(os.environ)
-        with private_files(self._files(text, environment)) as folder:
+        with private_files(self._files(results.searches.script, environment)) as folder:
             environment |= self._variables(folder, environment) | {"WARDEN_LIB": str(self._library())}
 
             def take(new_entries: list[bytes], printed: bytes) -> None:
@@ -64,7 +62,7 @@ class ShellPlan(PlanItem):
 
             try:
                 status = run_script(
-                    self._command(text),
+                    self._command(),
                     environment,
                     take,
                     self._failed_late,
@@ -93,13 +91,11 @@ class ShellPlan(PlanItem):
         )
         self.plan_node.send(events.Asserted(Check(name="Results come in time", outcome="error", detail=detail)))
 
-    def _command(self, script: str) -> str:
+    def _command(self) -> str:
         env_files = shlex.join(self.plan_node.context.schedule.settings.env_files)
         steps = [f"ENV_FILES=({env_files})", 'source "$WARDEN_LIB/_start.sh"']
         if self.plan_node.step.plan.declared.destructive:
             steps.append(before_each_command('_warden_keep_database "$_"'))
-        if _REDIRECTS_ERRORS.search(script):
-            steps.append(before_each_command('_warden_see_missing "${PIPESTATUS[*]}" "$_"'))
         return "; ".join([*steps, 'source "$WARDEN_SCRIPT"'])
 
     def _files(self, script: str, environment: dict[str, str]) -> dict[str, str]:

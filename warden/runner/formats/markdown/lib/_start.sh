@@ -46,9 +46,8 @@ warden() {
   WARDEN_LINE=$_warden_line "$WARDEN_PYTHON" -P -m warden "$@"
 }
 
-# The next two may run before each command. Each takes $_ as its last argument, which keeps it as it was.
-
 # A destructive plan was cleared for one database, and no env file may steer it to another.
+# This runs before each command, and is given $_ so that it leaves that as it was.
 _warden_keep_database() {
   [[ ${DATABASE_URL:-$WARDEN_CLEARED_DATABASE} != "$WARDEN_CLEARED_DATABASE" ]] || return 0
   DATABASE_URL=$WARDEN_CLEARED_DATABASE
@@ -58,25 +57,9 @@ scratch list. Export it in warden.config.sh or in the environment instead."
   builtin exit 1
 }
 
-# Bash names a missing path only on standard error. A plan may redirect that, so look at the last pipeline's statuses.
-_warden_see_missing() {
-  if [[ " $1 " == *" 127 "* ]]; then _warden_record missing "$_warden_previous_line"; fi
-  if [[ ${BASH_SOURCE[1]-} == "$WARDEN_SCRIPT" ]]; then _warden_previous_line=${BASH_LINENO[0]}; fi
-  if [[ $_warden_shell != "$BASH_SUBSHELL" ]]; then
-    _warden_shell=$BASH_SUBSHELL
-    trap : EXIT # one more command to come before
-  fi
+# _warden_status NUMBER STATUS: see searches.py. A function that the plan exports may call it.
+_warden_status() {
+  _warden_record status "$1" "$2"
+  return "$2"
 }
-_warden_shell=0 _warden_previous_line=0
-
-# To `!` and `if`, a search of a missing file looks like one that found nothing.
-_warden_search() {
-  local status=0
-  command "$@" || status=$?
-  if ((status == 2)); then _warden_record search failed "$1"; elif ((status == 0)); then _warden_record search found; fi
-  return "$status"
-}
-
-for _warden_program in grep egrep fgrep rg; do
-  if type -P "$_warden_program" >/dev/null; then eval "$_warden_program() { _warden_search $_warden_program \"\$@\"; }"; fi
-done
+export -f _warden_status

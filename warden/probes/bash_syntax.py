@@ -1,0 +1,300 @@
+"""Reads a bash script as far as its structure goes: which commands it has, where, and how they are joined."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+_BLANKS = re.compile(r"(?:[ \t]+|\\\n)*(?:#[^\n]*)?")
+_KEYWORD = re.compile(r"(?:[a-z]+|[{}!]|\[\[|\]\])(?![^\s;&|()<>])")
+_CLOSERS = ("then", "elif", "else", "fi", "do", "done", "esac", "}")
+_CASE_END = re.compile(r";;&?|;&")
+_REDIRECTION = re.compile(r"(?:\d+|\{\w+\})?(?:<<<|<<-?|<[&>]|>[>&|]|[<>](?!\())|&>>?")
+_ASSIGNMENT = re.compile(r"\w+(?:\[[^\]]*\])?\+?=")
+_FUNCTION = re.compile(r"""function[ \t]+([^\s(){]+)(?:[ \t]*\([ \t]*\))?|([^\s;&|()<>='"$`]+)[ \t]*\([ \t]*\)""")
+_SINGLE_QUOTED = re.compile(r"\$'(?:\\.|[^'\\])*'|'[^']*'", re.S)
+_PLAIN = re.compile(r"\\.|\$\$|[\w./-]+|.", re.S)
+_ENDS_WORD = " \t\n;&|()<>"
+
+Role = Literal["condition", "branch", "loop", "function"]
+
+
+class UnreadableScript(Exception):
+    """The script has a syntax error, or syntax that is not known here."""
+
+
+@dataclass
+class Command:
+    """A simple command, which has words, or a compound one, which has parts.
+
+    Attributes:
+        words: Where its name and each argument start, and their text. Assignments and redirections are left out.
+        parts: The lists of commands in a compound command.
+        substitutions: The lists of commands in each of its `$(...)`, `<(...)` and backquotes.
+        inputs: The words that follow `<`.
+    """
+
+    start: int
+    end: int = 0
+    words: list[tuple[int, str]] = field(default_factory=list)
+    parts: list[tuple[Role, "Commands"]] = field(default_factory=list)
+    substitutions: list["Commands"] = field(default_factory=list)
+    inputs: list[str] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.words[0][1] if self.words else ""
+
+
+@dataclass
+class Pipeline:
+    """Commands that are joined by `|`, with the `&&`, `||`, `&` or `;` that follows them."""
+
+    stages: list[Command]
+    is_negated: bool
+    followed_by: str = ";"
+
+
+Commands = list[Pipeline]
+
+
+@dataclass
+class Syntax:
+    """A script's commands, and the names of the functions that it defines."""
+
+    commands: Commands
+    functions: set[str]
+
+
+def parse(script: str) -> Syntax:
+    """Read a script.
+
+    Raises:
+        UnreadableScript: It can't be read.
+    """
+    parser = _Parser(script)
+    try:
+        commands = parser.commands()
+    except RecursionError:
+        raise UnreadableScript from None
+    if parser.place < len(script):
+        raise UnreadableScript
+    return Syntax(commands, parser.functions)
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self.place = 0
+        self.functions: set[str] = set()
+        self._text = text
+        self._here_documents: list[re.Pattern[str]] = []  # the ends of those that start at the next line
+
+    def commands(self) -> Commands:
+        """Read up to whatever closes the list."""
+        found: Commands = []
+        while self._skip_lines() and not (self._at(")") or self._sees(_CASE_END) or self._keyword() in _CLOSERS):
+            found.append(self._pipeline())
+            if not self._sees(_CASE_END):
+                found[-1].followed_by = self._take("&&", "||", "&", ";") or ";"
+        return found
+
+    def _pipeline(self) -> Pipeline:
+        is_negated = False
+        while (word := self._keyword()) in ("!", "time"):
+            is_negated ^= self._take(word) == "!"
+            self._take("-p ")
+        stages = [self._command()]
+        while not self._at("||") and self._take("|&", "|"):
+            self._skip_lines()
+            stages.append(self._command())
+        return Pipeline(stages, is_negated)
+
+    def _command(self) -> Command:
+        word = self._keyword()
+        command = Command(self.place)
+        if defined := self._sees(_FUNCTION):
+            self.functions.add(defined[1] or defined[2])
+            self.place = defined.end()
+            self._skip_lines()
+            command.parts = [("function", [Pipeline([self._command()], is_negated=False)])]
+        elif self._arithmetic(command):
+            command.words = [(command.start, "((")]
+        elif word == "[[":
+            self._test(command)
+        else:
+            command.parts = list(self._parts("(" if self._at("(") else word, command))
+        command.end = command.parts[0][1][0].stages[0].end if defined else self.place
+        while self._redirection(command) or (not command.parts and self._argument(command)):
+            command.end = self.place
+        if command.end == command.start or word == "coproc":
+            raise UnreadableScript
+        return command
+
+    def _parts(self, opener: str, command: Command) -> Iterator[tuple[Role, Commands]]:
+        if opener not in ("(", "{", "if", "while", "until", "for", "select", "case"):
+            return
+        self._take(opener)
+        if opener in ("(", "{"):
+            yield "branch", self._until(")" if opener == "(" else "}")
+        elif opener == "if":
+            while opener:
+                yield "condition", self._until("then")
+                yield "branch", self.commands()
+                opener = self._take("elif")
+            yield "branch", self.commands() if self._take("else") else []
+            self._expect("fi")
+        elif opener == "case":
+            yield from self._cases(command)
+        else:
+            if opener in ("for", "select") and not self._arithmetic(command):
+                while self._keyword() != "do" and self._word(command):
+                    pass
+            if opener in ("for", "select"):
+                self._take(";")
+            yield "condition", self._until("do")
+            yield "loop", self._until("done")
+
+    def _cases(self, command: Command) -> Iterator[tuple[Role, Commands]]:
+        self._word(command)
+        self._skip_lines()
+        self._expect("in")
+        yield "branch", []  # for when no pattern matches
+        while self._skip_lines() and self._keyword() != "esac":
+            self._take("(")
+            while self._word(command) and self._take("|"):
+                pass
+            self._expect(")")
+            yield "branch", self.commands()
+            self._take(";;&", ";;", ";&")
+        self._expect("esac")
+
+    def _test(self, command: Command) -> None:
+        command.words = [(self.place, self._take("[["))]
+        while self._skip_lines() and self._keyword() != "]]":
+            if not self._word(command):
+                self.place += 1  # an operator, or a part of a pattern
+                if self._text.startswith("#", self.place):
+                    self.place += 1
+        self._expect("]]")
+
+    def _arithmetic(self, command: Command) -> bool:
+        """Read `((...))`, if that is what comes next, and not two subshells."""
+        if not self._at("(("):
+            return False
+        start, inner = self.place, Command(self.place)
+        self.place += 2
+        self._enclosed(")", inner)
+        is_arithmetic = self._text.startswith(")", self.place)
+        self.place = self.place + 1 if is_arithmetic else start
+        command.substitutions += inner.substitutions if is_arithmetic else []
+        return is_arithmetic
+
+    def _argument(self, command: Command) -> bool:
+        if (word := self._word(command)) and (command.words or not _ASSIGNMENT.match(word)):
+            command.words.append((self.place - len(word), word))
+        return bool(word)
+
+    def _redirection(self, command: Command) -> bool:
+        if not (operator := self._sees(_REDIRECTION)):
+            return False
+        self.place = operator.end()
+        target, kind = self._word(command), operator[0].lstrip("0123456789")
+        if kind in ("<<", "<<-"):
+            end = re.escape(re.sub(r"""['"\\]""", "", target))
+            self._here_documents.append(re.compile(rf"^\t*{end}$" if kind == "<<-" else rf"^{end}$", re.M))
+        elif kind == "<":
+            command.inputs.append(target)
+        return True
+
+    def _word(self, command: Command) -> str:
+        self._skip_blanks()
+        start, text = self.place, self._text
+        while self.place < len(text):
+            if text.startswith(("<(", ">("), self.place):
+                self.place += 2
+                command.substitutions.append(self._until(")"))
+            elif text[self.place] == "(" and self.place > start and text[self.place - 1] in "=?*+@!":
+                self.place += 1  # an array, or an extended pattern
+                while self._skip_lines() and (self._word(command) or self._take("|")):
+                    pass
+                self._expect(")")
+            elif text[self.place] in _ENDS_WORD:
+                break
+            else:
+                self._piece(command)
+        return text[start : self.place]
+
+    def _piece(self, command: Command, *, is_quoted: bool = False) -> None:
+        """Read one character of a word, or one quotation or expansion."""
+        text, start = self._text, self.place
+        if not is_quoted and (quoted := _SINGLE_QUOTED.match(text, start)):
+            self.place = quoted.end()
+        elif text.startswith("$(", start):
+            self.place += 1
+            if not self._arithmetic(command):
+                self.place += 1
+                command.substitutions.append(self._until(")"))
+        elif text.startswith(('"', "${"), start):
+            self.place += 1 if text[start] == '"' else 2
+            self._enclosed('"' if text[start] == '"' else "}", command)
+        elif text[start] == "`":
+            self._backquotes(command)
+        elif plain := _PLAIN.match(text, start):
+            self.place = plain.end()
+
+    def _enclosed(self, closer: str, command: Command) -> None:
+        while not self._text.startswith(closer, self.place):
+            if self.place >= len(self._text):
+                raise UnreadableScript
+            if closer == ")" and self._text[self.place] == "(":
+                self.place += 1
+                self._enclosed(")", command)
+            else:
+                self._piece(command, is_quoted=closer == '"')
+        self.place += 1
+
+    def _backquotes(self, command: Command) -> None:
+        if not (found := re.compile(r"`(?:\\.|[^`\\])*`", re.S).match(self._text, self.place)):
+            raise UnreadableScript
+        if not re.search(r'\\[\\`$"]', found[0]):  # bash takes these backslashes out before it reads the commands
+            inner = _Parser(self._text[: found.end() - 1])
+            inner.place = self.place + 1
+            command.substitutions.append(inner.commands())
+        self.place = found.end()
+
+    def _until(self, closer: str) -> Commands:
+        commands = self.commands()
+        self._expect(closer)
+        return commands
+
+    def _skip_blanks(self) -> None:
+        if blanks := _BLANKS.match(self._text, self.place):
+            self.place = blanks.end()
+
+    def _skip_lines(self) -> bool:
+        """Move to the next command, past any here-documents. Return whether anything is left."""
+        while self._take("\n"):
+            while self._here_documents:
+                end = self._here_documents.pop(0).search(self._text, self.place)
+                self.place = min(end.end() + 1, len(self._text)) if end else len(self._text)
+        return self.place < len(self._text)
+
+    def _sees(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        self._skip_blanks()
+        return pattern.match(self._text, self.place)
+
+    def _keyword(self) -> str:
+        return found[0] if (found := self._sees(_KEYWORD)) else ""
+
+    def _at(self, token: str) -> bool:
+        self._skip_blanks()
+        return self._text.startswith(token, self.place)
+
+    def _take(self, *tokens: str) -> str:
+        token = next(filter(self._at, tokens), "")
+        self.place += len(token)
+        return token
+
+    def _expect(self, token: str) -> None:
+        if not self._take(token):
+            raise UnreadableScript

@@ -1,0 +1,88 @@
+"""Runs a contract's or a probe's bash script so that each failure which bash passes over is seen."""
+
+import re
+import shlex
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from warden.probes.bash_syntax import UnreadableScript, parse
+from warden.probes.probe import brief
+from warden.probes.statuses import NOT_FOUND, Edit, Site, edited, reporting, sites
+
+# A report that can't be written, as on a full disk, ends the script. The handler also sees a background job.
+_START = (
+    '_warden_status() {{ [[ $2 == 0 ]] || echo "$1 $2" >>{report} || kill $$; return "$2"; }}; '
+    'command_not_found_handle() {{ echo "$1: command not found" >&2; _warden_status "?$1" 127; }}; '
+)
+_EXPORTS_FUNCTIONS = re.compile(r"\b(export|declare|typeset) +-\w*f")
+_FIXED_TEXT = re.compile(r"""'[^']*'|"[^"$`\\]*\"""")
+
+
+class ScriptWatch:
+    """Collects the statuses of a script's commands."""
+
+    def __init__(self, report: Path) -> None:
+        self._report = report
+        self._sites: list[Site] = []
+        self._is_unreadable = False
+
+    def script(self, command: str) -> str:
+        """Return a script that does what `command` does, and reports here."""
+        start = _START.format(report=shlex.quote(str(self._report)))
+        if _EXPORTS_FUNCTIONS.search(command):
+            start += "export -f _warden_status; "
+        try:
+            return start + edited(command, list(self._edits(command)))
+        except UnreadableScript:
+            self._is_unreadable = True
+            return start + command
+
+    def missing_command(self) -> str:
+        """Describe the first command that was not found, or return an empty string."""
+        missing = (text for _, text, status in self._failures() if status == NOT_FOUND)
+        return next((f"{brief(text)} was not found" for text in missing), "")
+
+    def unseen_failure(self) -> str:
+        """Describe the first failure that the script did not look at, or return an empty string."""
+        if self._is_unreadable:
+            return "Warden can't follow this script's syntax, so move it to a file"
+        hidden = (
+            f"`{brief(text)}` exited with {status}"
+            for site, text, status in self._failures()
+            if site and site.hides_failure(status)
+        )
+        return self.missing_command() or next(hidden, "")
+
+    def found_no_match(self) -> bool:
+        """Return whether a search found nothing, which may be only because an earlier stage failed."""
+        return any(site and site.is_no_match(status) for site, _, status in self._failures())
+
+    def _edits(self, script: str) -> Iterator[Edit]:
+        syntax = parse(script)
+        for site in sites(script, syntax.commands):
+            self._sites.append(site)
+            yield from reporting(site, len(self._sites) - 1, syntax)
+            words = site.command.words
+            for program, (_, option), (start, inner) in zip(site.programs, words[1:], words[2:], strict=False):
+                if runs_bash(program, option) and _FIXED_TEXT.fullmatch(inner) and "sudo" not in site.programs:
+                    yield start, start + len(inner), shlex.quote(self.script(inner[1:-1]))
+
+    def _failures(self) -> Iterator[tuple[Site | None, str, int]]:
+        report = self._report.read_text(encoding="utf-8", errors="replace")
+        for number, name, status in re.findall(r"(?ms)^(?:(\d+)|\?(.*?)) (\d+)$", report):
+            site = self._sites[int(number)] if number else None
+            yield site, site.text if site else name, int(status)
+
+
+def runs_bash(program: str, option: str) -> bool:
+    """Return whether the argument after these two is a bash script."""
+    return Path(program).name == "bash" and bool(re.fullmatch(r"-[eux]*c", option))
+
+
+@contextmanager
+def watching() -> Iterator[ScriptWatch]:
+    """Give a watch that lasts for the block."""
+    with tempfile.NamedTemporaryFile(prefix="warden-statuses-") as report:
+        yield ScriptWatch(Path(report.name))
