@@ -70,7 +70,8 @@ def test_the_throwaway_refuses_any_driver_in_the_plans_that_could_run_apart(proj
         project.plan(name, f"def test_{name[3:]}(command): command.run({f'{DEAF_PSQL} {sql!r}'!r})", **declared)
 
     plan("01-before", "create table early ()")
-    plan("02-declared", "create table t ()", destructive=True)
+    on_import = """status = os.system("psql -Xc 'create table t ()'")"""
+    project.plan("02-declared", f"{on_import}\ndef test_declared(): assert status == 0", destructive=True)
     plan("03-tied", "insert into t default values", requires=["02-declared"])  # as a service of plan 2's would
     plan("04-after", "drop table t")
     project.plan("05-reads", "def test_reads(db): db.lacks_table('early'); assert db.value('select count(*) from t')")

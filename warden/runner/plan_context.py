@@ -49,6 +49,8 @@ class PlanContext:
         """Start the plan afresh, whatever an earlier one did to the environment or the working folder."""
         environment = plan_environment(self.schedule, self._throwaway, may_write=self.may_write, address=self._handed)
         with environment, chdir(self.schedule.project.root):
+            if self._access.kind == "throwaway" and self.may_write:
+                self._throwaway.set_read_only(False)  # for its top level too, which runs before its first check
             try:
                 yield
             finally:
