@@ -1,5 +1,7 @@
 """A failure that bash passes over, or a text in another spelling, never makes a probe hold."""
 
+import sys
+
 import pytest
 
 from warden.outcomes import Failed
@@ -123,6 +125,13 @@ def test_a_contract_fails_on_a_failure_that_it_goes_past(project):
         "echo clean\n   && cat nope": "error",
         "echo clean\n          cat nope": "error",
         "echo clean\n   A note for the reader.": "pass",
+        "cat nope & wait; echo clean": "fail",
+        "sh -c 'cat nope | wc -l' && echo clean": "fail",
+        "! /dev/null && echo clean": "fail",
+        '[ "" -gt 0 ] || echo clean': "fail",
+        'test -z "$(cat nope)" && echo clean || true': "fail",
+        "sh -euc 'grep x /dev/null | wc -l; ls . </dev/null' && echo clean": "pass",
+        f"{sys.executable} -c 'while True: print(1)' | head -1 && echo clean": "pass",
         "cat nope; test $? = 1 && echo clean": "pass",
         "cat nope || true; echo clean": "pass",
         "[ -f nope ] && cat nope; echo clean": "pass",

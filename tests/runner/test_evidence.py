@@ -48,6 +48,17 @@ APPLICATION = """
         assert path
         rows = [path]
         rows.sort()
+    def total(rows):
+        result = sum(rows)
+        assert result >= 0
+        return result
+    def validate_order(order):
+        assert order
+        if order < 0: return False
+        return True
+    def dispatch(kind):
+        if kind: sorted([kind])
+        else: raise AssertionError("unknown kind")
     def export():
         rows = [2, 1]
         assert rows
@@ -85,10 +96,25 @@ RULES = """
     def total(rows):
         assert rows is not None
         return sum(rows)
-    def login(name):
+    def check_login(name):
         reply = {"status": 200, "token": name}
         assert reply["status"] == 200
         return reply["token"]
+    def check_rows(rows):
+        assert rows
+        return rows
+    def assert_refused(function):
+        try: function()
+        except KeyError: return
+        raise AssertionError("accepted")
+    def timed(function):
+        def wrapper(*arguments):
+            result = function(*arguments)
+            sum(range(3))
+            return result
+        return wrapper
+    @timed
+    def check_timed(value): assert value
     def tidy(rows):
         assert rows
         rows.clear()
@@ -216,7 +242,7 @@ CHECKS = """
     def test_pass_helper_of_a_helper(): rules.two_sorted_rows([1, 2])
     def test_pass_helper_by_name(): rules.assert_and_give(1)
     def test_pass_helper_that_raises(): rules.not_negative(1)
-    def test_pass_helper_that_answers(): rules.login("ann")
+    def test_pass_helper_that_answers(): print(rules.check_login("ann"))
     def test_pass_helper_that_tidies_up(): rules.tidy([1])
     def test_pass_helper_in_a_comprehension(): [rules.tidy([n]) for n in range(2)]
     def test_pass_helper_in_a_thread(): in_thread(rules.check_and_log)
@@ -234,6 +260,29 @@ CHECKS = """
     def test_error_assertion_on_the_way(): app.export()
     def test_error_validation_on_the_way(): app.nightly()
     def test_error_applications_generator(): list(app.stream())
+    def test_error_postcondition(): app.total([1, 2])
+    def test_error_dropped_answer(): app.validate_order(-1)
+    def test_pass_helper_whose_result_is_kept(): print(rules.check_rows([1]))
+    def test_pass_helper_that_fails_last(): rules.assert_refused({}.popitem)
+    def test_fail_helper_that_fails_last(): rules.assert_refused(dict)
+    def test_pass_timed_helper(): rules.check_timed(1)
+    def test_pass_else_fails():
+        try: {}[0]
+        except KeyError: pass
+        else: pytest.fail("found")
+    def test_pass_found_in_a_loop():
+        for number in [1]:
+            if number: break
+        else: assert False
+    def test_pass_loop_over_offenders():
+        for offender in []: pytest.fail(offender)
+    def test_error_dropped_closeness():
+        assert True
+        np.allclose([1], [2])
+    def test_error_dropped_expectation():
+        assert True
+        pytest.raises(KeyError)
+    def test_error_unreachable_branch(): app.dispatch(1)
     def test_error_constructor(): app.Router(1)
     def test_error_async_application(): print(asyncio.run(app.reply("hello")))
     def test_error_applications_command(): CliRunner().invoke(app.command)
@@ -550,6 +599,7 @@ def test_nothing_that_holds_checks_drops_out_unseen(project):
         from shared import Base
         def tset_x(): assert False
         def check_rows(db): db.query("select 1").is_empty()
+        def Test_z(): print()
         def used(): assert True
         def unused_and_harmless(): return 1
         def test_inner():
@@ -567,7 +617,7 @@ def test_nothing_that_holds_checks_drops_out_unseen(project):
     project.write("plans/06-contract.md", "# CONTRACT: c\n## ACCEPTANCE CRITERIA\n1. It runs\n   CHECK: true\n")
     record = project.run()
     assert {check["id"].partition("#")[0] for check in record["checks"] if check["outcome"] == "error"} == {
-        *(f"01-a::{name}" for name in ("tset_x", "check_rows", "forgotten", "tst_y", "TestTwo.test_same")),
+        *(f"01-a::{name}" for name in ("tset_x", "Test_z", "check_rows", "forgotten", "tst_y", "TestTwo.test_same")),
         *(f"{name}::plan" for name in ("routing", "02-r", "03-s.py", "api/notes", "04-t")),
         *("05-syntax::script", "06-contract::1"),
     }

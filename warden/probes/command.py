@@ -14,7 +14,7 @@ from warden.outcomes import UsageError, WardenError
 from warden.probes.capture import Capture
 from warden.probes.probe import Probe, brief
 from warden.probes.processes import stop
-from warden.probes.script_watch import runs_bash, watching
+from warden.probes.script_watch import runs_shell, watching
 from warden.probes.value import Value
 
 OUTPUT_LIMIT = 256 * 2**20
@@ -82,13 +82,13 @@ class Command:
         environment = {**os.environ, **(env or {})}
         with watching() as watch:
             arguments = [*_STRICT_BASH, _STRICT_SUBSTITUTIONS + typed] if is_script else list(map(str, command))
-            if is_script or (len(arguments) > 2 and runs_bash(*arguments[:2])):
+            if is_script or (len(arguments) > 2 and runs_shell(*arguments[:2])):
                 place = len(_STRICT_BASH) if is_script else 2
                 arguments[place] = watch.script(arguments[place])
             code, stdout, stderr = run_to_end(
                 arguments, typed, environment, cwd=self._root, input=input, seconds=timeout
             )
-            not_found, unseen = watch.missing_command(), watch.unseen_failure()
+            not_found, unseen = watch.missing_command(), watch.unseen_failure(stderr)
             is_misleading = code == 0 or watch.found_no_match()  # else the exit code is that failure's own
         if exit_code is not None and code != exit_code:
             said = {"stdout": brief(stdout.strip()), "stderr": brief(stderr.strip())}

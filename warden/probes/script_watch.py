@@ -13,10 +13,11 @@ from warden.probes.statuses import NOT_FOUND, Edit, Site, edited, reporting, sit
 
 # A report that can't be written, as on a full disk, ends the script. The handler also sees a background job.
 _START = (
-    '_warden_status() {{ [[ $2 == 0 ]] || echo "$1 $2" >>{report} || kill $$; return "$2"; }}; '
+    '_warden_status() {{ [ $2 = 0 ] || echo "$1 $2" >>{report} || kill $$; return "$2"; }}; '
     'command_not_found_handle() {{ echo "$1: command not found" >&2; _warden_status "?$1" 127; }}; '
 )
 _EXPORTS_FUNCTIONS = re.compile(r"\b(export|declare|typeset) +-\w*f")
+_BROKEN_PIPE = re.compile(r"BrokenPipeError|write EPIPE")  # how Python and Node end where others get SIGPIPE
 _FIXED_TEXT = re.compile(r"""'[^']*'|"[^"$`\\]*\"""")
 
 
@@ -44,14 +45,15 @@ class ScriptWatch:
         missing = (text for _, text, status in self._failures() if status == NOT_FOUND)
         return next((f"{brief(text)} was not found" for text in missing), "")
 
-    def unseen_failure(self) -> str:
+    def unseen_failure(self, printed: str) -> str:
         """Describe the first failure that the script did not look at, or return an empty string."""
+        reader_left = bool(_BROKEN_PIPE.search(printed))
         if self._is_unreadable:
             return "Warden can't follow this script's syntax, so move it to a file"
         hidden = (
             f"`{brief(text)}` exited with {status}"
             for site, text, status in self._failures()
-            if site and site.hides_failure(status)
+            if site and site.hides_failure(status) and not (reader_left and _feeds_early_reader(site))
         )
         return self.missing_command() or next(hidden, "")
 
@@ -66,7 +68,7 @@ class ScriptWatch:
             yield from reporting(site, len(self._sites) - 1, syntax)
             words = site.command.words
             for program, (_, option), (start, inner) in zip(site.programs, words[1:], words[2:], strict=False):
-                if runs_bash(program, option) and _FIXED_TEXT.fullmatch(inner) and "sudo" not in site.programs:
+                if runs_shell(program, option) and _FIXED_TEXT.fullmatch(inner) and "sudo" not in site.programs:
                     yield start, start + len(inner), shlex.quote(self.script(inner[1:-1]))
 
     def _failures(self) -> Iterator[tuple[Site | None, str, int]]:
@@ -76,9 +78,13 @@ class ScriptWatch:
             yield site, site.text if site else name, int(status)
 
 
-def runs_bash(program: str, option: str) -> bool:
-    """Return whether the argument after these two is a bash script."""
-    return Path(program).name == "bash" and bool(re.fullmatch(r"-[eux]*c", option))
+def _feeds_early_reader(site: Site) -> bool:
+    return site.is_piped and site.pipeline.stages[-1].name in ("head", "grep")
+
+
+def runs_shell(program: str, option: str) -> bool:
+    """Return whether the argument after these two is a shell script."""
+    return Path(program).name in ("bash", "sh") and bool(re.fullmatch(r"-[elux]*c", option))
 
 
 @contextmanager

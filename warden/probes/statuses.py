@@ -13,8 +13,9 @@ from typing import Literal
 from warden.probes.bash_syntax import Command, Commands, Pipeline, Syntax
 
 NOT_FOUND = 127
+_CANNOT_RUN = 126
 _SIGPIPE = 141  # the next stage had read enough
-_SEARCH = re.compile(r"(\S*/)?([efz]?grep|pgrep|rg|which)")
+_SEARCH = re.compile(r"(\S*/)?([efz]?grep|pgrep|rg|which|type)")
 _QUIET = re.compile(r"-[a-zA-Z]*q[a-zA-Z]*|--quiet")
 _RUNS_ANOTHER = ("git", "xargs", "env", "command", "timeout", "nice", "sudo")
 _TESTS = ("test", "[", "[[", "((")
@@ -22,6 +23,7 @@ _JUMPS = ("break", "continue", "exit", "return")
 # These have no failure to tell of, or one that is their ordinary ending.
 _UNWATCHED = {"", "((", "let", "read", "wait", "exec", "echo", "printf", "true", ":", "set", "trap", "shift", *_JUMPS}
 _UNWATCHED |= {"export", "local", "declare", "readonly", "unset", "shopt", "getopts"}
+_STOPS_JOBS = re.compile(r"\$\{?!|kill")
 _READS_STATUS = re.compile(r"\$\{?\?|PIPESTATUS")
 
 # What a script does with a status: nothing, or it branches on it, or it says `|| true`.
@@ -66,7 +68,9 @@ class Site:
             return False
         if self.is_no_match(status):  # `grep -q` has no answer but its status
             return self.use == "dropped" and any(_QUIET.fullmatch(word) for _, word in self.command.words)
-        return self.use == "dropped" or self.is_search  # to `!` or `if`, a search's error looks like no match
+        # To `!` or `if`, these errors look like an honest "no".
+        is_error = self.is_search or status == _CANNOT_RUN or (self.command.name in _TESTS and status > 1)
+        return self.use == "dropped" or is_error
 
 
 def sites(script: str, commands: Commands, last: Use = "tested") -> Iterator[Site]:
@@ -90,10 +94,12 @@ def _use(script: str, commands: Commands, index: int, last: Use) -> Use:
     while commands[end].followed_by == "&&" and end + 1 < len(commands):
         end += 1
     name, after = pipeline.stages[-1].name, commands[end + 1 : end + 2]
+    if pipeline.followed_by == "&":
+        return "excused" if _STOPS_JOBS.search(script) else "dropped"
     if name == "cd" and end > index:  # what follows never ran, whatever a test of the whole makes of that
         return "dropped"
     if commands[end].followed_by == "||" and after:
-        return "excused" if after[0].stages[0].name in ("true", ":") else "tested"
+        return "excused" if end == index and after[0].stages[0].name in ("true", ":") else "tested"
     is_guard = end > index and (
         name in _TESTS or _is_search(pipeline.stages[-1]) or commands[end].stages[0].name in _JUMPS
     )
@@ -121,25 +127,25 @@ def _text(script: str, pipeline: Pipeline) -> str:
 def reporting(site: Site, number: int, syntax: Syntax) -> Iterator[Edit]:
     """Yield the edits after which a command calls `_warden_status NUMBER STATUS`, which must return that status.
 
-    The edits add no line, and leave `$?`, `$_`, `$!`, `PIPESTATUS`, `set -e` and `set -x` as they were.
+    They suit `sh` too, add no line, and leave `$?`, `$_`, `$!`, `PIPESTATUS`, `set -e` and `set -x` as they were.
     """
     command, name = site.command, site.command.name
 
     def report(status: str) -> str:
-        return f'{{ _warden_status {number} {status} "$_"; }} 2>/dev/null'
+        return f'{{ _warden_status {number} {status} "${{_-}}"; }} 2>/dev/null'
 
-    if site.pipeline.followed_by == "&" and not site.is_piped:  # `kill $!` must reach the program itself
+    if site.pipeline.followed_by == "&" and site.use == "excused":  # `kill $!` must reach the program itself
         return
     before = after = ""
     if site.is_search or command.parts:  # an input that can't be opened gives status 1, and nothing runs
         files = [word for word in command.inputs if not re.search(r"[(`*?\n]", word)]
-        before = "".join(f"{{ [[ -r {file} ]]; }} 2>/dev/null || {report('2')} || :; " for file in files)
+        before = "".join(f"{{ [ -r {file} ]; }} 2>/dev/null || {report('2')} || :; " for file in files)
     if name == "exit" and site.use == "dropped" and command.words[1:] and command.words[1][1].isdecimal():
         before = f"{report(command.words[1][1])} || :; "
     elif name not in _UNWATCHED:
         # `&&` keeps `set -e` from striking before the report, but would also turn it off inside a function.
         is_program = name not in syntax.functions and ("/" in name or name in ("[[", "cd") or shutil.which(name))
-        after = f"{' && { ((1)); } 2>/dev/null' if is_program else ''}; {report('$?')}"
+        after = f"{' && { case 0 in *) ;; esac; } 2>/dev/null' if is_program else ''}; {report('$?')}"
     if before or after:
         yield command.start, command.start, f"{{ {before}"
         yield command.end, command.end, f"{after}; }}"

@@ -18,7 +18,8 @@ _NEVER_AWAITED = r"coroutine .* was never awaited"  # Python says so in no other
 _NOTHING_ASSERTED = (
     "This check asserted nothing, so it shows nothing. Add an `assert`, a probe's assertion or a bar. If it loops, "
     "assert first that there are rows. If it only has to run without an error, write `with warden.does_not_raise():`. "
-    "The application's own assertions don't count: if a helper was taken for it, start its name with assert_."
+    "The application's own assertions don't count: if a helper was taken for it, move it to lib/ or start its "
+    "name with assert_."
 )
 
 

@@ -10,7 +10,9 @@ from warden.outcomes import Pending, WardenError
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _Owner = ast.ClassDef | None
-_ASSERTING_CALL = re.compile(r"assert[_A-Z].*|raises|warns|at_least|at_most|wait_until|does_not_raise|invariant|fail")
+_ASSERTING_CALL = re.compile(
+    r"assert[_A-Z].*|(check|expect|verify)_.*|raises|warns|at_least|at_most|wait_until|does_not_raise|invariant|fail"
+)
 # pytest, unittest or Python itself calls these by their names.
 _CALLED_BY_NAME = re.compile(r"pytest_.*|(async)?(set_?up|tear_?down)_?(module|function|class|method)?|__.*__", re.I)
 _EXPECTS = re.compile(r"[rR]aise|[wW]arns")
@@ -92,6 +94,8 @@ def _mentions(tree: ast.AST) -> Counter[object]:
 
 
 def _asserts(function: _Function, asserting: set[str]) -> bool:
+    if sorted(function.name.lower().partition("_")[0]) == sorted("test"):  # tset_x or Test_x, whatever it calls
+        return True
     if any(argument.arg in ("db", "http") for argument in function.args.args):
         return True
     for node in ast.walk(function):
@@ -163,6 +167,8 @@ def _dropped(value: ast.expr) -> str | None:
             return _dropped(first)
         case ast.GeneratorExp() | ast.Lambda() | ast.Call(func=ast.Name("map" | "filter")):
             return "what is inside it never runs. Write a `for` loop, or call it"
+        case ast.Call(func=ast.Attribute(value=ast.Name("pytest"), attr="raises" | "warns"), args=[_]):
+            return "it is never entered. Use it in a `with` statement"
         case ast.Attribute(attr=name):
             return f"it stops at .{name}. End it with a call to an assertion"
         case ast.Call(func=ast.Attribute(attr="judge"), args=[ast.Constant(str() as bar)]) if "=" in bar:

@@ -69,7 +69,7 @@ class ContractFile(PlanNode):
                 status, output, _ = run_to_end(
                     ["bash", "-c", script], command, environment, seconds=seconds, merged=True
                 )
-                unseen = watch.unseen_failure()
+                unseen = watch.unseen_failure(output)
         except (TimedOutCommand, TimedOut) as error:
             limit = self.step.seconds if isinstance(error, TimedOut) else seconds
             self._note(criterion, f"NOT-MET timeout={limit:g}s")

@@ -30,7 +30,7 @@ class Searches:
             syntax = parse(script)
         except UnreadableScript:  # bash will say what is wrong with it
             return
-        found = list(sites(script, syntax.commands))
+        found = [site for site in sites(script, syntax.commands) if site.pipeline.followed_by != "&"]
         searching = {id(site.pipeline) for site in found if site.is_search}
         self._sites = [
             site for site in found if id(site.pipeline) in searching or _compares(site) or _may_go_missing_unseen(site)
@@ -46,7 +46,7 @@ class Searches:
         elif status == 0 and (site.is_search or _compares(site)):
             self.take_doubt()
         elif _compares(site):
-            self._failed += [site] if status > 1 and site.use != "excused" else []
+            self._failed += [site] if status > 1 and site.hides_failure(status) else []
         elif site.is_no_match(status):
             self._found_nothing.append(site.pipeline)
         elif site.hides_failure(status) and (site.is_search or site.is_piped):

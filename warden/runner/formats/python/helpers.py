@@ -1,7 +1,7 @@
 """Tells the project's helpers, whose assertions are a check's, from its application, whose assertions are not.
 
-An application asserts on its way to other work, which says nothing of whether that work is right. A helper is called
-for its assertions: they are the last thing that it does, or its name says so, and no answer of its is used.
+An application asserts on its way to an answer or to other work, which says nothing of whether that is right. A helper
+is called for its assertions: they are the last thing that it does, or its name says so.
 """
 
 import ast
@@ -13,18 +13,19 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from types import CodeType, FrameType
+from typing import Literal
 
 from warden.runner.execution.output import is_library
-from warden.runner.formats.python.instrument import fails
+from warden.runner.formats.python.instrument import CHECKING_NAME, fails
 
 _TEST_CODE = re.compile(r"(^|/)(tests?/|conftest\.py$|test_\w*\.py$|\w*_test\.py$)")
 _HELPER_MODULE = re.compile(r"^lib/|(^|[/_])(helpers?|asserts|assertions|testing)(/|\.py$)")
-_CHECKING_NAME = re.compile(r"_*(check|expect|verify|validate|ensure|require|must|should)")
 _CALLED_BY_PYTHON = re.compile(r"__(?!call__|a?exit__)\w+__")  # such as a constructor
 _ASSERTING_CALL = re.compile(r"\b(assert\w+|raises|warns)$")
 _CLOSING_CALL = re.compile(r"print|observe|_?log\w*\.\w+|.*\.(close|rollback|clear|unlink|cleanup)", re.IGNORECASE)
 _AWAITING = ("SEND", "YIELD_VALUE", "RESUME", "JUMP_BACKWARD_NO_INTERRUPT", "END_SEND")
 
+_Result = Literal["none", "argument", "answer", "generator"]
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -32,10 +33,11 @@ _Definition = ast.FunctionDef | ast.AsyncFunctionDef
 class _FunctionShape:
     """What a function's source says of it."""
 
-    gives_answer: bool
-    is_generator: bool
-    is_check: bool  # by its name, or because it ends by asserting
+    is_named_check: bool
+    is_wrapper: bool  # a decorator's, which only passes the call on
+    ends_by_asserting: bool
     last_lines: frozenset[int]  # of the statements with which it can end, which may call a helper
+    result: _Result
 
 
 @cache
@@ -54,11 +56,18 @@ def is_helping(frame: FrameType, root: Path) -> bool:
     function = functions.get(code.co_firstlineno)
     if function is None or _CALLED_BY_PYTHON.fullmatch(code.co_name):
         return False
-    if not (function.is_check or frame.f_lineno in function.last_lines):
-        return False
-    if function.is_generator:  # as under `contextmanager`, whose caller has no answer to drop
-        return function.is_check
-    return _drops_answer(frame.f_back) or not (function.gives_answer or _is_framework(frame.f_back))
+    if function.is_wrapper:
+        return True
+    ends_here = function.ends_by_asserting or frame.f_lineno in function.last_lines
+    match function.result:
+        case "none":
+            return (function.is_named_check or ends_here) and not _is_framework(frame.f_back)
+        case "argument":
+            return ends_here and (function.is_named_check or _drops_answer(frame.f_back))
+        case "answer":
+            return function.ends_by_asserting and function.is_named_check
+        case "generator":  # as under `contextmanager`
+            return function.ends_by_asserting
 
 
 def _within(root: Path, file_name: str) -> str:
@@ -107,14 +116,29 @@ def _functions(file_name: str, root: Path) -> dict[int, _FunctionShape] | None:
 
 
 def _shape(function: _Definition) -> _FunctionShape:
-    endings, own = list(_endings(function.body)), list(_own_nodes(function))
+    endings = list(_endings(function.body))
     calls = [each for each in endings if isinstance(each, ast.Expr | ast.Return)]
     return _FunctionShape(
-        gives_answer=any(map(_gives_answer, own)),
-        is_generator=any(isinstance(node, ast.Yield | ast.YieldFrom) for node in own),
-        is_check=bool(_CHECKING_NAME.match(function.name)) or any(map(_asserts, endings)),
+        is_named_check=bool(CHECKING_NAME.match(function.name)),
+        is_wrapper=bool(function.col_offset and function.args.vararg and not function.args.args),
+        ends_by_asserting=any(map(_asserts, endings)),
         last_lines=frozenset(line for each in calls for line in range(each.lineno, (each.end_lineno or 0) + 1)),
+        result=_result(function),
     )
+
+
+def _result(function: _Definition) -> _Result:
+    """Say what a function gives back. `True`, which it could only ever give, is as good as nothing."""
+    own = list(_own_nodes(function))
+    if any(isinstance(node, ast.Yield | ast.YieldFrom) for node in own):
+        return "generator"
+    returned = {ast.unparse(node.value) for node in own if isinstance(node, ast.Return) and node.value} - {
+        "None",
+        "True",
+    }
+    arguments = {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
+    roots = {re.split(r"[.\[)]", text.removeprefix("len("))[0] for text in returned}
+    return "none" if not roots else "argument" if roots <= arguments else "answer"
 
 
 def _imports_pytest(node: ast.AST) -> bool:
@@ -139,8 +163,8 @@ def _only_closes(statement: ast.stmt) -> bool:
             return bool(_CLOSING_CALL.fullmatch(ast.unparse(function)))
         case ast.Return(ast.Call(func=ast.Name("len"))):
             return True
-        case ast.Return(value):
-            return isinstance(value, ast.Name | ast.Attribute | ast.Subscript | ast.Constant | None)
+        case ast.Return(None | ast.Constant(None | True) | ast.Name() | ast.Attribute() | ast.Subscript()):
+            return True
     return False
 
 
@@ -157,7 +181,3 @@ def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
         if not isinstance(child, _Definition | ast.Lambda):
             yield child
             yield from _own_nodes(child)
-
-
-def _gives_answer(node: ast.AST) -> bool:
-    return isinstance(node, ast.Return) and node.value is not None and ast.unparse(node.value) not in ("None", "True")

@@ -10,10 +10,15 @@ from typing import Any
 
 from _pytest.assertion.rewrite import AssertionRewriter
 
+CHECKING_NAME = re.compile(r"_*(assert|check|expect|verify|validate|ensure|require|must|should)")
 _WATCH = "@warden"  # no program can use this name
 _ASSERTING_CALL = re.compile(r"assert(_|[A-Z])")
 _NOT_ASSERTIONS = ("assert_type", "assert_never")  # these are for type checkers
 _EXPECTING_CALLS = ("raises", "warns", "deprecated_call")
+_PREDICATES = {
+    *("all", "any", "isinstance", "issubclass", "hasattr", "isclose", "allclose", "array_equal", "equals", "exists"),
+    *("is_file", "is_dir", "isfile", "isdir", "startswith", "endswith", "issubset", "issuperset", "isdisjoint"),
+}
 _CATCHES_ANYTHING = re.compile(r"\b(Exception|BaseException|AssertionError)\b")
 _OPERATORS = {
     ast.Eq: "==",
@@ -39,7 +44,7 @@ def instrument(tree: ast.Module, source: bytes, path: str, *, explain: bool, con
         explain: Whether a failed `assert` shows its values, as in a test module. Otherwise its message is Python's.
         config: pytest's configuration, if there is one yet.
     """
-    _Instrumenter(tree).visit(tree)
+    _Instrumenter(tree, is_test_code=explain).visit(tree)
     start = 0 if ast.get_docstring(tree) is None else 1
     while start < len(tree.body) and getattr(tree.body[start], "module", "") == "__future__":
         start += 1
@@ -64,9 +69,11 @@ class _Explainer(AssertionRewriter):
 
 
 class _Instrumenter(ast.NodeTransformer):
-    def __init__(self, tree: ast.Module) -> None:
+    def __init__(self, tree: ast.Module, *, is_test_code: bool) -> None:
         imports = (node for node in tree.body if isinstance(node, ast.ImportFrom))
         self._aliases = {alias.asname: alias.name for node in imports for alias in node.names if alias.asname}
+        self._is_test_code = is_test_code
+        self._function: ast.FunctionDef | ast.AsyncFunctionDef | None = None
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
         text, test = f"assert {ast.unparse(node.test)}", node.test
@@ -81,16 +88,55 @@ class _Instrumenter(ast.NodeTransformer):
 
     def visit_If(self, node: ast.If) -> ast.AST:
         text = f"not ({ast.unparse(node.test)})" if fails(node.body[-1]) else ""
+        if not text and node.orelse:
+            node.body[:0] = self._avoided(node.orelse[-1])
         self.generic_visit(node)
         if text:
             node.test = _watched("guarded", node.test, text)
         return node
 
+    def visit_Try(self, node: ast.Try) -> ast.AST:
+        for handler in node.handlers:
+            handler.body[:0] = self._avoided((node.orelse or node.body)[-1])
+        return self.generic_visit(node)
+
+    def visit_For(self, node: ast.For | ast.While) -> list[ast.AST]:
+        after = self._avoided((node.orelse or node.body)[-1])
+        return [self.generic_visit(node), *after]
+
+    def visit_While(self, node: ast.While) -> list[ast.AST]:
+        return self.visit_For(node)
+
+    def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.AST:
+        outer, self._function = self._function, node
+        self.generic_visit(node)
+        self._function = outer
+        return node
+
+    def visit_AsyncFunctionDef(self, node: ast.AsyncFunctionDef) -> ast.AST:
+        return self.visit_FunctionDef(node)
+
+    def visit_Return(self, node: ast.Return) -> list[ast.AST]:
+        return [*(self._avoided(self._function.body[-1]) if self._function else []), self.generic_visit(node)]
+
+    def _avoided(self, ending: ast.stmt) -> list[ast.stmt]:
+        """If a block ends by failing, a statement that records an assertion for having steered clear of that.
+
+        An application ends a block in that way to say that it can't be reached, which shows nothing.
+        """
+        is_check = self._is_test_code or (self._function and CHECKING_NAME.match(self._function.name))
+        if not (is_check and fails(ending)):
+            return []
+        held = _watched(
+            "guarded", ast.copy_location(ast.Constant(False), ending), f"never reaches {ast.unparse(ending)}"
+        )
+        return [ast.copy_location(ast.Expr(held), ending)]
+
     def visit_Expr(self, node: ast.Expr) -> ast.AST:
         match node.value:
             case ast.Call(func=ast.Attribute(value=ast.Name("db" | "tx"), attr="value")):
                 node.value = _watched("dropped", node.value, ast.unparse(node.value))
-            case ast.Call(func=ast.Name("all" | "any" | "isinstance" | "issubclass" | "hasattr")):
+            case ast.Call(func=ast.Name(name) | ast.Attribute(attr=name)) if name in _PREDICATES:
                 node.value = _watched("dropped_test", node.value, ast.unparse(node.value))
         return self.generic_visit(node)
 
@@ -138,6 +184,8 @@ def fails(statement: ast.stmt) -> bool:
         case ast.Expr(ast.Call(func=ast.Attribute(value=ast.Name("pytest" | "warden" | "self"), attr="fail"))):
             return True
         case ast.Raise(exc=ast.Name("AssertionError") | ast.Call(func=ast.Name("AssertionError"))):
+            return True
+        case ast.Assert(test=ast.Constant(False | 0)):
             return True
     return False
 

@@ -82,13 +82,13 @@ def reduced(values: Any) -> Any:
 
 def dropped(text: str, value: Any) -> Any:
     """Look at a result of `db.value(...)` that is thrown away. A query may be run for its effect, but no test is."""
-    if value is False:
+    if type(value).__name__ in ("bool", "bool_") and not value:  # NumPy's too
         assertions.mistaken(f"`{text}` is false, and is dropped. Put `assert` before it.")
     return value
 
 
 def dropped_test(text: str, value: Any) -> Any:
-    """Look at a result of `all`, `any` or `isinstance` that a plan throws away. Other code may only want the loop."""
+    """Look at a result that a plan throws away, of a test such as `all`. Other code may only want the loop."""
     plan = getattr(getattr(assertions.current(), "locate", None), "plan", "")
     return dropped(text, value) if sys._getframe(1).f_code.co_filename == plan else value
 
