@@ -18,7 +18,7 @@ lacks_table("«owners_pkey|owners»")                              -- hasnt_tabl
 lacks_table("«NewLinks|OldLinks»")                               -- hasnt_table('«NewLinks|OldLinks»')
 lacks_table("«public|pubic».archive")
 view("«heavy_pets|pets»")                                        -- has_view('«heavy_pets|pets»')
-lacks_view("«pets|heavy_pets»")                                  -- hasnt_view('«pets|heavy_pets»')
+lacks_view('"«pets|heavy_pets»"')                                -- hasnt_view('«pets|heavy_pets»')
 view("«counts|ids»").has_kind("materialized view")               -- has_materialized_view('«counts|ids»')
 view("«heavy_pets|pet_owners»").is_security_invoker()
 view("«pet_owners|heavy_pets»").is_security_barrier()
@@ -26,7 +26,7 @@ view("heavy_pets").definition.contains("> «9|8»")
 table("pets").has_columns("id", "«vet|age»")                     -- has_column('pets', '«vet|age»')
 table("events").has_columns("day"«, "owner"|», only=True)        -- columns_are('events', array['day'«, 'owner'|»])
 table("pets").lacks_column("«age|vet»")                          -- hasnt_column('pets', '«age|vet»')
-table("OldLinks").lacks_column("«uri|url»")
+table("OldLinks").lacks_column('"«url|Url»"')
 table("owners").has_column("id", "«int8|int»")                   -- col_type_is('owners', 'id', '«bigint|integer»')
 table("owners").has_column("name", "varchar(«20|21»)")   -- col_type_is('owners', 'name', 'character varying(«20|21»)')
 table("owners").has_column("name", "«varchar|text»")
@@ -80,6 +80,8 @@ table("owners").has_index("«LOWER|upper»(email)")
 table("owners").has_index("«name|mood»", unique=True)
 table("owners").has_index("mood", unique=True, where="active and fee«>|>=»1")
 table("owners").has_index("«name|mood»", where="")
+table("owners").has_index("«prefs|name»", unique=False)
+table("«pets|locked.archive»").has_row_security(forced=False)
 table("events").has_indexes(«"events_pkey", |»only=True)    -- indexes_are('events', '{«events_pkey|»}'::name[])
 table("pets").lacks_index("pets_«key|pkey»")                     -- hasnt_index('pets', 'pets_«key|pkey»')
 table("«pets|visits»").has_primary_key()                         -- has_pk('«pets|visits»')
@@ -143,6 +145,7 @@ table("owners").lacks_privileges("shop_clerk", "«delete|update»")
 table("pets").lacks_privileges("shop_«clerk|root»", "delete")
 function("add(int4, «integer|text»)")                  -- has_function('add', array['integer', '«integer|text»'])
 function("«touch|touched»")                                      -- has_function('«touch|touched»')
+lacks_function('"«add|touch»"()')
 lacks_function("«sub|add»")                                      -- hasnt_function('«sub|add»')
 lacks_function("add(«text, text|numeric(9, 2), decimal»)")
 function("add(int, int)").returns("«int4|int8»")
@@ -179,7 +182,7 @@ type("price").accepts(0, «9.99|-1»)
 type("price").rejects(None, «-1|0»)
 type("code").rejects("«abcd|abc»")
 sequence("«invoices|pets»")                                      -- has_sequence('«invoices|pets»')
-lacks_sequence("«pets|invoices»")                                -- hasnt_sequence('«pets|invoices»')
+lacks_sequence('"«pets|invoices»"')                              -- hasnt_sequence('«pets|invoices»')
 sequence("invoices").has_options(type="«int4|int8»", start=1000)
 sequence("invoices").has_options(increment=5, minimum=1, cycle=«True|False»)
 sequence("pets_id_seq").belongs_to("pets", "«id|vet»")
@@ -257,7 +260,7 @@ def test_pgtap_gives_the_same_outcome_for_each_check(db):
         ('lacks_table("archive")', "locked.archive exists"),
         ('lacks_table("pet*")', "not a pattern"),
         ('table("pets").lacks_column("vet, owner")', "not a pattern"),
-        ('table("pets").lacks_index("public.pets_pkey")', "pets_pkey exists"),
+        ('table("pets").lacks_index("public.pets_pkey")', "it exists, as pets_pkey"),
         ('lacks_table("")', "not the name of a table"),
         ('lacks_role("SHOP_Clerk ")', "it exists"),
         ('lacks_function("add(integr, int)")', 'type "integr" does not exist'),
@@ -266,7 +269,22 @@ def test_pgtap_gives_the_same_outcome_for_each_check(db):
         ('table("pets").has_columns(["id"])', "one for each argument"),
         ('table("pets").allows_only("tenant", ["a"])', "one for each argument"),
         ('table("pets").has_column("id", "integr")', 'type "integr" does not exist'),
-        ('table("pets").lacks_index("tenant")', "is a column"),
+        ('table("pets").lacks_index("tenant")', "the column tenant exists"),
+        ('table("owners").lacks_index("lower(email)")', "is an expression"),
+        ('table("pets").lacks_index("owners_email")', "another table's index owners_email exists"),
+        ('table("owners").lacks_constraint("owners_email")', "the index owners_email exists"),
+        ('table("pets").lacks_constraint("weight")', "the column weight exists"),
+        ('table("OldLinks").lacks_column("url")', "the column Url exists"),
+        ('table("visits").lacks_trigger("keep")', "the rule keep exists"),
+        ('lacks_table("old_links")', 'the table "OldLinks" exists'),
+        ("lacks_table(\"'pets'\")", "the table pets exists"),
+        ("lacks_table('\"public.pets\"')", "the table pets exists"),
+        ('lacks_view("pets")', "the table pets exists"),
+        ('lacks_type("mood[]")', "mood exists"),
+        ('lacks_role("shop-clerk")', "shop_clerk exists"),
+        ('lacks_extension("ci_text")', "citext exists"),
+        ('lacks_extension("pg_citext")', "citext exists"),
+        ('lacks_function("add()")', r'public."add"\(\)'),
         ('table("pets").lacks_privileges("shop_clrk")', 'role "shop_clrk" does not exist'),
         ('table("pets").lacks_privileges("public", "selct")', "Choose from: select"),
         ('table("pets").has_privileges("public")', "lacks_privileges"),

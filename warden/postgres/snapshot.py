@@ -203,7 +203,10 @@ class _Describer:
             if (index.table, index.name) not in indexed or not index.is_valid:
                 members[index.table].append(f"index: {index.definition}" + ("" if index.is_valid else " (invalid)"))
         for trigger in behaviour.triggers_of(self.catalog, oids):
-            members[trigger.table].append(f"trigger, {trigger.state}: {trigger.definition}")
+            # A partition that is described has a line of its own for the trigger.
+            is_partly_off = trigger.state in behaviour.FIRING_STATES and {*trigger.disabled_on} - members.keys()
+            state = "disabled on a partition" if is_partly_off else trigger.state
+            members[trigger.table].append(f"trigger, {state}: {trigger.definition}")
         for rule in behaviour.rules_of(self.catalog, oids):
             members[rule.table].append(f"rule, {rule.state}: {rule.definition}")
         for policy in behaviour.policies_of(self.catalog, oids):

@@ -92,24 +92,26 @@ def grants_on(catalog: Catalog, kind: Kind, oids: list[int]) -> list[Grant]:
     return read_records(catalog, Grant, sql, oids) + on_columns
 
 
-def privileges_of(catalog: Catalog, kind: Kind, oid: int, role: str, column: str = "") -> dict[str, str]:
-    """For each privilege that applies, whether a role has it: "yes", "no" or "on some columns".
+def privileges_of(catalog: Catalog, kind: Kind, oids: list[int], role: str, column: str = "") -> dict[str, str]:
+    """For each privilege that applies, whether a role has it on any of the objects: "yes", "no" or "on some columns".
 
     Postgres answers, so those that come from PUBLIC, an inherited role, ownership or being a superuser count.
     """
     of = _PRIVILEGES[kind]
     applicable: Sequence[str] = COLUMN_PRIVILEGES if column else of.all
     listed = "%(privileges)s::text[]"
-    holds, in_part = f"has_{of.noun}_privilege(%(role)s::name, %(oid)s::oid, privilege)", "false"
+    holds, in_part = f"has_{of.noun}_privilege(%(role)s::name, object, privilege)", "false"
     if column:
-        holds = "has_column_privilege(%(role)s::name, %(oid)s::oid, %(column)s::text, privilege)"
+        holds = "has_column_privilege(%(role)s::name, object, %(column)s::text, privilege)"
     elif of is _OF_TABLES:
         listed += (
             f" || case when current_setting('server_version_num')::int >= {_HAS_MAINTAIN} then array['maintain'] end"
         )
         in_part = """case when privilege = any(%(of columns)s::text[])
-                          then has_any_column_privilege(%(role)s::name, %(oid)s::oid, privilege) end"""
-    sql = f"""select privilege, case when {holds} then 'yes' when {in_part} then 'on some columns' else 'no' end
-              from unnest({listed}) as privilege"""
-    params = {"role": "public" if role == "PUBLIC" else role, "oid": oid, "column": column}
+                          then has_any_column_privilege(%(role)s::name, object, privilege) end"""
+    sql = f"""select privilege, case when bool_or({holds}) then 'yes' when bool_or({in_part}) then 'on some columns'
+                                     else 'no' end
+              from unnest({listed}) with ordinality as listed (privilege, place), unnest(%(oids)s::oid[]) as object
+              group by place, privilege order by place"""
+    params = {"role": "public" if role == "PUBLIC" else role, "oids": oids, "column": column}
     return dict(catalog.inspect(sql, {**params, "privileges": list(applicable), "of columns": list(COLUMN_PRIVILEGES)}))

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-from warden.postgres.catalog.expressions import plans_of, text_literal
+from warden.postgres.catalog.expressions import has_folded_call, plans_of, text_literal
 from warden.postgres.catalog.names import quoted
 from warden.postgres.catalog.tables import Column, constraints_of
 from warden.postgres.catalog.types import layers_of
@@ -19,6 +19,9 @@ _WIDEST_RANGE = 100_000  # of whole numbers, each of which is tried
 _INTEGER = re.compile(r"-?\d+")
 _CONSTANT = re.compile(r"'(?:[^']|'')*'|\b\d+(?:\.\d+)?\b")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_EXACT_TEXTS = ("text", "character varying", "character", "name")  # other types of text, as citext, may ignore case
+_COLLATION = """select attcollation::regcollation::text, collisdeterministic
+                from pg_attribute join pg_collation c on c.oid = attcollation where attrelid = %s and attname = %s"""
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,11 @@ class ValueLimits:
         self._session = session
         self._name = column.name
         self._sized_type = (domains[-1].base if domains else None) or column.type
+        collations = session.inspect(_COLLATION, [column.table, column.name])
+        self._collate = f" collate {collations[0][0]}" if collations else ""
+        self._is_deterministic = not collations or collations[0][1]
+        is_inexact = self._type.category == "S" and self._type.label not in _EXACT_TEXTS
+        self._exact_type = "text" if is_inexact else self._type.unsized  # whose "=" tells every two values apart
         self._not_null = column.not_null or any(domain.not_null for domain in domains)
         # Only a validated check says anything of the rows that are there.
         self._proven = [str(each.check) for each in own if each.holds and each.is_inherited_by_all]
@@ -65,9 +73,10 @@ class ValueLimits:
         unknown = [value for value in wanted if self._type.kind == "enum" and value not in self._type.values]
         listed = [value for value in wanted if value not in unknown]
         known = list(dict.fromkeys([*listed, *self._guesses()]))
-        value, base = quoted(self._name), self._type.unsized
+        value, base = quoted(self._name), self._exact_type
+        exactly = f'{value}::{base} collate "C"' if self._collate else value
         fits = "true" if self._sized_type == self._type.label else f"{value} = {value}::{self._sized_type}"
-        sql = f"""select warden_text, {value} = any({self._array(listed)}::{base}[]),
+        sql = f"""select warden_text, {exactly} = any({self._array(listed)}::{base}[]),
                          {fits} and {_all_met(self.checks)}, {fits} and {_all_met(self._proven)}
                   from {self._rows([*known, *self._neighbours(known)])}"""
         tried = self._session.fetch(sql)[1]
@@ -103,24 +112,37 @@ class ValueLimits:
         """Whether Postgres can prove that no value meets the checks but the known ones and their neighbours."""
         if self._type.kind == "enum" or self._type.label == "boolean":
             return True
-        # A check that comes out NULL is met, but the planner reasons as WHERE does, where it is not.
-        checks = [check for check in self._proven if not _has_null_constant(check)]
+        checks = self._provable_checks()
         if not checks or not known:
             return False
-        value, base = quoted(self._name), self._type.unsized
+        value, base = f"{quoted(self._name)}::{self._exact_type}", self._exact_type
         select = f"select from {self._rows([None])} where"
         met = " and ".join(f"({check})" for check in checks)
-        outside = [" and ".join(f"{value} <> {text_literal(each)}::{base}" for each in known)]
-        if bounds := self._integer_bounds(known):
-            outside = [f"{value} <= {bounds[0] - 1}", f"{value} >= {bounds[1] + 1}"]
-        plans = plans_of(self._session, *(f"{select} {met} and {each}" for each in outside))
-        if all(plan.get("One-Time Filter") == "false" for plan in plans):
-            return True
+        # The planner draws conclusions only between comparisons of one collation, and a check may name its own.
+        collations = [""] if self._is_deterministic else []
+        collations += [' collate "C"', ' collate "default"'] if self._collate else []
+        for collate in collations:
+            outside = [" and ".join(f"{value}{collate} <> {text_literal(each)}::{base}" for each in known)]
+            if bounds := self._integer_bounds(known):
+                outside = [f"{value} <= {bounds[0] - 1}", f"{value} >= {bounds[1] + 1}"]
+            plans = plans_of(self._session, *(f"{select} {met} and {each}" for each in outside))
+            if all(plan.get("One-Time Filter") == "false" for plan in plans):
+                return True
         # The planner does not reason about lists of over 100 values, but it spells equal lists alike.
         in_order = [each for each in self._constants() if each in known]
-        queries = (f"{select} {each}" for each in (f"{value} = any({self._array(in_order)}::{base}[])", *checks))
+        uncollated = [check for check in checks if all(token[0] != "COLLATE" for token in tokens(check))]
+        queries = (f"{select} {each}" for each in (f"{value} = any({self._array(in_order)}::{base}[])", *uncollated))
         as_list, *as_checks = plans_of(self._session, *queries)
-        return as_list in as_checks
+        return self._is_deterministic and as_list in as_checks
+
+    def _provable_checks(self) -> list[str]:
+        """The validated checks about which the planner's conclusions hold."""
+        checks = [check for check in self._proven if not has_folded_call(self._session, check, self._name)]
+        if not checks:
+            return []
+        # A check that comes out NULL is met, but the planner reasons as WHERE does, where it is not.
+        [plan] = plans_of(self._session, f"select {', '.join(checks)} from {self._rows([None])}")
+        return [check for check, folded in zip(checks, plan["Output"], strict=True) if not _has_null_constant(folded)]
 
     def _integer_bounds(self, known: list[str]) -> tuple[int, int] | None:
         if self._type.label not in _INTEGER_BITS or not all(map(_INTEGER.fullmatch, known)):
@@ -134,7 +156,7 @@ class ValueLimits:
 
     def _rows(self, texts: list[str] | list[None]) -> str:
         """A subquery with a row for each text, under the column's name and under VALUE, as a domain calls it."""
-        cells = ", ".join(f"v as {name}" for name in dict.fromkeys([quoted(self._name), '"value"']))
+        cells = ", ".join(f"v{self._collate} as {name}" for name in dict.fromkeys([quoted(self._name), '"value"']))
         array = self._array(texts)
         values = f"{array}::{self._type.unsized}[]"
         return f"(select warden_text, {cells} from unnest({array}, {values}) as u(warden_text, v)) as tried"
@@ -150,4 +172,4 @@ def _all_met(checks: list[str]) -> str:
 def _has_null_constant(check: str) -> bool:
     words = [token[0] for token in tokens(check)]
     is_in_array = any(word.startswith("'{") and "NULL" in word for word in words)
-    return is_in_array or any(word == "NULL" and before not in ("IS", "NOT") for before, word in pairwise(words))
+    return is_in_array or any(word == "NULL" and before not in ("IS", "NOT") for before, word in pairwise(["", *words]))

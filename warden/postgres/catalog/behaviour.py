@@ -20,8 +20,13 @@ class Trigger:
     function_oid: int
     function: str
     state: str  # "enabled", "enabled always", "enabled on replicas only" or "disabled"
-    fires: bool  # in an ordinary session, on the table and on each of its partitions
+    disabled_on: list[int]  # the partitions on which its copy does not fire
     definition: str
+
+    @property
+    def fires(self) -> bool:
+        """Whether it fires in an ordinary session, on the table and on each of its partitions."""
+        return self.state in FIRING_STATES and not self.disabled_on
 
 
 @dataclass(slots=True)
@@ -75,9 +80,9 @@ _TRIGGERS = f"""
                    where attrelid = tgrelid and attnum = any(tgattr))) end], null),
            case when tgtype & 1 > 0 then 'row' else 'statement' end, tgqual is not null,
            tgfoid, tgfoid::regproc::text, {state_of("tgenabled")},
-           tgenabled in ('O', 'A') and array(
-               select copy.tgenabled from pg_trigger copy where copy.tgname = t.tgname and copy.tgparentid <> 0
-               and copy.tgrelid = any(array(select relid from pg_partition_tree(t.tgrelid)))) <@ '{{O,A}}',
+           array(select copy.tgrelid from pg_trigger copy
+                 where copy.tgname = t.tgname and copy.tgparentid <> 0 and copy.tgenabled not in ('O', 'A')
+                 and copy.tgrelid = any(array(select relid from pg_partition_tree(t.tgrelid) where level > 0))),
            pg_get_triggerdef(oid, true)
     from pg_trigger t where tgrelid = any(%s) and not tgisinternal order by tgname"""
 _POLICIES = """

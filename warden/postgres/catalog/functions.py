@@ -19,6 +19,7 @@ class Routine:
     label: str
     kind: str  # "function", "procedure", "aggregate" or "window"
     argument_types: list[int]  # those that a call passes
+    optional_arguments: int  # how many of the last ones have defaults
     result: str | None  # such as "SETOF text"
     result_type: int
     returns_set: bool
@@ -33,7 +34,7 @@ class Routine:
 _ROUTINES = """
     select oid, oid::regprocedure::text,
            case prokind when 'p' then 'procedure' when 'a' then 'aggregate' when 'w' then 'window' else 'function' end,
-           array(select unnest(proargtypes)), pg_get_function_result(oid), prorettype, proretset,
+           array(select unnest(proargtypes)), pronargdefaults, pg_get_function_result(oid), prorettype, proretset,
            (select lanname from pg_language where oid = prolang),
            case provolatile when 'i' then 'immutable' when 's' then 'stable' else 'volatile' end,
            proisstrict, prosecdef, coalesce(proconfig, '{}'),
@@ -66,6 +67,20 @@ def split_signature(signature: str) -> tuple[str, list[str] | None]:
             start = token.end()
     last = match[2][start:].strip()
     return match[1], [*arguments, last] if arguments or last else []
+
+
+def near_arguments(catalog: Catalog, functions: list[Named], arguments: list[str] | None) -> list[Named]:
+    """Those of the functions that these types may stand for: a call may leave out defaults, and "f()" often means f."""
+    if not arguments:
+        return functions
+    wanted = [type_oid(catalog, argument) for argument in arguments]
+    oids = {
+        each.oid
+        for each in routines(catalog, [each.oid for each in functions])
+        if each.argument_types[: len(wanted)] == wanted
+        and len(each.argument_types) - len(wanted) <= each.optional_arguments
+    }
+    return [each for each in functions if each.oid in oids]
 
 
 def with_arguments(catalog: Catalog, functions: list[Named], arguments: list[str] | None) -> list[Named]:

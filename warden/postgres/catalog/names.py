@@ -8,6 +8,7 @@ from warden.postgres.catalog.records import Catalog, is_own_object, is_own_schem
 
 _PART = r'\s*("(?:[^"]|"")+"|[^."]*[^."\s])\s*'
 _QUALIFIED_NAME = re.compile(rf"(?:{_PART}\.)?{_PART}")
+_PUNCTUATION = "_- '`\"[]()"
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ TABLE = _relations("table", "rpf")
 VIEW = _relations("view", "vm")
 INDEX = _relations("index", "iI")
 SEQUENCE = _relations("sequence", "S")
+ANY_RELATION = _relations("relation", "rpfvmS")  # but for indexes, which nobody takes for tables
 FUNCTION = Kind("function", "pg_proc", "pro", "pg_function_is_visible", label="o.oid::regprocedure::text")
 TYPE = Kind(
     "type",
@@ -82,9 +84,9 @@ def split_name(kind: Kind, text: str) -> tuple[str, str]:
 def find_all(catalog: Catalog, kind: Kind, text: str) -> list[Named]:
     """The objects that have this name, read as in SQL or exactly as it is spelt. Only functions share a name."""
     schema, name = split_name(kind, text)
-    where, params = f"o.{kind.prefix}name = any(%s::name[])", [_spellings(name)]
+    where, params = f"o.{kind.prefix}name = any(%s::name[])", [spellings(name)]
     if schema:
-        return _select(catalog, kind, f"{where} and n.nspname = any(%s::name[])", [*params, _spellings(schema)])
+        return _select(catalog, kind, f"{where} and n.nspname = any(%s::name[])", [*params, spellings(schema)])
     return [each for each in _select(catalog, kind, where, params) if each.is_visible]
 
 
@@ -103,17 +105,29 @@ def only_one(found: list[Named], text: str) -> Named | None:
     return found[0] if found else None
 
 
+def loosely(name: str) -> str:
+    """A name without its case and punctuation, in which it is easy to slip."""
+    return name.casefold().translate(str.maketrans("", "", _PUNCTUATION))
+
+
 def lookalikes(catalog: Catalog, kind: Kind, text: str) -> list[Named]:
-    """What a name may have been meant for: in any case unless it is quoted, and in any schema if it has none."""
+    """What a name may have been meant for.
+
+    Unless it is quoted, that is the name in any case and with any punctuation. If it has no schema, it is in any.
+    """
     schema, name = split_name(kind, text)
     parts = {f"o.{kind.prefix}name": name, **({"n.nspname": schema} if schema else {})}
+    punctuation = _PUNCTUATION.replace("'", "''")
+    loose = f"""translate(lower({{}}::text collate "default"), '{punctuation}', '')"""
+    if kind == EXTENSION:  # pgvector installs as vector
+        loose = f"regexp_replace({loose}, '^pg', '')"
     tests = [
-        f"{column} = %s::name" if _is_quoted(part) else f"lower({column}) = lower(%s::name)"
+        f"{column} = %s::name" if is_quoted(part) else f"{loose.format(column)} = {loose.format('%s::name')}"
         for column, part in parts.items()
     ]
     if kind.is_visible and not schema:
         tests.append(f"({kind.is_visible}(o.oid) or {is_own_schema('n.nspname')})")
-    return _select(catalog, kind, " and ".join(tests), [_spellings(part)[-1] for part in parts.values()])
+    return _select(catalog, kind, " and ".join(tests), [spellings(part)[-1] for part in parts.values()])
 
 
 def own_objects(catalog: Catalog, kind: Kind, schemas: list[str] | None = None) -> list[Named]:
@@ -141,12 +155,13 @@ def _select(catalog: Catalog, kind: Kind, where: str, params: list[list[str]] | 
     return sorted((Named(*row) for row in catalog.inspect(sql, params)), key=lambda each: each.label)
 
 
-def _is_quoted(part: str) -> bool:
+def is_quoted(part: str) -> bool:
+    """Whether a name is in double quotes."""
     return len(part) > 2 and part[0] == part[-1] == '"'
 
 
-def _spellings(part: str) -> list[str]:
+def spellings(part: str) -> list[str]:
     """What a name means in SQL, then what it is when read exactly as spelt."""
-    if _is_quoted(part):
+    if is_quoted(part):
         return [part[1:-1].replace('""', '"')]
     return [part.encode().lower().decode(), part]  # Postgres folds only ASCII letters

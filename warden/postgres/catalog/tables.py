@@ -49,9 +49,11 @@ class Index:
     table: int
     name: str
     keys: list[str]  # the name of each column, or the text of an expression
+    orders: list[str]  # of each key, such as "desc nulls first"
+    operator_classes: list[str]  # of each key
     method: str
     is_unique: bool
-    is_valid: bool
+    is_valid: bool  # on each partition too
     condition: str | None  # of a partial index
     definition: str
 
@@ -65,9 +67,9 @@ class Constraint:
     kind: str  # "primary key", "unique", "foreign key", "check", "exclusion", "not null" or "trigger"
     columns: list[str]
     is_validated: bool
-    is_enforced: bool  # a foreign key is not while its triggers are disabled
+    is_enforced: bool  # a foreign key is not while its triggers are disabled, even on one partition
     is_copy: bool  # Postgres made it for a partition
-    is_inherited_by_all: bool  # false for a NO INHERIT check of a table that has children
+    is_inherited_by_all: bool  # false for a NO INHERIT check or NOT NULL of a table that has children
     definition: str
     check: str | None
     referenced_table: int
@@ -117,18 +119,37 @@ _INDEXES = """
                                   where attrelid = indrelid and attnum = indkey[place - 1]),
                                  pg_get_indexdef(indexrelid, place, true))
                  from generate_series(1, indnkeyatts) as place),
-           (select amname from pg_am where oid = relam), indisunique, indisvalid, pg_get_expr(indpred, indrelid),
-           pg_get_indexdef(indexrelid, 0, :pretty)
-    from pg_index join pg_class on pg_class.oid = indexrelid where indrelid = any(%s) order by relname"""
+           array(select case option & 1 when 0 then 'asc' else 'desc' end
+                        || case option & 2 when 0 then ' nulls last' else ' nulls first' end
+                 from unnest(indoption) as option),
+           array(select (select opcname from pg_opclass where oid = class) from unnest(indclass) as class),
+           (select amname from pg_am where oid = relam), indisunique,
+           indisvalid and (relkind <> 'I' or not exists (
+               select from pg_partition_tree(i.indexrelid) join pg_index part on part.indexrelid = relid
+               where not part.indisvalid)),
+           pg_get_expr(indpred, indrelid), pg_get_indexdef(indexrelid, 0, :pretty)
+    from pg_index i join pg_class on pg_class.oid = indexrelid where indrelid = any(%s) order by relname"""
+_DISABLED = """select tgparentid, tgconstraint, tgfoid from pg_trigger
+               where tgenabled not in ('O', 'A') and tgconstraint <> 0"""
+# A disabled trigger spoils its own constraint, and those that it was copied from. One on the referenced side of a
+# foreign key also spoils the copies on the referencing table's partitions, which have no such triggers of their own.
+_UNENFORCED = f"""
+    with recursive disabled as (
+        {_DISABLED}
+        union select t.tgparentid, t.tgconstraint, t.tgfoid from pg_trigger t join disabled d on t.oid = d.tgparentid
+    ), above (oid, is_referenced_side) as (
+        select tgconstraint, tgfoid::regproc::text ~ 'RI_FKey_(?!check)' from disabled
+        union select conparentid, is_referenced_side from pg_constraint join above using (oid) where conparentid <> 0
+    ), below (oid) as (
+        select oid from above where is_referenced_side
+        union select copy.oid from pg_constraint copy join below on conparentid = below.oid)
+    select oid from above union select oid from below"""
 _CONSTRAINTS = f"""
     select conrelid, conname,
            case contype when 'p' then 'primary key' when 'u' then 'unique' when 'f' then 'foreign key'
                         when 'c' then 'check' when 'x' then 'exclusion' when 'n' then 'not null' else 'trigger' end,
-           {_column_names("conkey", "conrelid")}, convalidated,
-           contype not in ('f', 't')
-               or array(select tgenabled from pg_trigger where tgconstraint = c.oid) <@ '{{O,A}}',
-           conparentid <> 0,
-           not (contype = 'c' and connoinherit and (select relhassubclass from pg_class where oid = conrelid)),
+           {_column_names("conkey", "conrelid")}, convalidated, oid <> all(:unenforced), conparentid <> 0,
+           not (contype in ('c', 'n') and connoinherit and exists (select from pg_inherits where inhparent = conrelid)),
            pg_get_constraintdef(oid, :pretty), pg_get_expr(conbin, conrelid), confrelid,
            {_column_names("confkey", "confrelid")},
            confdeltype::text, confupdtype::text
@@ -152,7 +173,11 @@ def indexes_of(catalog: Catalog, tables: list[int], *, pretty: bool = False) -> 
 
 def constraints_of(catalog: Catalog, tables: list[int], *, pretty: bool = False) -> list[Constraint]:
     """The constraints of these tables, by name. A `pretty` definition has no needless parentheses."""
-    return read_records(catalog, Constraint, _CONSTRAINTS.replace(":pretty", str(pretty)), tables)
+    # As a subquery, the recursion's estimated cost would make Postgres compile the whole query, which is slow.
+    unenforced = catalog.inspect(_UNENFORCED) if catalog.inspect(f"{_DISABLED} limit 1") else []
+    oids = ",".join(str(oid) for (oid,) in unenforced)
+    sql = _CONSTRAINTS.replace(":pretty", str(pretty)).replace(":unenforced", f"'{{{oids}}}'::oid[]")
+    return read_records(catalog, Constraint, sql, tables)
 
 
 def children_of(catalog: Catalog, table: int) -> list[str]:

@@ -1,6 +1,5 @@
 """What the checks on every kind of database object share."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, Self, TypeVar
 
@@ -15,8 +14,6 @@ from warden.text import truncated_list
 
 _Record = TypeVar("_Record")
 _SHOWN_NAMES = 40
-_NAME_BYTES = 63  # Postgres cuts a longer name short
-_PATTERN_OR_LIST = re.compile(r"[*%?,;]")
 
 
 @public(except_for=["kind"])
@@ -84,20 +81,6 @@ class DatabaseObject(Probe):
         require_names(f"{plural} of {self._label}", found, wanted, only=only)
         return self
 
-    def _lacks_name(self, noun: str, found: Sequence[str], name: str) -> Self:
-        """Assert that no object of this kind has the name.
-
-        A name counts as the same in another case, in quotes, or after its table's or schema's.
-        """
-        if not found:
-            self._require_present()
-        refuse_pattern(noun, name)
-        bare = name.rpartition(".")[2].strip().strip('"')
-        spellings = {each.encode()[:_NAME_BYTES].decode(errors="ignore").casefold() for each in (name, bare)}
-        same = [each for each in found if each.casefold() in spellings]
-        have = f"{truncated_list(same)} exists" if same else f"no such {noun}"
-        return self._require(not same, f"{noun} {name} of {self._label}", have, f"no such {noun}")
-
     def _member(self, plural: str, members: Mapping[str, _Record], name: str) -> _Record:
         if name not in members:
             have = truncated_list(list(members), shown=_SHOWN_NAMES) or "none"
@@ -135,7 +118,7 @@ class OwnedObject(DatabaseObject):
         Args:
             role: Its name, or "public".
             *privileges: Such as "select" or "execute". "all" stands for each one that applies.
-            only: It has no other, not even on one column.
+            only: It has no other, not even on one column or partition.
             column: Ask about this column of a table, in place of the whole table.
 
         Returns:
@@ -152,13 +135,15 @@ class OwnedObject(DatabaseObject):
             raise UsageError("Name the privileges.", remedy="To assert that a role has none, use lacks_privileges.")
         subject, answers, wanted = self._privileges(role, privileges, column)
         missing = [name for name in wanted if answers[name] != "yes"]
+        if only and not missing:
+            answers = self._with_parts(answers, role, column)
         extra = [name for name, answer in answers.items() if only and answer != "no" and name not in wanted]
         want = (("only " if only else "") + ", ".join(wanted)) if wanted else "none"
         lists = {"extra": ", ".join(extra), "missing": ", ".join(missing)}
         return self._require(not (missing or extra), subject, _held_privileges(answers), want, **lists)
 
     def lacks_privileges(self, role: str, *privileges: str, column: str = "") -> Self:
-        """Assert that a role has none of these privileges, by any route, and not even on one column.
+        """Assert that a role has none of these privileges, by any route, and not even on one column or partition.
 
         Args:
             role: Its name, or "public".
@@ -177,14 +162,27 @@ class OwnedObject(DatabaseObject):
         """
         subject, answers, unwanted = self._privileges(role, privileges or ["all"], column)
         self._require_present()
+        answers = self._with_parts(answers, role, column)
         holds = all(answers[name] == "no" for name in unwanted)
         want = f"no {', '.join(unwanted)}" if privileges else "none"
         return self._require(holds, subject, _held_privileges(answers), want)
 
+    def _parts(self) -> list[int]:
+        """The other objects through which this one's contents can be reached."""
+        return []
+
+    def _with_parts(self, answers: dict[str, str], role: str, column: str) -> dict[str, str]:
+        """Add the privileges that a role has only on a part of the object."""
+        if not (parts := self._parts()):
+            return answers
+        below = privileges_of(self._session, self.kind, parts, role, column)
+        only_below = [name for name, answer in answers.items() if answer == "no" and below[name] != "no"]
+        return answers | dict.fromkeys(only_below, "on a partition or child")
+
     def _privileges(self, role: str, names: Sequence[str], column: str) -> tuple[str, dict[str, str], list[str]]:
         if column and self.kind.noun not in ("table", "view"):
             raise UsageError(f"A {self.kind.noun} has no columns.")
-        answers = privileges_of(self._session, self.kind, self._found.oid, role, column)
+        answers = privileges_of(self._session, self.kind, self._oids, role, column)
         named = [one_of("A privilege here", name, [*answers, "all"]) for name in names]
         subject = f"privileges of {role} on {self._label}" + (f".{column}" if column else "")
         return subject, answers, list(answers) if "all" in named else named
@@ -202,15 +200,6 @@ def require_names(subject: str, found: Sequence[str], wanted: Sequence[str], *, 
     want = (("only " if only else "") + brief(truncated_list(wanted, shown=_SHOWN_NAMES))) if wanted else "none"
     lists = {"extra": truncated_list(extra, shown=20), "missing": truncated_list(missing, shown=20)}
     assertions.require(not (missing or extra), subject, have, want, **lists)
-
-
-def refuse_pattern(noun: str, name: str) -> None:
-    """Raise `UsageError` unless `name` is one name. Read as a name, a pattern or a list is always absent."""
-    if not isinstance(name, str) or not name.strip() or ('"' not in name and _PATTERN_OR_LIST.search(name)):
-        raise UsageError(
-            f"{name!r} is not the name of a {noun}.",
-            remedy="Give one name, not a pattern or a list. If it is a name, put it in double quotes.",
-        )
 
 
 def one_of(what: str, given: str, choices: Sequence[str]) -> str:

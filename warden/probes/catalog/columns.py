@@ -11,14 +11,16 @@ from warden.postgres.catalog.allowed_values import ValueLimits
 from warden.postgres.catalog.expressions import is_constant_true, is_type, same_expression, text_literal
 from warden.postgres.catalog.tables import Column, columns_of
 from warden.postgres.catalog.types import layers_of
-from warden.probes.catalog.base import OwnedObject, one_of
+from warden.probes.catalog.base import one_of
+from warden.probes.catalog.members import TableMembers
 from warden.probes.probe import brief
 from warden.text import truncated_list
 
 _IS_SQL = re.compile(r"(?i)^'|\(|^(current_\w+|localtime|localtimestamp|session_user)$")
+_IS_NULL = re.compile(r"\(*NULL(::[\w .\"\[\]]+(\([\d,]+\))?\)*)*")
 
 
-class ColumnChecks(OwnedObject):
+class ColumnChecks(TableMembers):
     """The assertions on columns. A column's name is given exactly as it is stored."""
 
     def has_columns(self, *names: str, only: bool = False) -> Self:
@@ -41,7 +43,7 @@ class ColumnChecks(OwnedObject):
         return self._has_names("columns", list(self._columns()), names, only=only)
 
     def lacks_column(self, name: str) -> Self:
-        """Assert that no column has this name, in any case.
+        """Assert that no column has this name, in the table or in one that inherits from it.
 
         Args:
             name: The column's name.
@@ -51,12 +53,13 @@ class ColumnChecks(OwnedObject):
 
         Raises:
             Failed: There is such a column.
+            UsageError: The name may be a slip for that of something which exists.
 
         Example:
             >>> _ = db.execute("create table users (id int)")
             >>> assert db.table("users").lacks_column("password")
         """
-        return self._lacks_name("column", list(self._columns()), name)
+        return self._lacks_member("column", name)
 
     def has_column(
         self,
@@ -73,8 +76,8 @@ class ColumnChecks(OwnedObject):
         Args:
             name: The column.
             type: Any spelling of its type, such as "int8" or "bigint". A size, as in "char(2)", is compared if given.
-            nullable: False takes a validated NOT NULL. True takes that neither the column, its domain nor a check of
-                its own refuses NULL.
+            nullable: False takes a validated NOT NULL, on each partition and child too. True takes that neither the
+                column, its domain nor a check of its own refuses NULL.
             default: A plain value such as 0 or "draft"; SQL such as "now()" or "current_date"; or None for no default.
                 A text is read as SQL if it has a parenthesis or starts with a quote.
             identity: "always", "by default", True for either, or False.
@@ -98,6 +101,10 @@ class ColumnChecks(OwnedObject):
         if nullable is not None:
             have, want = self._nullability(column, ask=nullable), "nullable" if nullable else "not null"
             self._require(have == want, place, have, want)
+            if not nullable and (below := self._descendants()):
+                copies = columns_of(self._session, [each.oid for each in below])
+                having = (each.table for each in copies if each.name == name and each.not_null and each.is_validated)
+                self._require_on_each(f"{name} not null", below, having)
         if default is not ...:
             self._has_default(column, place, default)
         if identity is not None:
@@ -133,8 +140,7 @@ class ColumnChecks(OwnedObject):
             >>> _ = db.execute("create table notes (id serial)")
             >>> assert db.table("notes").has_default("id")
         """
-        found = self._member("columns", self._columns(), column)
-        stored = None if found.generated else found.expression
+        stored = self._default(self._member("columns", self._columns(), column))
         return self._require(stored is not None, f"default of {self._label}.{column}", brief(stored or "none"), "any")
 
     def allows_only(self, column: str, *values: Any) -> Self:
@@ -192,8 +198,15 @@ class ColumnChecks(OwnedObject):
             return "its domain or a check refuses NULL"
         return "nullable"
 
+    def _default(self, column: Column) -> str | None:
+        """What an insert that leaves the column out gives it: its own default, or else its domain's."""
+        if column.generated:
+            return None
+        stored = column.expression or layers_of(self._session, column.type_oid)[0].default
+        return None if stored is None or _IS_NULL.fullmatch(stored) else stored
+
     def _has_default(self, column: Column, place: str, default: Any) -> None:
-        stored = None if column.generated else column.expression
+        stored = self._default(column)
         if default is None:
             holds, want = stored is None, "none"
         elif isinstance(default, str) and _IS_SQL.search(default):
@@ -203,9 +216,11 @@ class ColumnChecks(OwnedObject):
             want = as_array_text(default) if is_array else as_text(default)
             is_as_printed = "'" not in want and stored == f"'{want}'::{column.type}"  # saves asking Postgres
             holds = is_as_printed or self._same_value(column, stored, text_literal(want))
-            if not holds and stored and column.type != "json":  # 0.5 and 0.50 are spelt apart, and json has no "="
-                cast = self._plain_type(column)
-                holds = is_constant_true(self._session, f"({stored})::{cast} = {text_literal(want)}::{cast}")
+            if not holds and stored:  # 0.5 and 0.50 are spelt apart
+                plain = layers_of(self._session, column.type_oid)[-1]
+                equal = f"({stored})::{plain.unsized} = {text_literal(want)}::{plain.unsized}"
+                is_comparable = plain.label != "json" and plain.category != "S"  # json has no "=", and citext's is lax
+                holds = is_comparable and is_constant_true(self._session, equal)
         self._require(holds, f"default of {place}", brief(stored or "none"), brief(want) or "''")
 
     def _plain_type(self, column: Column) -> str:

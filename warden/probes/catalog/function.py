@@ -6,6 +6,7 @@ from typing import Self
 from warden.postgres.catalog import names
 from warden.postgres.catalog.expressions import is_type
 from warden.postgres.catalog.functions import Routine, routines
+from warden.postgres.catalog.settings import same_setting
 from warden.probes.catalog.base import OwnedObject, one_of
 from warden.probes.value import Value
 
@@ -151,7 +152,8 @@ class Function(OwnedObject):
 
         Args:
             name: The setting.
-            value: Its value, such as "app, pg_temp", or "" for an empty one. It is compared only if given.
+            value: Its value, such as "app, pg_temp", or "" for an empty one. It is compared only if given, and as
+                Postgres reads it: the spaces in a list don't count, and "on" is "true".
 
         Returns:
             The same function, so that assertions chain.
@@ -166,7 +168,7 @@ class Function(OwnedObject):
         settings = self._routine().settings
         values = {key.lower(): text for key, _, text in (each.partition("=") for each in settings)}
         stored = values.get(name.lower())
-        holds = stored is not None and value in (None, stored, "" if stored == '""' else stored)
+        holds = stored is not None and (value is None or same_setting(self._session, name, stored, str(value)))
         return self._is("settings", ", ".join(settings) or "none", name if value is None else f"{name}={value}", holds)
 
     def _has_security(self, wanted: str) -> Self:

@@ -1,108 +1,20 @@
-"""Checks on a table's indexes and constraints."""
+"""Checks on a table's constraints."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import Self
 
 from warden.outcomes import UsageError
 from warden.postgres.catalog import names
 from warden.postgres.catalog.expressions import same_expression
-from warden.postgres.catalog.tables import FOREIGN_KEY_ACTIONS, Constraint, Index, constraints_of, indexes_of
-from warden.probes.catalog.base import OwnedObject, one_of
-from warden.probes.probe import brief
+from warden.postgres.catalog.tables import FOREIGN_KEY_ACTIONS, Constraint, constraints_of, indexes_of
+from warden.probes.catalog.base import one_of
+from warden.probes.catalog.members import TableMembers, listed
 from warden.probes.value import Value
-from warden.text import name_list
-
-_IS_EXPRESSION = re.compile(r"[(:>|+*]")
+from warden.text import name_list, truncated_list
 
 
-class KeyChecks(OwnedObject):
-    """The assertions on indexes and constraints. One that is invalid, NOT VALID or not enforced does not count."""
-
-    def has_index(
-        self, *columns: str, name: str = "", unique: bool = False, using: str = "", where: str | None = None
-    ) -> Self:
-        """Assert that a valid index is on exactly these columns in this order, or has this name.
-
-        Args:
-            *columns: Names of columns, or expressions such as "lower(email)".
-            name: The index's name.
-            unique: It must be unique. A partial index is not, unless `where` is given.
-            using: Its method, such as "gin".
-            where: The condition of a partial index, in any spelling. "" requires an index of every row.
-
-        Returns:
-            The same table, so that assertions chain.
-
-        Raises:
-            Failed: No valid index fits all that is given.
-            UsageError: Neither columns nor a name are given.
-
-        Example:
-            >>> _ = db.execute("create table users (email text); create unique index on users (lower(email))")
-            >>> assert db.table("users").has_index("lower(email)", unique=True)
-        """
-        if not columns and not name:
-            raise UsageError("has_index needs the index's columns, or name=.")
-        condition = "" if unique and where is None else where
-
-        def matches(index: Index) -> bool:
-            if not index.is_valid or name not in ("", index.name) or using.lower() not in ("", index.method):
-                return False
-            if (unique and not index.is_unique) or (columns and not self._has_keys(index, columns)):
-                return False
-            if not condition:
-                return condition is None or index.condition is None
-            return same_expression(self._session, self._found, index.condition, condition)
-
-        indexes = indexes_of(self._session, self._oids)
-        match = next(filter(matches, indexes), None)
-        have = [each.definition + ("" if each.is_valid else " (invalid)") for each in ([match] if match else indexes)]
-        on = f"on ({', '.join(columns)})" if columns else ""
-        words = ["unique" if unique else "", using, "index", name, on, f"where {where}" if where else ""]
-        return self._is("indexes", _lines(have), " ".join(filter(None, words)), match is not None)
-
-    def has_indexes(self, *names: str, only: bool = False) -> Self:
-        """Assert that valid indexes have these names, and with `only` that there is no other.
-
-        Args:
-            *names: The indexes' names.
-            only: Also assert that there is no other.
-
-        Returns:
-            The same table, so that assertions chain.
-
-        Raises:
-            Failed: One is missing or invalid, or with `only` there is another.
-
-        Example:
-            >>> _ = db.execute("create table users (id int primary key)")
-            >>> assert db.table("users").has_indexes("users_pkey", only=True)
-        """
-        found = [each.name + ("" if each.is_valid else " (invalid)") for each in indexes_of(self._session, self._oids)]
-        return self._has_names("indexes", found, names, only=only)
-
-    def lacks_index(self, name: str) -> Self:
-        """Assert that the table has no index of this name.
-
-        Args:
-            name: The index's name.
-
-        Returns:
-            The same table, so that assertions chain.
-
-        Raises:
-            Failed: There is such an index.
-            UsageError: An index is on a column of that name, so the plan may have meant the column.
-
-        Example:
-            >>> _ = db.execute("create table users (id int)")
-            >>> assert db.table("users").lacks_index("users_by_name")
-        """
-        indexes = indexes_of(self._session, self._oids)
-        if on_column := [each.name for each in indexes if name in each.keys and name != each.name]:
-            raise UsageError(f"lacks_index takes an index's name. {name} is a column, in the index {on_column[0]}.")
-        return self._lacks_name("index", [each.name for each in indexes], name)
+class KeyChecks(TableMembers):
+    """The assertions on constraints. One that is NOT VALID, is not enforced, or that a child lacks does not count."""
 
     def has_primary_key(self, *columns: str) -> Self:
         """Assert that the primary key is on these columns, in this order. With none, any primary key will do.
@@ -134,7 +46,7 @@ class KeyChecks(OwnedObject):
             The same table, so that assertions chain.
 
         Raises:
-            Failed: Nothing keeps these columns unique.
+            Failed: Nothing keeps these columns unique. Nothing can, in a table that others inherit from.
             UsageError: No column is given.
 
         Example:
@@ -146,7 +58,10 @@ class KeyChecks(OwnedObject):
         unique = [each for each in indexes_of(self._session, self._oids) if each.is_unique]
         whole = [each for each in unique if each.is_valid and not each.condition and {*each.keys} == {*columns}]
         have = [each.definition + ("" if each.is_valid else " (invalid)") for each in whole or unique]
-        return self._is("unique indexes", _lines(have), f"UNIQUE ({', '.join(columns)})", bool(whole))
+        heirs = [each.label for each in self._heirs()]
+        if whole and heirs:
+            have = [f"{have[0]}, which does not cover the rows of {truncated_list(heirs)}"]
+        return self._is("unique indexes", listed(have), f"UNIQUE ({', '.join(columns)})", bool(whole) and not heirs)
 
     def has_foreign_key(
         self,
@@ -254,7 +169,9 @@ class KeyChecks(OwnedObject):
         constraints = constraints_of(self._session, self._oids)
         made = [each for each in constraints if each.name in names or not (each.is_copy or each.kind == "not null")]
         found = [each.name + ("" if each.holds else " (not validated, or not enforced)") for each in made]
-        return self._has_names("constraints", found, names, only=only)
+        self._has_names("constraints", found, names, only=only)
+        self._require_on_heirs([each for each in made if each.name in names])
+        return self
 
     def lacks_constraint(self, name: str) -> Self:
         """Assert that the table has no constraint of this name, validated or not.
@@ -267,28 +184,31 @@ class KeyChecks(OwnedObject):
 
         Raises:
             Failed: There is such a constraint.
+            UsageError: The name may be a slip for that of something which exists.
 
         Example:
             >>> _ = db.execute("create table users (id int)")
             >>> assert db.table("users").lacks_constraint("users_pkey")
         """
-        return self._lacks_name("constraint", [each.name for each in constraints_of(self._session, self._oids)], name)
-
-    def _has_keys(self, index: Index, keys: Sequence[str]) -> bool:
-        def same(have: str, want: str) -> bool:
-            are_expressions = _IS_EXPRESSION.search(have) and _IS_EXPRESSION.search(want)
-            return have == want or bool(are_expressions and same_expression(self._session, self._found, have, want))
-
-        return len(keys) == len(index.keys) and all(map(same, index.keys, keys))
+        return self._lacks_member("constraint", name)
 
     def _constraint(self, want: str, matches: Callable[[Constraint], bool]) -> Constraint:
         """Assert that a constraint matches and holds for every row, and return it."""
         constraints = constraints_of(self._session, self._oids)
         found = [each for each in constraints if each.holds and matches(each)][:1]
         have = [f"{each.name}: {each}" for each in found or constraints if found or each.kind != "not null"]
-        self._is("constraints", _lines(have), want, bool(found))
+        self._is("constraints", listed(have), want, bool(found))
+        self._require_on_heirs(found)
         return found[0]
 
+    def _require_on_heirs(self, constraints: list[Constraint]) -> None:
+        """Assert that each table that inherits from this one has these constraints too, under any name."""
+        if heirs := self._heirs():
+            copies = [each for each in constraints_of(self._session, [each.oid for each in heirs]) if each.holds]
+            for constraint in constraints:
+                having = (each.table for each in copies if _rule_of(each) == _rule_of(constraint))
+                self._require_on_each(_rule_of(constraint), heirs, having)
 
-def _lines(definitions: list[str]) -> str:
-    return "\n      ".join(map(brief, definitions)) or "none"
+
+def _rule_of(constraint: Constraint) -> str:
+    return constraint.definition.removesuffix(" NO INHERIT")

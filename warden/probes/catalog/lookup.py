@@ -1,16 +1,18 @@
 """The calls of `db` that find an object, or assert that there is none."""
 
 import builtins
+import re
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from warden.core import assertions
 from warden.outcomes import UsageError
 from warden.postgres.catalog import names as catalog
-from warden.postgres.catalog.functions import split_signature, with_arguments
+from warden.postgres.catalog.functions import near_arguments, split_signature, with_arguments
 from warden.postgres.catalog.names import Kind, Named
 from warden.postgres.connections import Session
-from warden.probes.catalog.base import DatabaseObject, refuse_pattern, require_names
+from warden.probes.catalog.absence import refuse_pattern, require_absent
+from warden.probes.catalog.base import DatabaseObject, require_names
 from warden.probes.catalog.function import Function
 from warden.probes.catalog.schema import Schema
 from warden.probes.catalog.sequence import SequenceObject
@@ -20,14 +22,15 @@ from warden.probes.catalog.types import Type
 from warden.text import truncated_list
 
 _Object = TypeVar("_Object", bound=DatabaseObject)
+_SCHEMA_INSIDE_QUOTES = re.compile(r'"\w+\.\w+"')
 
 
 class CatalogLookup:
     """`KIND(name)` asserts that an object exists and returns it, and `lacks_KIND(name)` that it doesn't.
 
     A name is read as in SQL (`app.notes`, `'"Notes"'`), or exactly as it is spelt (`Notes`). Each call raises `Failed`
-    if its assertion does not hold. A `lacks_` call raises `UsageError` if the name may have been meant for an object in
-    another case or another schema.
+    if its assertion does not hold. A `lacks_` call raises `UsageError` if the name may be a slip: an object that exists
+    differs from it only in case, punctuation, schema or kind. Double quotes and a schema settle that.
     """
 
     _session: Session
@@ -205,7 +208,7 @@ class CatalogLookup:
 
         Raises:
             Failed: There is such a table or view.
-            UsageError: The name may have been meant for one in another case or another schema.
+            UsageError: The name may be a slip for that of something which exists.
 
         Example:
             >>> assert db.lacks_table("old_notes")
@@ -223,7 +226,7 @@ class CatalogLookup:
 
         Raises:
             Failed: There is such a view.
-            UsageError: The name may have been meant for one in another case or another schema.
+            UsageError: The name may be a slip for that of something which exists.
 
         Example:
             >>> assert db.lacks_view("old_report")
@@ -241,7 +244,7 @@ class CatalogLookup:
 
         Raises:
             Failed: There is such a sequence.
-            UsageError: The name may have been meant for one in another case or another schema.
+            UsageError: The name may be a slip for that of something which exists.
 
         Example:
             >>> assert db.lacks_sequence("old_numbers")
@@ -252,14 +255,15 @@ class CatalogLookup:
         """Assert that no function has this signature, as in "add(int, int)", or this name with any arguments.
 
         Args:
-            signature: The name, with or without its arguments' types.
+            signature: The name, with or without its arguments' types. To assert that only the overload with no
+                arguments is gone, quote the name: '"purge"()'.
 
         Returns:
             True, so that the call may follow `assert`.
 
         Raises:
             Failed: There is such a function.
-            UsageError: The name may have been meant for one in another case or another schema.
+            UsageError: The name may be a slip for that of something which exists.
 
         Example:
             >>> assert db.lacks_function("add(int, int)")
@@ -277,7 +281,7 @@ class CatalogLookup:
 
         Raises:
             Failed: There is such a type.
-            UsageError: The name may have been meant for one in another case or another schema.
+            UsageError: The name may be a slip for that of something which exists.
 
         Example:
             >>> assert db.lacks_type("old_mood")
@@ -295,7 +299,7 @@ class CatalogLookup:
 
         Raises:
             Failed: There is such a schema.
-            UsageError: The name may have been meant for one in another case.
+            UsageError: The name may be a slip for that of something which exists.
 
         Example:
             >>> assert db.lacks_schema("legacy")
@@ -313,7 +317,7 @@ class CatalogLookup:
 
         Raises:
             Failed: There is such a role.
-            UsageError: The name may have been meant for one in another case.
+            UsageError: The name may be a slip for that of something which exists.
 
         Example:
             >>> assert db.lacks_role("intern")
@@ -331,7 +335,7 @@ class CatalogLookup:
 
         Raises:
             Failed: It is installed.
-            UsageError: The name may have been meant for one in another case.
+            UsageError: The name may be a slip for that of something which exists.
 
         Example:
             >>> assert db.lacks_extension("dblink")
@@ -441,24 +445,41 @@ class CatalogLookup:
     def _lacks(self, kind: Kind, text: str) -> bool:
         name, arguments = split_signature(text) if kind == catalog.FUNCTION else (text, None)
         refuse_pattern(kind.noun, name)
-
-        def meant(found: list[Named]) -> list[str]:
-            return [each.label for each in with_arguments(self._session, found, arguments)]
-
-        subject, want = f"{kind.noun} {text}", f"no such {kind.noun}"
-        if similar := meant(catalog.lookalikes(self._session, kind, name)):
-            if same := meant(catalog.find_all(self._session, kind, name)):
-                raise assertions.failed(subject, f"it exists, as {truncated_list(same)}", want)
-            raise UsageError(
-                f"No {kind.noun} is named exactly {text}, but {truncated_list(similar)} exists, and may be meant.",
-                remedy="""If it is not, give the schema and quote the name, as in 'public."name"'.""",
-            )
-        schema, _ = catalog.split_name(kind, name)
-        if schema and not catalog.find_all(self._session, catalog.SCHEMA, schema):  # a misspelt one lacks everything
+        schema, bare = catalog.split_name(kind, name)
+        same = with_arguments(self._session, catalog.find_all(self._session, kind, name), arguments)
+        similar = [] if same else self._maybe_meant(kind, name, arguments)
+        subject = f"{kind.noun} {text}"
+        # A misspelt schema lacks everything.
+        if schema and not similar and not catalog.find_all(self._session, catalog.SCHEMA, schema):
             mend = "to assert that the schema is gone, use db.lacks_schema"
-            raise assertions.failed(subject, f"no schema {schema}", f"a schema with {want}", mend=mend)
-        assertions.held(subject, want, want)
+            raise assertions.failed(subject, f"no schema {schema}", f"a schema with no such {kind.noun}", mend=mend)
+        exact = catalog.quoted(catalog.spellings(bare)[-1]) + text.removeprefix(name)
+        exact = f"{schema or 'public'}.{exact}" if kind.is_visible else exact
+        require_absent(kind.noun, subject, [each.label for each in same], self._with_kinds(kind, similar), exact)
         return True
+
+    def _with_kinds(self, kind: Kind, found: list[Named]) -> list[str]:
+        """What to call each object. Tables, views and sequences share their names, so each gets its kind."""
+        if kind.table != catalog.ANY_RELATION.table:
+            return [each.label for each in found]
+        kinds = (catalog.TABLE, catalog.VIEW, catalog.SEQUENCE)
+        return [
+            f"the {other.noun} {each.label}"
+            for each in found
+            for other in kinds
+            if catalog.find_all(self._session, other, each.sql)
+        ]
+
+    def _maybe_meant(self, kind: Kind, name: str, arguments: list[str] | None) -> list[Named]:
+        """The objects for which a name that nothing has may be a slip."""
+        schema, bare = catalog.split_name(kind, name)
+        if not catalog.is_quoted(bare):
+            related = catalog.ANY_RELATION if kind.table == catalog.ANY_RELATION.table else kind
+            return near_arguments(self._session, catalog.lookalikes(self._session, related, name), arguments)
+        found = catalog.lookalikes(self._session, kind, name)
+        if kind.is_visible and not schema and _SCHEMA_INSIDE_QUOTES.fullmatch(bare):
+            found += catalog.lookalikes(self._session, kind, bare.strip('"'))
+        return with_arguments(self._session, found, arguments)
 
     def _has(self, kind: Kind, names: tuple[str, ...], only: bool) -> bool:
         found = [each.name for each in catalog.own_objects(self._session, kind) if each.name != "plpgsql"]

@@ -1,40 +1,52 @@
 """Checks on a table's row-level security."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 from warden.postgres.catalog.behaviour import Policy, policies_of
+from warden.postgres.catalog.descendants import Descendant
 from warden.postgres.catalog.expressions import same_expression
 from warden.postgres.catalog.tables import Relation, relations
-from warden.probes.catalog.base import OwnedObject, one_of
+from warden.probes.catalog.base import one_of
+from warden.probes.catalog.members import TableMembers
 from warden.probes.probe import brief
 from warden.text import name_list
 
 _COMMANDS = ("all", "select", "insert", "update", "delete")
 
 
-class PolicyChecks(OwnedObject):
+class PolicyChecks(TableMembers):
     """The assertions on row-level security. A policy counts only while that is enabled on its table."""
 
-    def has_row_security(self, *, forced: bool = False) -> Self:
+    def has_row_security(self, *, forced: bool | None = None) -> Self:
         """Assert that row-level security is enabled, and with `forced` that it binds the table's owner too.
 
+        A query that names a partition or a child skips this table's policies. So one that is granted to a role needs
+        row-level security too, and with `forced` each one does.
+
         Args:
-            forced: Also assert that it is forced.
+            forced: Whether it is forced.
 
         Returns:
             The same table, so that assertions chain.
 
         Raises:
-            Failed: It is not enabled, or with `forced` is not forced.
+            Failed: It is not enabled, or differs from `forced`.
 
         Example:
             >>> _ = db.execute("create table notes (id int); alter table notes enable row level security")
             >>> assert db.table("notes").has_row_security()
         """
         table = self._one(relations(self._session, self._oids))
-        want = "enabled and forced" if forced else "enabled"
-        return self._is("row-level security", row_security_of(table), want, is_secured(table, forced=forced))
+        want = {True: "enabled and forced", False: "enabled and not forced", None: "enabled"}[forced]
+        self._is("row-level security", row_security_of(table), want, is_secured(table, forced=forced))
+        if exposed := self._descendants() if forced else self._granted_descendants():
+            found = relations(self._session, [each.oid for each in exposed])
+            having = (each.oid for each in found if is_secured(each, forced=forced or None))
+            self._require_on_each("row-level security, since a role can query them directly,", exposed, having)
+        return self
 
     def lacks_row_security(self) -> Self:
         """Assert that row-level security is not enabled.
@@ -100,6 +112,7 @@ class PolicyChecks(OwnedObject):
         if permissive is not None:
             kinds = {True: "permissive", False: "restrictive"}
             self._is(f"kind of {of}", kinds[policy.is_permissive], kinds[bool(permissive)])
+        self._require_policies_below([policy])
         return self
 
     def has_policies(self, *names: str, only: bool = False) -> Self:
@@ -122,8 +135,13 @@ class PolicyChecks(OwnedObject):
             ...                   create policy everyone on notes using (true)''')
             >>> assert db.table("notes").has_policies("everyone", only=True)
         """
-        self._has_names("policies", list(self._policies()), names, only=only)
-        return self.has_row_security() if names else self
+        own, below = self._policies(), {each.oid: each.label for each in self._granted_descendants()}
+        others = [each for each in policies_of(self._session, list(below)) if each.name not in own]
+        found = [*own, *(f"{each.name} (on {below[each.table]})" for each in others)]
+        self._has_names("policies", found, names, only=only)
+        if names:
+            self.has_row_security()._require_policies_below([own[name] for name in names if name in own])
+        return self
 
     def lacks_policy(self, name: str) -> Self:
         """Assert that the table has no policy of this name.
@@ -136,20 +154,41 @@ class PolicyChecks(OwnedObject):
 
         Raises:
             Failed: There is such a policy.
+            UsageError: The name may be a slip for that of something which exists.
 
         Example:
             >>> _ = db.execute("create table notes (id int)")
             >>> assert db.table("notes").lacks_policy("everyone")
         """
-        return self._lacks_name("policy", list(self._policies()), name)
+        return self._lacks_member("policy", name)
+
+    def _granted_descendants(self) -> list[Descendant]:
+        return [each for each in self._descendants() if each.is_granted]
+
+    def _require_policies_below(self, policies: list[Policy]) -> None:
+        """Assert that each partition or child that a role can query has these policies, or shows no row at all."""
+        below = {each.oid: each for each in self._granted_descendants()}
+        copies = policies_of(self._session, list(below)) if below else []
+        open_tables = [below[oid] for oid in sorted({each.table for each in copies if each.is_permissive})]
+        for policy in policies:
+            having = (each.table for each in copies if self._moved_here(each, below[each.table], policy.name) == policy)
+            self._require_on_each(f"a policy like {policy.name}", open_tables, having)
+
+    def _moved_here(self, policy: Policy, table: Descendant, name: str) -> Policy:
+        """A descendant's policy, as it would read on this table under `name`."""
+        qualifier = re.compile(rf"(?<![\w.\"']){re.escape(table.name)}(?=\.)")
+        using, with_check = (
+            each and qualifier.sub(lambda _: self._found.name, each) for each in (policy.using, policy.with_check)
+        )
+        return replace(policy, table=self._found.oid, name=name, using=using, with_check=with_check)
 
     def _policies(self) -> dict[str, Policy]:
         return {each.name: each for each in policies_of(self._session, self._oids)}
 
 
-def is_secured(table: Relation, *, forced: bool) -> bool:
-    """Whether a table has row-level security, and with `forced` whether it binds the owner too."""
-    return table.has_row_security and (table.forces_row_security or not forced)
+def is_secured(table: Relation, *, forced: bool | None) -> bool:
+    """Whether a table has row-level security, which binds the owner or not as `forced` says. None takes either."""
+    return table.has_row_security and forced in (None, table.forces_row_security)
 
 
 def row_security_of(table: Relation) -> str:

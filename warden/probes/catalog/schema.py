@@ -138,7 +138,7 @@ class Schema(OwnedObject):
         """
         tables = self._examined(catalog_names.TABLE, except_for)
         found = relations(self._session, [each.oid for each in tables])
-        secured = {each.oid for each in found if is_secured(each, forced=forced)}
+        secured = {each.oid for each in found if is_secured(each, forced=forced or None)}
         return self._every_table(tables, secured, "forced row-level security" if forced else "row-level security")
 
     def has_primary_keys(self, *, except_for: str | Sequence[str] = ()) -> Self:

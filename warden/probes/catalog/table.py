@@ -1,4 +1,4 @@
-"""Checks on a table or a view. Its columns, keys, triggers and policies have modules of their own."""
+"""Checks on a table or a view. Its columns, indexes, keys, triggers and policies have modules of their own."""
 
 from typing import Self
 
@@ -6,6 +6,7 @@ from warden.postgres.catalog import names
 from warden.postgres.catalog.tables import Relation, children_of, relations
 from warden.probes.catalog.base import one_of
 from warden.probes.catalog.columns import ColumnChecks
+from warden.probes.catalog.indexes import IndexChecks
 from warden.probes.catalog.keys import KeyChecks
 from warden.probes.catalog.policies import PolicyChecks
 from warden.probes.catalog.triggers import TriggerChecks
@@ -15,7 +16,7 @@ from warden.probes.value import Value
 _STRATEGIES = ("range", "list", "hash")
 
 
-class Table(ColumnChecks, KeyChecks, TriggerChecks, PolicyChecks):
+class Table(ColumnChecks, IndexChecks, KeyChecks, TriggerChecks, PolicyChecks):
     """A table or a view, as `db.table` finds it."""
 
     kind = names.RELATION

@@ -1,17 +1,19 @@
 """Checks on a table's triggers and rules."""
 
+import re
 from collections.abc import Sequence
 from typing import Self
 
 from warden.postgres.catalog import names
-from warden.postgres.catalog.behaviour import FIRING_STATES, rules_of, triggers_of
-from warden.probes.catalog.base import OwnedObject, one_of
+from warden.postgres.catalog.behaviour import FIRING_STATES, Trigger, rules_of, triggers_of
+from warden.probes.catalog.base import one_of
+from warden.probes.catalog.members import TableMembers
 from warden.text import name_list
 
 _EVENTS = ("insert", "update", "delete", "truncate")
 
 
-class TriggerChecks(OwnedObject):
+class TriggerChecks(TableMembers):
     """The assertions on triggers and rules. Those that Postgres makes for foreign keys are left out."""
 
     def has_trigger(
@@ -32,10 +34,10 @@ class TriggerChecks(OwnedObject):
             function: The function that it runs.
             timing: "before", "after" or "instead of".
             events: All of those that fire it: "insert", "update", "delete" or "truncate". An update of some columns
-                only is written "update of a, b", with the columns in the table's order.
+                only is written "update of a, b".
             for_each: "row" or "statement".
             conditional: Whether it has a WHEN clause.
-            enabled: It fires in ordinary sessions, on each partition too. False requires that it does not.
+            enabled: It fires in ordinary sessions, on each partition and child too. False requires that it does not.
 
         Returns:
             The same table, so that assertions chain.
@@ -57,6 +59,8 @@ class TriggerChecks(OwnedObject):
             "enabled" if enabled else "disabled",
             trigger.fires if enabled else trigger.state not in FIRING_STATES,
         )
+        if enabled:
+            self._require_triggers_on_heirs([trigger])
         if function:
             candidates = names.find_all(self._session, names.FUNCTION, function.removesuffix("()"))
             holds = any(each.oid == trigger.function_oid for each in candidates)
@@ -64,8 +68,9 @@ class TriggerChecks(OwnedObject):
         if timing:
             self._is(f"timing of {of}", trigger.timing, one_of("timing", timing, ["before", "after", "instead of"]))
         if events:
-            wanted = [each if " of " in each else one_of("An event", each, _EVENTS) for each in name_list(events)]
-            self._is(f"events of {of}", " or ".join(trigger.events), " or ".join(sorted(wanted)))
+            wanted = name_list(events)
+            holds = sorted(map(_event, wanted)) == sorted(map(_event, trigger.events))
+            self._is(f"events of {of}", " or ".join(trigger.events), " or ".join(sorted(wanted)), holds)
         if for_each:
             self._is(f"level of {of}", trigger.for_each, one_of("for_each", for_each, ["row", "statement"]))
         if conditional is not None:
@@ -90,8 +95,15 @@ class TriggerChecks(OwnedObject):
             >>> _ = db.execute("create table notes (id int)")
             >>> assert db.table("notes").has_triggers(only=True)
         """
-        found = [each.name + ("" if each.fires else " (disabled)") for each in triggers_of(self._session, self._oids)]
-        return self._has_names("triggers", found, names, only=only)
+        own, below = triggers_of(self._session, self._oids), {each.oid: each.label for each in self._descendants()}
+        found = [each.name + ("" if each.fires else " (disabled)") for each in own]
+        if only and below:  # a write to the table fires their row triggers too
+            known = {each.name for each in own}
+            others = [each for each in triggers_of(self._session, list(below)) if each.for_each == "row"]
+            found += [f"{each.name} (on {below[each.table]})" for each in others if each.name not in known]
+        self._has_names("triggers", found, names, only=only)
+        self._require_triggers_on_heirs([each for each in own if each.name in names])
+        return self
 
     def lacks_trigger(self, name: str) -> Self:
         """Assert that the table has no trigger of this name, enabled or not.
@@ -104,12 +116,13 @@ class TriggerChecks(OwnedObject):
 
         Raises:
             Failed: There is such a trigger.
+            UsageError: The name may be a slip for that of something which exists.
 
         Example:
             >>> _ = db.execute("create table notes (id int)")
             >>> assert db.table("notes").lacks_trigger("old_audit")
         """
-        return self._lacks_name("trigger", [each.name for each in triggers_of(self._session, self._oids)], name)
+        return self._lacks_member("trigger", name)
 
     def has_rules(self, *names: str, only: bool = False) -> Self:
         """Assert that enabled rewrite rules have these names, and with `only` that there is no other.
@@ -143,9 +156,29 @@ class TriggerChecks(OwnedObject):
 
         Raises:
             Failed: There is such a rule.
+            UsageError: The name may be a slip for that of something which exists.
 
         Example:
             >>> _ = db.execute("create table log (id int)")
             >>> assert db.table("log").lacks_rule("keep")
         """
-        return self._lacks_name("rule", [each.name for each in rules_of(self._session, self._oids)], name)
+        return self._lacks_member("rule", name)
+
+    def _require_triggers_on_heirs(self, triggers: list[Trigger]) -> None:
+        """An update or a delete reaches the rows of the tables that inherit, and fires only their own row triggers."""
+        needed = [each for each in triggers if each.for_each == "row" and each.events != ["insert"]]
+        if needed and (heirs := self._heirs()):
+            copies = [each for each in triggers_of(self._session, [each.oid for each in heirs]) if each.fires]
+            for trigger in needed:
+                having = (each.table for each in copies if _shape(each) == _shape(trigger))
+                self._require_on_each(f"a trigger like {trigger.name}", heirs, having)
+
+
+def _shape(trigger: Trigger) -> tuple[object, ...]:
+    return trigger.function_oid, trigger.timing, trigger.events, trigger.for_each, trigger.is_conditional
+
+
+def _event(text: str) -> list[str]:
+    """An event's keyword, then the columns that it names, in one order."""
+    keyword, *columns = re.split(r"(?i)\s+of\s+", text, maxsplit=1)
+    return [one_of("An event", keyword, _EVENTS), *sorted(name.strip() for each in columns for name in each.split(","))]
