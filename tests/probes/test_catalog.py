@@ -43,6 +43,7 @@ table("owners").has_column("«name|mood»", default=None)          -- col_hasnt_
 table("owners").has_column("mood", default="«low|high»")         -- col_default_is('owners', 'mood', '«low|high»'::mood)
 table("owners").has_column("active", default=«False|True»)       -- col_default_is('owners', 'active', «false|true»)
 table("owners").has_column("joined", default="«NOW()|clock_timestamp()»")
+table("owners").has_column("joined", default="current_«timestamp|date»")
 table("owners").has_column("note", default="«'now()'|now()»")
 table("owners").has_column("fee", default=«0.5|0.501»)
 table("owners").has_column("prefs", default={"a": «1|2»})

@@ -11,6 +11,7 @@ from warden.postgres.connections import Session, run_one
 from warden.postgres.script import tokens
 
 _HAS_MODIFIER = re.compile(r'(?i)^[^"]*\(|^\s*interval\s+\w')
+_NOW = re.compile(r"""(?i)('[^']*'|"[^"]*")|\bcurrent_timestamp\b(?!\s*\()""")  # the same function, printed apart
 # A plan leaves out collations and much of a subquery, and policies and constraints can empty a subquery.
 _LOST_IN_A_PLAN = {"select", "values", "table", "collate"}
 _OWN_FUNCTIONS = """select proname, bool_or(provolatile = 'i') from pg_proc
@@ -44,6 +45,7 @@ def same_expression(session: Session, table: Named, stored: str | None, given: s
     """Whether an expression on a table's columns is the one that Postgres has stored, however it is spelt."""
     if stored is None or stored in (given, f"({given})"):
         return stored is not None
+    stored, given = (_NOW.sub(lambda found: found[1] or "now()", each) for each in (stored, given))
     # A row of the table's type gives its columns, with no need for the right to read it.
     rows = f"unnest(null::{table.sql}[]) as {quoted(table.name)}"
     read = plans_of if is_plain(session, f"{stored}\n{given}") else parse_trees
