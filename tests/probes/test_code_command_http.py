@@ -26,6 +26,8 @@ def test_code_that_holds(code):
     assert code.files("src/**/*.py").contains("import os").contains("True", in_any=True)
     assert code.file("[id].json").jq(".version").equals(2)
     assert code.lacks_file("src/*.js")
+    assert code.lacks_file("legacy/")
+    assert code.lacks_file("src/old.py")
 
 
 @pytest.mark.parametrize(
@@ -38,6 +40,9 @@ def test_code_that_holds(code):
         (lambda code: code.files("src/**").contains("True"), "none in src/a.py"),
         (lambda code: code.files("src/**").matches("none", in_any=True), "any of 2 files"),
         (lambda code: code.lacks_file("scr/**/*.orig"), "no folder scr"),
+        (lambda code: code.lacks_file("scr/old/a.py"), r'lacks_file\("scr"\)'),
+        (lambda code: code.lacks_file("/src/a.py"), "have: src/a.py"),
+        (lambda code: code.lacks_file("src/a.py/"), "have: src/a.py"),
         (lambda code: code.lacks_file("[id].json"), "no such file"),
     ],
 )
@@ -69,7 +74,7 @@ def test_text_is_not_absent_just_because_it_is_spelt_another_way(code, tmp_path)
         code.file("src/a.py").lacks("caf\u00e9")
 
 
-@pytest.mark.parametrize("pattern", ["src/*.{py,js}", "src/**.py", "src\\*.py", "~/.netrc", ""])
+@pytest.mark.parametrize("pattern", ["src/*.{py,js}", "src/*.(py|js)", "src/**.py", "src\\*.py", "~/.netrc", ""])
 def test_a_glob_that_would_match_too_little_is_refused(code, pattern):
     for probe in (code.lacks_file, code.files):
         with pytest.raises(UsageError, match="not a glob"):
@@ -111,6 +116,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("X-Powered-By", "Express")
         self.send_header("Set-Cookie", "session=private; Path=/")
         self.send_header("Set-Cookie", "theme=dark; HttpOnly")
+        self.send_header("Set-Cookie", "__Secure-sid=2; domain=.x.test; samesite=none; Path=/app")
+        self.send_header("Set-Cookie", "session=; Path=/old; Max-Age=0; HttpOnly")
         for name in ("Content-Type", "Content-Encoding"):
             if name in self.headers:
                 self.send_header(name, self.headers[name])
@@ -163,6 +170,38 @@ def test_headers_are_found_in_any_case_and_however_often_they_are_sent(site):
         lambda: response.headers.lacks("X-Powered-By: Express"),
         lambda: response.headers.lacks("express"),
         lambda: response.headers.jq('has("X-Powered-By")'),
+    ):
+        with pytest.raises(UsageError):
+            probe()
+
+
+def test_case_does_not_hide_a_header_or_an_attribute(site):
+    response = Http().get(f"{site}/200", status="200")
+    headers, cookie = response.headers, response.cookie("__Secure-sid")
+    assert "X-Powered-By" in headers.found
+    assert headers.found.get("X-Powered-By") == headers.found["X-POWERED-BY"] == "Express"
+    assert (
+        cookie.contains("SameSite=None").contains("Path=/app").contains("sid=2").lacks("Secure").lacks("SameSite=Lax")
+    )
+    for probe in (
+        lambda: headers.jq("keys").lacks("X-Powered-By"),
+        lambda: headers.lacks("x_powered_by"),
+        lambda: response.header("X-Powered-By").lacks("express"),
+        lambda: cookie.contains("Secure"),
+        lambda: cookie.contains("Path=/"),
+        lambda: cookie.lacks("SameSite=None"),
+        lambda: cookie.lacks("Domain="),
+        lambda: cookie.lacks_match("SameSite=(None|Lax)"),
+    ):
+        with pytest.raises(Failed):
+            probe()
+
+
+def test_a_request_that_could_show_nothing_is_refused(site):
+    for probe in (
+        lambda: Http().get(f"{site}/200", status=(200, 201)),
+        lambda: Http().request("HEAD", f"{site}/200", status=None).body.lacks("oops"),
+        lambda: Http().post(f"{site}/200", body=gzip.compress(b"secret " * 9)).body.lacks("secret"),
     ):
         with pytest.raises(UsageError):
             probe()

@@ -94,7 +94,7 @@ def test_what_could_never_be_equal_is_refused_with_its_cause(db):
         "An item of .* no zone": lambda: seen.lacks([naive]),
         "compared with text": lambda: seen.value.equals("2020-01-01"),
         "has no zone": lambda: db.table("users").rows.is_fresh("local", within=DAY),
-        "as int, and the plan gives str": lambda: db.query("select age from users").lacks(["30"]),
+        "is integer, and a value": lambda: db.query("select age from users").lacks(["thirty"]),
         "rows of that length": lambda: db.table("users").rows.lacks([701]),
         "no column 'emial'": lambda: db.table("users").rows.is_empty(show="emial"),
     }

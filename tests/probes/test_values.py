@@ -17,7 +17,7 @@ HOLDS = [
     (None, "equals", None),
     (date(2026, 1, 2), "at_least", date(2026, 1, 1)),
     ("one two", "contains", "two"),
-    ([1, 2], "lacks", True),
+    ([1, 2], "lacks", 3),
     ("a\nb", "matches", "^b$"),
     ("a\r\nb", "matches", "^a$"),
     ("a\nb", "lacks_match", "^c$"),

@@ -8,7 +8,10 @@ from typing import Any
 
 import psycopg
 
-from warden.postgres.connections import Params, QueryRow, Session
+from warden.outcomes import WardenError
+from warden.postgres.connections import DECLARE_DESTRUCTIVE, Connection, Params, QueryRow, Session, run_one
+from warden.postgres.parameters import refuse_unmatchable
+from warden.postgres.visibility import refuse_partial_views
 
 _CHUNK_ROWS = 1000
 # With the default 4 MB, Postgres joins large tables through their indexes, at half the speed. For one transaction.
@@ -45,7 +48,13 @@ class Query:
 
     def fetch(self) -> list[QueryRow]:
         """Run the query, and return all of its rows as tuples."""
-        return self.connections.fetch(*self._statement())[1]
+        sql, params = self._statement()
+        with self.connections.reading(sql) as connection:
+            cursor = run_one(connection, sql, params)
+            if cursor.description is None:
+                raise WardenError("This statement returns no rows, so it was rolled back.", remedy=DECLARE_DESTRUCTIVE)
+            self._refuse_false_absence(connection)
+        return cursor.fetchall()
 
     def stream(self, *, binary: bool = False, chunk: int = _CHUNK_ROWS, roomy: bool = False) -> Iterator[QueryRow]:
         """The rows as they arrive, `chunk` at a time, from one snapshot. `roomy` raises work_mem for a large join."""
@@ -57,9 +66,15 @@ class Query:
             rows: Any = connection.cursor().stream(sql, params, binary=binary, size=size)
             with closing(rows):
                 yield from rows
+            self._refuse_false_absence(connection)
 
     def __iter__(self) -> Iterator[QueryRow]:
         return self.stream()
+
+    def _refuse_false_absence(self, connection: Connection) -> None:
+        """Raise if its parameters or the role's rights could have kept rows from the query that has just run."""
+        refuse_unmatchable(connection, self.sql, self.params)
+        refuse_partial_views(connection, self.sql, lambda outer: self.within(outer)._statement())
 
     def _statement(self) -> tuple[str, Params]:
         """Return the SQL and its parameters. Every use of the query starts here."""

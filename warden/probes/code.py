@@ -9,7 +9,8 @@ from typing import Self
 
 from warden.core import assertions
 from warden.outcomes import UsageError, WardenError
-from warden.probes.equality import compiled, line_of_forbidden, literal
+from warden.probes.equality import compiled, literal
+from warden.probes.forbidden_text import ForbiddenText
 from warden.probes.probe import Probe, shown, stated
 from warden.probes.value import Value
 from warden.text import pluralize, truncated_list
@@ -17,6 +18,7 @@ from warden.text import pluralize, truncated_list
 # What other tools read in a glob and Python does not. A pattern with one of these would match nothing, or too little.
 _NOT_GLOB = {
     r"\{[^{}]*,[^{}]*\}": "Braces are not expanded. Write one call for each choice.",
+    r"\([^()]*\|[^()]*\)": "Choices with | are not expanded. Write one call for each choice.",
     r"[^/]\*\*|\*\*[^/]": "** crosses folders only when it stands alone, as in src/**/*.py.",
     r"\\": "Separate folders with /.",
     r"^~/|^$": "Give a path from the project's root.",
@@ -75,7 +77,7 @@ class Code:
     def lacks_file(self, pattern: str | Path) -> bool:
         """Assert that nothing has this path or matches this glob.
 
-        A glob's folder must exist, since a misspelt folder lacks everything.
+        Its folder must exist, since a misspelt folder lacks everything. To assert that a folder is gone, name it.
 
         Args:
             pattern: A path or a glob, from the project's root.
@@ -84,17 +86,24 @@ class Code:
             True, so that the call may follow `assert`.
 
         Raises:
-            Failed: Something matches, or the glob's folder is missing.
+            Failed: Something matches, or the folder to look in is missing.
 
         Example:
             >>> assert code.lacks_file("**/*.orig")
         """
         pattern = str(pattern)
-        if names := self._matches(pattern) or self._matches(glob.escape(pattern)):
+        path = pattern.strip().rstrip("/")
+        # As in .gitignore, a leading slash may stand for the project's root.
+        readings = dict.fromkeys([pattern, path, glob.escape(path), path.lstrip("/")])
+        if names := next(filter(None, map(self._matches, readings)), None):
             raise assertions.failed(pattern, truncated_list(names), "no such file")
-        folder = re.split(r"[*?\[]", pattern)[0].rpartition("/")[0]
-        if re.search(r"[*?]", pattern) and not (self._root / folder).is_dir():
-            raise assertions.failed(pattern, f"no folder {folder}", "a folder with no such file")
+        folder = re.split(r"[*?\[]", path)[0].rpartition("/")[0]
+        if not (self._root / folder).is_dir():
+            gone = next(
+                each for each in [*Path(folder).parents[::-1], Path(folder)] if not (self._root / each).is_dir()
+            )
+            mend = f'check the spelling; if the whole folder should be gone, write lacks_file("{gone}")'
+            raise assertions.failed(pattern, f"no folder {folder}", "a folder with no such file", mend=mend)
         assertions.held(pattern, "no such file", "no such file")
         return True
 
@@ -183,12 +192,13 @@ class Files(Probe):
 
         Raises:
             Failed: A file has the text.
+            UsageError: The text looks like a regular expression, and a file has a match for it.
 
         Example:
             >>> _ = command.run("echo done > notes.txt")
             >>> assert code.file("notes.txt").lacks("TODO")
         """
-        return self._absent(literal(text), "no {}", text)
+        return self._absent(ForbiddenText(text), "no {}")
 
     def lacks_match(self, pattern: str) -> Self:
         """Assert that a regular expression is found in no file.
@@ -201,12 +211,14 @@ class Files(Probe):
 
         Raises:
             Failed: A file has a match.
+            UsageError: A file has it as plain text, or has a match for it with the backslashes that
+                a string with no `r` lost.
 
         Example:
             >>> _ = command.run("echo 'import os' > app.py")
             >>> assert code.file("app.py").lacks_match("^import pdb")
         """
-        return self._absent(compiled(pattern), "no match for {}", pattern)
+        return self._absent(ForbiddenText(pattern, is_pattern=True), "no match for {}")
 
     def jq(self, expression: str) -> Value:
         """Read one file as JSON, and return the one result of a jq expression as a value to assert on.
@@ -240,11 +252,11 @@ class Files(Probe):
             )
         return self._held(self._subject, f"found in {pluralize(having, 'file')}", want.format(stated(given)))
 
-    def _absent(self, pattern: re.Pattern[str], want: str, given: str) -> Self:
+    def _absent(self, forbidden: ForbiddenText, want: str) -> Self:
         # Places only: what a plan forbids is often a secret.
-        places = [f"{name}:{line}" for name, text in self._texts() if (line := line_of_forbidden(pattern, text, name))]
+        places = [f"{name}:{line}" for name, text in self._texts() if (line := forbidden.place_in(text, name))]
         have = f"found at {truncated_list(places)}" if places else f"none in {pluralize(len(self.names), 'file')}"
-        return self._require(not places, self._subject, have, want.format(stated(given)))
+        return self._require(not places, self._subject, have, want.format(stated(forbidden.given)))
 
     def _texts(self) -> Iterator[tuple[str, str]]:
         """Yield each file's name and text. A byte order mark is dropped, and invalid bytes are kept as surrogates."""

@@ -1,20 +1,17 @@
-"""When two values count as equal, and when a text counts as present or absent."""
+"""When two values count as equal, and how a plan's text is looked for."""
 
-import json
 import math
 import re
-import unicodedata
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from datetime import date, datetime, time
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Rational, Real
 from typing import Any
 
-from warden.outcomes import UsageError, WardenError
+from warden.outcomes import UsageError
 
 COLOUR_CODE = re.compile(r"\x1b(?:\[[0-9;:]*[A-Za-z]|\(B)")
-_UNDECODED = re.compile("[\udc80-\udcff\ufffd]")
 
 
 def comparable(value: Any) -> Hashable:
@@ -29,7 +26,9 @@ def comparable(value: Any) -> Hashable:
         return dict, frozenset((key, comparable(item)) for key, item in value.items())
     if isinstance(value, set | frozenset):
         return frozenset(map(comparable, value))
-    return exact(value)  # type: ignore[no-any-return]
+    number = exact(value)
+    is_nan = isinstance(number, float) and math.isnan(number)  # NaN equals itself, as in Postgres
+    return (float, "NaN") if is_nan else number
 
 
 def exact(value: Any) -> Any:
@@ -47,17 +46,6 @@ def refuse_unlike_times(subject: str, found: Any, given: Any) -> None:
             f"{subject} is {have}, which can't be compared with {want or 'text'}.",
             remedy=f"Give {have}. One with a zone is written datetime(2026, 1, 31, tzinfo=UTC) or datetime.now(UTC).",
         )
-
-
-def refuse_lookalikes(subject: str, found: Iterable[Any], given: Any) -> None:
-    """Raise `UsageError` if `given` is absent from `found` only because of its type, as 5 is from ["5"]."""
-    for item in found:
-        refuse_unlike_times(f"An item of {subject}", item, given)
-        if type(item) is not type(given) and str(item) == str(given):
-            raise UsageError(
-                f"{subject} has that value as {type(item).__name__}, and the plan gives {type(given).__name__}.",
-                remedy="Give it in the same type.",
-            )
 
 
 def searched_text(text: object) -> str:
@@ -78,35 +66,6 @@ def compiled(pattern: str) -> re.Pattern[str]:
 def literal(text: str) -> re.Pattern[str]:
     """A pattern for exactly this text."""
     return re.compile(re.escape(searched_text(text)))
-
-
-def line_of_forbidden(pattern: re.Pattern[str], text: str, subject: str) -> int | None:
-    """The first line that has the pattern, however the text is spelt, or None if it is surely absent.
-
-    Raises:
-        WardenError: The text has bytes that were not decoded, and they could be what the pattern looks for.
-    """
-    spellings = [text.replace("\r\n", "\n")]
-    if "\0" in text:  # wide characters, as in UTF-16
-        spellings.append(text.replace("\0", "").replace("\r\n", "\n"))
-    if "\x1b" in text:
-        spellings.insert(0, COLOUR_CODE.sub("", spellings[0]))
-    if not pattern.pattern.isascii():
-        spellings += [unicodedata.normalize(form, spellings[0]) for form in ("NFC", "NFD")]
-    for spelling in spellings:
-        if match := pattern.search(spelling):
-            return spelling.count("\n", 0, match.start()) + 1
-    if not pattern.pattern.isascii() and _UNDECODED.search(text):
-        raise WardenError(
-            f"{subject} is not all UTF-8, so letters outside ASCII can't be looked for in it.",
-            remedy="Save or send it as UTF-8.",
-        )
-    return None
-
-
-def is_inside(text: str, data: object) -> bool:
-    """Whether a text occurs in any key or text of JSON-shaped data, at any depth."""
-    return json.dumps(text, ensure_ascii=False)[1:-1] in json.dumps(data, default=str, ensure_ascii=False)
 
 
 def _kind_of_time(value: Any) -> str:

@@ -1,6 +1,7 @@
 """Checks on the headers of an HTTP response."""
 
 import re
+from collections.abc import KeysView
 from typing import Any, Self
 
 from warden.outcomes import UsageError
@@ -10,10 +11,27 @@ from warden.text import truncated_list
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _COOKIE_VALUE = re.compile(r"(?m)^([^=;\n]*=)[^;\n]+")
+_ATTRIBUTES = ("domain", "expires", "httponly", "max-age", "partitioned", "path", "priority", "samesite", "secure")
+
+
+class _ByName(dict[str, str]):
+    """Headers by their names, which are kept in lower case and looked up in any case."""
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(str(name).lower())
+
+    def __getitem__(self, name: str) -> str:
+        return super().__getitem__(name.lower())
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return super().get(name.lower(), default)
+
+    def keys(self) -> KeysView[str]:  # type: ignore[override]
+        return KeysView(self)
 
 
 class Headers(Value):
-    """A response's headers. Names are compared in any case, and `.found` has them in lower case.
+    """A response's headers. Names are compared in any case, in `.found` too, which lists them in lower case.
 
     A header that was sent more than once has its values joined by ", ". Set-Cookie has one cookie a line.
     """
@@ -23,7 +41,7 @@ class Headers(Value):
         for name, value in sent:
             values.setdefault(name.lower(), []).append(value)
         joined = {name: ("\n" if name == "set-cookie" else ", ").join(each) for name, each in values.items()}
-        super().__init__(subject, joined, asked_for=False)
+        super().__init__(subject, _ByName(joined), asked_for=False)
 
     def contains(self, part: Any) -> Self:
         """Assert that a header of this name was sent.
@@ -58,7 +76,7 @@ class Headers(Value):
         Example:
             >>> assert http.get(f"{url}/health").headers.lacks("X-Powered-By")
         """
-        absent = not self._was_sent(part)
+        absent = not self._was_sent(part) and part.replace("_", "-") not in self.found
         word = re.compile(rf"(?i)(?<![\w-]){re.escape(part)}(?![\w-])")
         # Vary and Access-Control-* list the names of other headers.
         holders = [name for name, value in self.found.items() if word.search(value) and not _lists_names(name)]
@@ -96,7 +114,7 @@ class Headers(Value):
 
     def _part(self, subject: str, found: Any) -> Value:
         has_cookie = any(cookie in str(found) for cookie in self.found.get("set-cookie", "").splitlines())
-        return Cookies(subject, found) if has_cookie else Value(subject, found)
+        return Cookies(subject, found) if has_cookie else HeaderValue(subject, found)
 
     def _is_showable(self) -> bool:
         return False
@@ -105,14 +123,99 @@ class Headers(Value):
         return truncated_list(sorted(self.found), shown=40) or "no headers"
 
 
-class Cookies(Value):
+class HeaderValue(Value):
+    """A header's text, or a part of the headers. What a plan forbids is looked for in any case."""
+
+    _ignores_case = True
+
+    def _has_item(self, item: Any) -> bool:
+        return super()._has_item(item) or (isinstance(item, str) and super()._has_item(item.lower()))
+
+    def _part(self, subject: str, found: Any) -> Value:
+        return type(self)(subject, found)
+
+
+class Cookies(HeaderValue):
     """A value that holds Set-Cookie headers. A failure shows their names and attributes, and not their values."""
+
+    def contains(self, part: Any) -> Self:
+        """Assert that a cookie has an attribute, such as "Secure" or "Path=/", or that any other text is there.
+
+        Args:
+            part: The attribute, in any case, or the text.
+
+        Returns:
+            The same value, so that assertions chain.
+
+        Raises:
+            Failed: It is not there. A cookie's name or value does not count as an attribute.
+
+        Example:
+            >>> assert http.post(f"{url}/login", json={"user": "demo"}).cookie("session").contains("httponly")
+        """
+        if not (wanted := self._as_attributes(part)):
+            return super().contains(part)
+        having = [all(_has(cookie, *each) for each in wanted.items()) for cookie in self._attributes()]
+        names = {line.partition("=")[0] for line in self.found.splitlines()}
+        holds = all(having) if len(names) == 1 else any(having)  # one name may be set for several paths
+        return self._check(holds, "the attribute {}", part)
+
+    def _lacks_text(self, given: str, want: str, *, is_pattern: bool) -> Self:
+        if is_pattern or not (unwanted := self._as_attributes(given)):
+            return super()._lacks_text(given, want, is_pattern=is_pattern)
+        is_there = any(
+            all(
+                name in cookie and value.lower().lstrip(".") in cookie[name].lower() for name, value in unwanted.items()
+            )
+            for cookie in self._attributes()
+        )
+        return self._check(not is_there, want, given)
+
+    def _attributes(self) -> list[dict[str, str]]:
+        return [_attributes_in(line) for line in self.found.splitlines()]
+
+    def _as_attributes(self, part: Any) -> dict[str, str]:
+        """Return what a plan gives as attributes, or nothing if it is some other text."""
+        if not isinstance(part, str) or not isinstance(self.found, str):
+            return {}
+        attributes = _attributes_in(f";{part}")
+        is_a_cookie = "=" in part and f"\n{part.partition('=')[0]}=" in f"\n{self.found}"
+        return attributes if attributes.keys() <= set(_ATTRIBUTES) and not is_a_cookie else {}
 
     def _is_showable(self) -> bool:
         return False
 
     def _shown(self) -> str:
         return shown(_COOKIE_VALUE.sub(r"\1[a value]", self.found)) if isinstance(self.found, str) else super()._shown()
+
+
+def cookies_named(name: str, lines: list[str]) -> str:
+    """Return the Set-Cookie lines of this name that a browser would keep: the last for each domain and path.
+
+    A line that clears the cookie counts only if no other sets it.
+    """
+    by_scope = {}
+    for line in lines:
+        if line.partition("=")[0].strip() == name:
+            attributes = _attributes_in(line)
+            by_scope[attributes.get("domain"), attributes.get("path")] = line
+    with_value = [line for line in by_scope.values() if _COOKIE_VALUE.match(line)]
+    return "\n".join(with_value or by_scope.values())
+
+
+def _attributes_in(line: str) -> dict[str, str]:
+    """Return the attributes in a Set-Cookie line, by their names in lower case."""
+    pairs = (each.partition("=") for each in line.split(";")[1:] if each.strip())
+    return {name.strip().lower(): value.strip() for name, _, value in pairs}
+
+
+def _has(attributes: dict[str, str], name: str, value: str) -> bool:
+    """Whether a cookie has an attribute, with this value if one is given. A part of a date is enough."""
+    if name not in attributes or not value:
+        return name in attributes
+    if name == "expires":
+        return attributes[name].startswith(value)
+    return attributes[name] == value if name == "path" else attributes[name].lower() == value.lower()
 
 
 def _lists_names(header: str) -> bool:

@@ -1,9 +1,10 @@
 """Checks on what an HTTP server answers."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from email.message import Message
-from typing import Any, Literal
+from typing import Any, Self
 
 import msgspec
 import urllib3
@@ -11,12 +12,24 @@ import urllib3
 from warden.config.redaction import keep_secrets_of_plan
 from warden.core import assertions
 from warden.outcomes import Unavailable, UsageError, WardenError
-from warden.probes.headers import Cookies, Headers
+from warden.probes.headers import Cookies, Headers, HeaderValue, cookies_named
 from warden.probes.probe import Probe, brief
 from warden.probes.value import Value
 from warden.text import truncated_list
 
 BODY_LIMIT = 256 * 2**20
+_ARCHIVES = (b"\x1f\x8b", b"PK\x03\x04")  # how gzip and zip files start
+
+
+class _UnsearchableBody(Value):
+    """A body in which no text could be found, whatever the resource holds."""
+
+    def __init__(self, subject: str, found: str, cause: str) -> None:
+        super().__init__(subject, found, asked_for=False)
+        self._cause = cause
+
+    def _lacks_text(self, given: str, want: str, *, is_pattern: bool) -> Self:
+        raise UsageError(f"Nothing could be found in the {self.subject}, since {self._cause}.")
 
 
 @dataclass(eq=False)
@@ -49,14 +62,14 @@ class Response(Probe):
             >>> assert http.get(f"{url}/health").header("Cache-Control").contains("no-store")
         """
         self.headers.contains(name)
-        kind = Cookies if name.lower() == "set-cookie" else Value
+        kind = Cookies if name.lower() == "set-cookie" else HeaderValue
         return kind(f"{name} in the {self.headers.subject}", self.headers.found[name.lower()], asked_for=False)
 
     def cookie(self, name: str) -> Value:
         """Assert that a cookie was set, and return its Set-Cookie line, with its attributes, as a value to assert on.
 
         Args:
-            name: The cookie's name. If it was set twice, the last one counts, as in a browser.
+            name: The cookie's name. As in a browser, the last one counts for each domain and path.
 
         Returns:
             Its Set-Cookie line, to assert on.
@@ -68,10 +81,10 @@ class Response(Probe):
             >>> assert http.post(f"{url}/login", json={"user": "demo"}).cookie("session").contains("HttpOnly")
         """
         lines = self.headers.found.get("set-cookie", "").splitlines()
-        cookies = {line.partition("=")[0].strip(): line for line in lines}
+        cookies = dict.fromkeys(line.partition("=")[0].strip() for line in lines)
         subject = f"cookies in the {self.headers.subject}"
         assertions.require(name in cookies, subject, truncated_list(list(cookies), shown=20) or "none", name)
-        return Cookies(f"cookie {name} in the {self.headers.subject}", cookies[name], asked_for=False)
+        return Cookies(f"cookie {name} in the {self.headers.subject}", cookies_named(name, lines), asked_for=False)
 
 
 class Http:
@@ -120,7 +133,7 @@ class Http:
         method: str,
         url: str,
         *,
-        status: int | Literal["2xx", "3xx", "4xx", "5xx"] | None = "2xx",
+        status: int | str | None = "2xx",
         json: Any = None,
         body: str | bytes | None = None,
         headers: Mapping[str, str] | None = None,
@@ -131,7 +144,7 @@ class Http:
         Args:
             method: Such as "PUT".
             url: The whole address, from http:// or https://.
-            status: The status to require, or its class. None allows any, and asserts nothing.
+            status: The status to require, or its class, such as "4xx". None allows any, and asserts nothing.
             json: Data to send as JSON.
             body: Text or bytes to send as they are.
             headers: Headers to send.
@@ -151,6 +164,9 @@ class Http:
         subject = brief(f"{method} {url.partition('?')[0]}")  # a query string often holds a token
         if not url.startswith(("http://", "https://")):
             raise UsageError(f"{subject}: the address must start with http:// or https://.")
+        wanted = f"{status:d}" if isinstance(status, int) else str(status).lower()
+        if status is not None and not re.fullmatch(r"[1-9](\d\d|xx)", wanted):
+            raise UsageError(f'{subject}: give status= as one code or one class, such as 200 or "2xx", not {status!r}.')
         keep_secrets_of_plan(headers)
         if json is not None:
             if body is not None:
@@ -168,14 +184,22 @@ class Http:
         except urllib3.exceptions.HTTPError as error:
             raise WardenError(f"{subject}: {error}") from None
         text = _text(answer, content, subject)
-        if status not in (None, answer.status, f"{answer.status // 100}xx"):
-            raise assertions.failed(f"status of {subject}", str(answer.status), str(status), body=brief(text.strip()))
+        if status is not None and wanted not in (str(answer.status), f"{answer.status // 100}xx"):
+            raise assertions.failed(f"status of {subject}", str(answer.status), wanted, body=brief(text.strip()))
         response = Response(
             Value(f"status of {subject}", answer.status, asked_for=False),
-            Value(f"body of {subject}", text, asked_for=False),
+            _body(f"body of {subject}", method, content, text),
             Headers(f"headers of {subject}", list(answer.headers.items())),
         )
-        return response if status is None else response._held(f"status of {subject}", str(answer.status), str(status))
+        return response if status is None else response._held(f"status of {subject}", str(answer.status), wanted)
+
+
+def _body(subject: str, method: str, content: bytes, text: str) -> Value:
+    if method.upper() == "HEAD":
+        return _UnsearchableBody(subject, text, "the answer to HEAD has none")
+    if content.startswith(_ARCHIVES):
+        return _UnsearchableBody(subject, text, "it is an archive")
+    return Value(subject, text, asked_for=False)
 
 
 def _text(answer: urllib3.BaseHTTPResponse, content: bytes, subject: str) -> str:

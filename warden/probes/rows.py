@@ -13,7 +13,8 @@ from warden.outcomes import Underpowered, UsageError
 from warden.postgres.catalog.names import INDEX, find
 from warden.postgres.connections import QueryRow
 from warden.postgres.query_plan import scans_of
-from warden.probes.equality import comparable, refuse_lookalikes, refuse_unlike_times
+from warden.probes.equality import comparable, refuse_unlike_times
+from warden.probes.forbidden_rows import offending_rows
 from warden.probes.row_checks import RowChecks
 from warden.probes.row_display import SHOWN_ROWS, RowDisplay, RowsAsJson, ShownColumns
 from warden.probes.value import Value
@@ -174,6 +175,8 @@ class Rows(RowChecks):
     def lacks(self, unwanted: Iterable[Any], *, allow_empty: bool = False, show: ShownColumns = ()) -> Self:
         """Assert that none of these rows is among the query's.
 
+        Each value is read as its column's type, so "5" is numeric 5.00, and a `citext` column has no case.
+
         Args:
             unwanted: The rows, as in `equals`, or another query.
             allow_empty: Hold when the query gives no rows, or no row is given.
@@ -191,20 +194,11 @@ class Rows(RowChecks):
             >>> assert db.query("select generate_series(1, 9)").lacks([10])
         """
         given, found = _given_rows(unwanted), self.fetch()
-        padded = self._padded_columns(found, given)
-        keys = {comparable(_unpadded(row, padded)) for row in given}
         want = f"none of the {pluralize(len(given), 'row')} given"
-        if offenders := [row for row in found if comparable(_unpadded(row, padded)) in keys]:
+        if offenders := offending_rows(self, self._subject, found, given):
             self._fail(
                 f"{len(offenders):,} of {pluralize(len(found), 'row')} offend", want, offenders, len(offenders), show
             )
-        if found and any(len(row) != len(found[0]) for row in given):
-            raise UsageError(f"{self._subject} gives {pluralize(len(found[0]), 'column')}. Give rows of that length.")
-        for have, values in zip(zip(*found, strict=True), zip(*given, strict=True), strict=False):
-            spellings = {str(value): value for value in have}
-            sample = next((value for value in have if value is not None), None)
-            for value in values:
-                refuse_lookalikes(self._subject, [sample, spellings.get(str(value))], value)
         return self._examined(len(found) if given else 0, allow_empty, want)
 
     def uses_index(self, name: str, *, discourage_seqscan: bool = False) -> Self:
@@ -235,16 +229,6 @@ class Rows(RowChecks):
         mend = "" if discourage_seqscan else "if the table is small, add discourage_seqscan=True"
         have = truncated_list(list(dict.fromkeys(map(str, scans))), shown=10) or "no table is read"
         return self._require(holds, f"plan of {self._subject}", have, f"a scan of {name}", mend=mend)
-
-    def _padded_columns(self, found: list[QueryRow], given: list[QueryRow]) -> set[int]:
-        """Return the places of the `char(n)` columns, in which Postgres ignores trailing spaces."""
-        if not found or not any(isinstance(cell, str) and cell.endswith(" ") for row in found + given for cell in row):
-            return set()
-        names = [f"c{place}" for place in range(len(found[0]))]
-        # coalesce turns a domain into its base type.
-        tests = ", ".join(f"pg_typeof(coalesce({name}, null)) = 'bpchar'::regtype" for name in names)
-        answers = self.within(f"select {tests} from {{query}} as q({', '.join(names)}) limit 1").fetch()
-        return {place for row in answers for place, is_padded in enumerate(row) if is_padded}
 
     def _differ(self, balance: "_Balance", want: str, show: ShownColumns) -> NoReturn:
         display = RowDisplay.of(self, show)
@@ -298,12 +282,6 @@ class _Balance:
         key = comparable(row)
         self._originals.setdefault(key, row)
         return key
-
-
-def _unpadded(row: QueryRow, places: set[int]) -> QueryRow:
-    if not places:
-        return row
-    return tuple(cell.rstrip(" ") if at in places and isinstance(cell, str) else cell for at, cell in enumerate(row))
 
 
 def _given_rows(rows: Iterable[Any]) -> list[QueryRow]:

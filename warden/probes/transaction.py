@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from warden.core import assertions, disclosure
 from warden.outcomes import UsageError
 from warden.postgres.connections import Params, QueryRow, Session
 from warden.postgres.errors import DatabaseError
+from warden.postgres.query import Query
 from warden.postgres.transaction import Attempt, OpenTransaction
 from warden.probes.catalog.lookup import CatalogLookup
 from warden.probes.probe import brief
@@ -31,7 +32,8 @@ class DatabaseProbes(CatalogLookup, ABC):
     def query(self, sql: str, params: Params = None) -> Rows:
         """Return the rows of one read-only statement, to assert on or to score.
 
-        A query that a row-level security policy would filter is an error, except in a transaction with a `role`.
+        A query that a row-level security policy would filter is an error, except in a transaction with a `role`. So is
+        one from which a system view hides rows, and one with a parameter that no row could match.
 
         Args:
             sql: One read-only statement.
@@ -199,6 +201,9 @@ class DatabaseProbes(CatalogLookup, ABC):
         error = attempt.error
         if rows is not None and not error and attempt.rows is None:
             raise UsageError(f"Postgres gives no count of rows for {_subject(sql)}.", remedy="Leave out rows=.")
+        if rows == 0 and not error:
+            with suppress(DatabaseError):  # planning it is enough to find a parameter that no row could match
+                Query(self._session, f"explain {sql}", params).fetch()
         have = _named(error, with_message=True) if error else _accepted(attempt.rows)
         assertions.require(error is None and rows in (None, attempt.rows), _subject(sql), have, _accepted(rows))
         return True

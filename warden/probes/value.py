@@ -1,9 +1,7 @@
 """A value that a probe found, with the assertions that a plan can make on it."""
 
 import json
-import re
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, NoReturn, Self
 
@@ -11,20 +9,10 @@ from warden.core import assertions
 from warden.core.differences import difference
 from warden.core.fingerprints import of_value
 from warden.outcomes import UsageError, WardenError
-from warden.probes.equality import (
-    comparable,
-    compiled,
-    exact,
-    is_inside,
-    line_of_forbidden,
-    literal,
-    refuse_lookalikes,
-    refuse_unlike_times,
-    searched_text,
-)
+from warden.probes.equality import comparable, compiled, exact, refuse_unlike_times, searched_text
+from warden.probes.forbidden_items import COLLECTIONS, refuse_lookalikes
+from warden.probes.forbidden_text import ForbiddenText
 from warden.probes.probe import Probe, outlined, shown, stated
-
-_COLLECTIONS = (list, tuple, set, Mapping)
 
 
 class Value(Probe):
@@ -32,6 +20,8 @@ class Value(Probe):
 
     Each assertion raises `Failed` if it does not hold, and returns the value so that assertions chain.
     """
+
+    _ignores_case = False  # when it looks for what is forbidden
 
     def __init__(self, subject: str, found: Any, *, asked_for: bool = True) -> None:
         """A value that a check `asked_for` must be used, or the check is in error."""
@@ -142,7 +132,7 @@ class Value(Probe):
         if isinstance(self.found, str):
             holds = searched_text(part) in self.found.replace("\r\n", "\n")
         else:
-            holds = isinstance(self.found, _COLLECTIONS) and self._has_item(part)
+            holds = isinstance(self.found, COLLECTIONS) and self._has_item(part)
         return self._check(holds, "something that contains {}", part)
 
     def lacks(self, part: Any) -> Self:
@@ -156,20 +146,16 @@ class Value(Probe):
 
         Raises:
             Failed: It is there, or the value is NULL.
-            WardenError: `part` is there in another form: deeper inside, escaped in JSON, or as another type.
+            UsageError: It is there if read another way: deeper inside, as another type, as a part of an item, as
+                several items, or as a regular expression. Or nothing there could be equal to it.
 
         Example:
             >>> assert command.run("echo done").stdout.lacks("error")
         """
         want = "something that lacks {}"
         if isinstance(self.found, str):
-            return self._lacks_pattern(literal(part), want, part)
-        absent = isinstance(self.found, _COLLECTIONS) and not self._has_item(part)
-        if absent and isinstance(part, str) and is_inside(part, self.found):
-            raise WardenError(
-                f"{self.subject} has {stated(part)} inside it, though not as an item or key. Say which you mean: "
-                "compare its text (::text, or .jq('tojson')), or test the items with .jq('index(...)' or 'has(...)')."
-            )
+            return self._lacks_text(part, want, is_pattern=False)
+        absent = isinstance(self.found, COLLECTIONS) and not self._has_item(part)
         if absent:
             refuse_lookalikes(self.subject, self.found, part)
         return self._check(absent, want, part)
@@ -204,6 +190,7 @@ class Value(Probe):
 
         Raises:
             Failed: It is found, or the value is not a text.
+            UsageError: It is found if read as plain text, or with the backslashes that a string with no `r` lost.
 
         Example:
             >>> assert command.run("echo 12 passed").stdout.lacks_match("[0-9]+ failed")
@@ -211,7 +198,7 @@ class Value(Probe):
         want = "a text with no match for {}"
         if not isinstance(self.found, str):
             return self._check(False, want, pattern)
-        return self._lacks_pattern(compiled(pattern), want, pattern)
+        return self._lacks_text(pattern, want, is_pattern=True)
 
     def jq(self, expression: str) -> "Value":
         """Apply a jq expression. Text is read as JSON first.
@@ -262,13 +249,12 @@ class Value(Probe):
     def _has_item(self, item: Any) -> bool:
         return comparable(item) in map(comparable, self.found)
 
-    def _lacks_pattern(self, pattern: re.Pattern[str], want: str, given: str) -> Self:
-        line = line_of_forbidden(pattern, self.found, self.subject)
-        if line is not None:  # what a plan forbids is often a secret, so only one that it spells out is shown
+    def _lacks_text(self, given: str, want: str, *, is_pattern: bool) -> Self:
+        forbidden = ForbiddenText(given, is_pattern=is_pattern, ignore_case=self._ignores_case)
+        if line := forbidden.place_in(self.found, self.subject):
+            # What a plan forbids is often a secret, so only one that it spells out is shown.
             have = self._shown() if stated(given) == shown(given) else outlined(self.found)
-            raise assertions.failed(self.subject, have, want.format(stated(given)), found=f"on line {line:,}")
-        if "\\" in self.found and any(map(pattern.search, _escaped_json_texts(self.found))):
-            raise assertions.failed(self.subject, "JSON that has it, escaped", want.format(stated(given)))
+            raise assertions.failed(self.subject, have, want.format(stated(given)), found=f"on line {line}")
         return self._check(True, want, given)
 
     def _in_order(self, test: Callable[[Any], bool], want: str, *limits: Any) -> Self:
@@ -288,18 +274,6 @@ class Value(Probe):
 
     def _fail(self, want: str, **more: str) -> NoReturn:
         raise assertions.failed(self.subject, self._shown(), want, None, of_value(self.found) or None, **more) from None
-
-
-def _escaped_json_texts(text: str) -> list[str]:
-    """Each text of a JSON document or of JSON Lines, decoded. Servers escape "/", "<" and accented letters."""
-    if not text.lstrip().startswith(("{", "[", '"')):
-        return []
-    decoded = []
-    for quoted in re.findall(r'"(?:[^"\\]++|\\.)*+"', text):
-        if "\\" in quoted:
-            with suppress(ValueError):
-                decoded.append(json.loads(quoted))
-    return decoded
 
 
 def _as_json(value: object) -> object:

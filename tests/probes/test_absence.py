@@ -1,0 +1,205 @@
+"""A negative probe never passes just because what it looks for could not have matched."""
+
+import json
+import re
+from contextlib import closing
+from enum import Enum
+from uuid import UUID, uuid4
+
+import pytest
+
+from warden.outcomes import Failed, UsageError, WardenError
+from warden.postgres.connections import Connections
+from warden.probes.code import Code
+from warden.probes.database import Database
+from warden.probes.value import Value
+
+UID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
+ITEMS = [{"id": 42, "owner": "south", "uid": UID}]
+NOTEBOOK = json.dumps({"cells": [{"source": ['key = "abc"\n', "import pdb"]}]}, indent=1)
+SCHEMA = f"""
+    create extension citext;
+    create collation loose (provider = icu, locale = 'und-u-ks-level1', deterministic = false);
+    create table users as select 1 as id, 'Bo@X.test'::citext as email, '{UID}'::uuid as uid, true as admin,
+        '{{"debug": true, "n": 7}}'::jsonb as prefs, '{{admin,ops}}'::text[] as tags, 5::numeric(8, 2) as price,
+        'abc'::bytea as raw, '1 day'::interval as gap, 'admin' as role, 'José' collate loose as name;
+    alter table users add primary key (id);
+    create table hidden (ssn text);
+    create sequence counter;
+    create view all_columns as select table_name, column_name from information_schema.columns;
+    grant select on hidden to pg_monitor;
+"""
+
+
+class Role(Enum):
+    ADMIN = "admin"
+
+
+class TextRole(str, Enum):  # noqa: UP042
+    ADMIN = "admin"
+
+
+@pytest.mark.parametrize(
+    ("text", "probe", "given", "outcome"),
+    [
+        ('print("x")  # TODO', "lacks_match", "\bprint\b", UsageError),
+        ('print("x")  # TODO', "lacks", "TODO|FIXME", UsageError),
+        ('print("x")  # TODO', "lacks", r"print\(", UsageError),
+        ('print("x")  # TODO', "lacks", "^print", UsageError),
+        ('print("x")  # TODO', "lacks_match", 'print("x")', UsageError),
+        (NOTEBOOK, "lacks", 'key = "', Failed),
+        (NOTEBOOK, "lacks_match", "^import pdb", Failed),
+        (r'{"url": "https:\/\/staging"}', "lacks", "https://staging", Failed),
+        ('event: a\ndata: {"t": "Jos\\u00e9"}', "lacks", "José", Failed),
+        ('a 5" nail\nINFO {"t": "Jos\\u00e9"}', "lacks", "José", Failed),
+        ('{"admin": true}', "lacks", '"admin":true', Failed),
+        ("<p>O&#39;Brien</p>", "lacks", "O'Brien", Failed),
+        ("GET /?to=ann%40x.test", "lacks", "ann@x.test", Failed),
+        ("a breakpoint here", "lacks", "breakpoint()", None),
+        ("a: int", "lacks", "int | None", None),
+        ("DEBUG", "lacks", "[DEBUG]", None),
+        ("TODO", "lacks_match", re.escape("TODO|FIXME"), None),
+        ("two words", "lacks_match", "\x08", None),
+        ('lacks_match("colou?r")', "lacks_match", "colou?r", None),
+        (r'{"a": "\t"}', "lacks", "\t", None),
+        (r'{"a": "Jos\u00e9"}', "lacks_match", r"[^\x00-\x7f]", None),
+        (r'<p>&lt;script&gt;</p> {"a": "\u003cscript>"}', "lacks", "<script>", None),
+        ("<a title='&#39; onload=x'>", "lacks", "' onload", None),
+    ],
+)
+def test_a_text_is_absent_only_under_every_reading(tmp_path, text, probe, given, outcome):
+    (tmp_path / "file").write_text(text)
+    for subject in (Value("it", text), Code(tmp_path).file("file")):
+        if outcome is None:
+            assert getattr(subject, probe)(given)
+        else:
+            with pytest.raises(outcome):
+                getattr(subject, probe)(given)
+
+
+@pytest.mark.parametrize(
+    ("found", "given"),
+    [
+        *((ITEMS, each) for each in (42, "42", 42.0, {"id": 42}, {"id": "42"}, UUID(UID), UID.upper(), [7, 42])),
+        *((["admin", "x"], each) for each in (["admin", "root"], {"admin"}, Role.ADMIN, re.compile("a"), b"admin")),
+        ({"debug": True, "n": 1}, {"debug": True}),
+        ({"debug": True}, {"debug": True, "trace": True}),
+        ([True], "true"),
+        ([5], "5.00"),
+    ],
+)
+def test_an_item_in_another_form_is_not_absent(found, given):
+    with pytest.raises(UsageError):
+        Value("it", found).lacks(given)
+
+
+def test_an_item_that_is_absent_in_every_form_passes():
+    assert Value("it", ITEMS).lacks(7).lacks("north").lacks({"id": 7}).lacks(UUID(int=1)).lacks([7, 8]).lacks(None)
+    assert Value("it", [[1, 2]]).lacks([2, 1]).lacks([])
+    assert Value("it", {"debug": False}).lacks({"debug": True}).lacks("trace")
+    assert Value("it", ["007", "Admin"]).lacks("07.0").lacks(TextRole.ADMIN)
+
+
+@pytest.fixture(scope="module")
+def db(module_db):
+    module_db.execute(SCHEMA)
+    return module_db
+
+
+def test_a_row_is_read_in_its_columns_types(db):
+    there = {
+        "email": "bo@x.test",
+        "uid": UID.upper(),
+        "admin": 1,
+        "not not admin": "true",
+        "price": "5",
+        "raw": "abc",
+        "gap": "24 hours",
+        "name": "JOSE",
+        "role": TextRole.ADMIN,
+        "prefs": {"debug": True},
+        "id::text": 1,
+        "(id, role)": ((1, "admin"),),
+        "'NaN'::float8": float("nan"),
+    }
+    for column, given in there.items():
+        with pytest.raises(Failed, match="1 of 1 row"):
+            db.query(f"select {column} from users").lacks([given])
+    never = [
+        ("role", {"role": "admin"}),
+        ("role", Role.ADMIN),
+        ("role, id", (1, "admin")),
+        ("tags", "admin"),
+        ("prefs", "debug"),
+        ("id", True),
+    ]
+    for columns, given in never:
+        with pytest.raises(UsageError):
+            db.query(f"select {columns} from users").lacks([given])
+    absent = [(str(UUID(int=1)), "admin", ["admin", "ops"]), (UID, "Admin", ["admin", "ops"]), (UID, "admin", ["ops"])]
+    assert db.query("select uid, role, tags from users").lacks([*absent, (None, None, None)])
+    assert db.query("show row_security").lacks(["maybe"])
+
+
+def test_a_parameter_that_no_row_could_match_is_refused(db):
+    for value in (("admin", "root"), ["admin", "root"], "admin,root", Role.ADMIN, None):
+        for probe in (
+            lambda value: db.query("select from users where role in (%s)", [value]).is_empty(),
+            lambda value: db.rows("select from users where %(n)s = %(n)s and role in (%(v)s)", {"v": value, "n": 1}),
+            lambda value: db.table("users").rows.every_row("role not in (%s)", [value]),
+            lambda value: db.accepts("delete from users where role in (%s)", [value], rows=0),
+        ):
+            with pytest.raises(UsageError):
+                probe(value)
+    for condition, value in [
+        ("role = any(%(v)s)", ["admin", "root"]),
+        ("tags = %(v)s", ["admin", "ops"]),
+        ("role in (%(v)s)", TextRole.ADMIN),
+        ("%(v)s::text is null or role = %(v)s", None),
+    ]:
+        assert db.query(f"select id from users where {condition}", {"v": value}).equals([1]).count.equals(1)
+    assert db.accepts("update users set role = %s where id = 2", [None], rows=0)
+
+
+@pytest.fixture(scope="module")
+def reader(db):
+    """`db` as a role that may only read `users` and `all_columns`."""
+    role = f"reader_{uuid4().hex[:8]}"
+    db.execute(f"create role {role} login; grant select on users, all_columns to {role}")
+    url = f"{db.url}{'&' if '?' in db.url else '?'}user={role}"
+    with closing(Connections(url)) as connections:
+        yield Database(connections, lambda: url, None)
+    db.execute(f"drop owned by {role}; drop role {role}")
+
+
+@pytest.mark.parametrize(
+    "offenders",
+    [
+        "information_schema.columns where column_name = 'ssn'",
+        "INFORMATION_SCHEMA.role_table_grants where grantee = 'pg_monitor' and table_name like 'hid%'",
+        "information_schema.table_constraints where table_name = 'users'",
+        "all_columns where column_name = 'ssn'",
+        "pg_stats where attname = 'ssn'",
+        "pg_stat_activity where state = 'idle'",
+        "pg_sequences where last_value > 0",
+    ],
+)
+def test_a_view_that_hides_rows_from_the_role_gives_no_verdict(reader, offenders):
+    with pytest.raises(WardenError, match="hides from this role"):
+        reader.query(f"select from {offenders}").is_empty()
+    with reader.transaction() as tx, pytest.raises(WardenError, match="hides from this role"):
+        tx.value(f"select count(*) from {offenders}")
+
+
+def test_what_the_role_sees_whole_gives_a_verdict(db, reader):
+    role, columns = reader.value("select current_user"), "select * from information_schema.columns"
+    assert reader.query(f"{columns} where table_name = %s;", ["users"]).count.equals(11)
+    assert reader.query(f"{columns} where column_name = 'gone'").is_empty()
+    assert reader.query("select sequencename from pg_sequences").equals(["counter"])
+    with reader.transaction(role=role) as tx:
+        assert tx.query(f"{columns} where column_name = 'ssn'").is_empty()
+    db.execute(f"grant select on hidden to {role}")
+    assert reader.query(columns).has_no_nulls("column_name")
+    assert reader.query("select column_name from all_columns").contains(["ssn"])
+    assert reader.query("select from pg_stats where attname = 'gone'").is_empty()
+    db.execute(f"revoke select on hidden from {role}")

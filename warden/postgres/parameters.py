@@ -1,0 +1,71 @@
+"""Refuses a query's parameters if they are bound in a way that no row could match."""
+
+import re
+from collections.abc import Iterator, Mapping
+from enum import Enum
+from typing import Any
+
+from warden.outcomes import UsageError
+from warden.postgres.connections import Connection, Params
+
+_PLACEHOLDER = re.compile(r"%(?:%|(?:\((?P<name>[^)]+)\))?[sbt])")
+_CONTEXT = 40  # how many characters before a placeholder are read
+_CONDITION = re.compile(r"(?i)\b(where|on|having)\b")
+_COMPARISON = re.compile(r"(?i)([=<>~]|\bi?like|\bin\s*\()\s*\Z")
+_ALLOWS_NULL = re.compile(r"(?i)%(\([^)]+\))?[sbt][\w\s:\[\])]*?\bis\s+(not\s+)?null\b|\bcoalesce\s*\(")
+_OPENS_A_LIST = re.compile(r"(?i)\bin\s*\(\s*\Z")
+_ANY_IS_TEXT = "select bool_or(typcategory = 'S') from pg_catalog.pg_type where oid = any(%s::oid[])"
+_USE_ANY = "For several values, write `= any(%s)` or `<> all(%s)`, and give a list."
+
+
+def refuse_unmatchable(connection: Connection, sql: str, params: Params) -> None:
+    """Raise `UsageError` for a parameter that no row could match. `sql` must be the last statement that was sent."""
+    if not params:
+        return
+    placeholders = [each for each in _PLACEHOLDER.finditer(sql) if each[0] != "%%"]
+    if isinstance(params, Mapping):
+        uses = [params[each["name"]] for each in placeholders]
+        bound = [params[name] for name in dict.fromkeys(each["name"] for each in placeholders)]
+    else:
+        uses = bound = list(params)
+    for placeholder, value in zip(placeholders, uses, strict=True):
+        _refuse_use(sql, placeholder, value)
+    if places := [place for place, value in enumerate(bound) if isinstance(value, list | tuple)]:
+        described = connection.pgconn.describe_prepared(b"")  # the types that Postgres took the parameters for
+        types = [described.param_type(place) for place in places if place < described.nparams]
+        if connection.execute(_ANY_IS_TEXT, [types]).fetchall() == [(True,)]:
+            raise UsageError(
+                "A list or a tuple is bound where the SQL takes one text, so it matches nothing.", remedy=_USE_ANY
+            )
+
+
+def _refuse_use(sql: str, placeholder: re.Match[str], value: Any) -> None:
+    before = sql[max(placeholder.start() - _CONTEXT, 0) : placeholder.start()]
+    if member := next(_ambiguous_members(value), None):
+        raise UsageError(
+            f"{member} would be sent as its name, and the column may hold its value.",
+            remedy=f"Give {member}.value or {member}.name.",
+        )
+    if value is None and _COMPARISON.search(before):
+        if _CONDITION.search(sql, 0, placeholder.start()) and not _ALLOWS_NULL.search(sql):
+            raise UsageError(
+                "A parameter is None, and a comparison with NULL matches nothing.",
+                remedy="Give a value, or write `is not distinct from %s`.",
+            )
+    elif (
+        isinstance(value, str)
+        and "," in value
+        and _OPENS_A_LIST.search(before)
+        and sql.startswith(")", placeholder.end())
+    ):
+        raise UsageError("`in (%s)` takes the whole text as one value, commas included.", remedy=_USE_ANY)
+
+
+def _ambiguous_members(value: Any) -> Iterator[str]:
+    """Yield the members of plain enums whose name and value are different texts. A list's items share one type."""
+    if isinstance(value, list | tuple):
+        for item in value[:1]:
+            yield from _ambiguous_members(item)
+    elif isinstance(value, Enum) and not isinstance(value, str):
+        is_ambiguous = isinstance(value.value, str) and value.value != value.name
+        yield from [f"{type(value).__name__}.{value.name}"] if is_ambiguous else []
