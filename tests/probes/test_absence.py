@@ -47,6 +47,8 @@ class TextRole(str, Enum):  # noqa: UP042
         ('print("x")  # TODO', "lacks", r"print\(", UsageError),
         ('print("x")  # TODO', "lacks", "^print", UsageError),
         ('print("x")  # TODO', "lacks_match", 'print("x")', UsageError),
+        ("anything", "matches", "TODO|", UsageError),
+        ("a\n\nb", "matches", r"^\s*$", None),
         (NOTEBOOK, "lacks", 'key = "', Failed),
         (NOTEBOOK, "lacks_match", "^import pdb", Failed),
         (r'{"url": "https:\/\/staging"}', "lacks", "https://staging", Failed),
@@ -195,6 +197,7 @@ def test_what_the_role_sees_whole_gives_a_verdict(db, reader):
     role, columns = reader.value("select current_user"), "select * from information_schema.columns"
     assert reader.query(f"{columns} where table_name = %s;", ["users"]).count.equals(11)
     assert reader.query(f"{columns} where column_name = 'gone'").is_empty()
+    assert reader.query("select from information_schema.foreign_tables").is_empty()
     assert reader.query("select sequencename from pg_sequences").equals(["counter"])
     with reader.transaction(role=role) as tx:
         assert tx.query(f"{columns} where column_name = 'ssn'").is_empty()

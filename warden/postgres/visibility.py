@@ -72,7 +72,7 @@ class _SystemView:
     def unfiltered(self) -> str:
         """Return its query as the owner of every object would see it, but for Postgres's own objects."""
         whole = _IS_OWNER.sub("true", self.definition.rstrip("; ")).replace("pg_authid", "pg_roles")
-        if self.schema_column is None:
+        if self.schema_column is None or self.name.startswith("_"):  # only other views may read those
             return whole
         is_system = f"coalesce({self.schema_column} ~ {_SYSTEM_SCHEMA}, false)"
         # The comment keeps the real view's name from being replaced.
@@ -115,6 +115,7 @@ def _is_same_unfiltered(connection: Connection, views: list[_SystemView], sql: s
     names = "|".join(view.name for view in views)
     qualifier = re.compile(rf'(?i)"?\binformation_schema"?\s*\.\s*(?="?({names})\b)')
     unfiltered = qualifier.sub("", f"with {copies.replace('%', '%%')} {sql}")
+    connection.execute("set local jit = off")  # compiling these views can take seconds
     try:
         return run_one(connection, sql, params).fetchall() == run_one(connection, unfiltered, params).fetchall()
     except psycopg.ProgrammingError:  # such as a catalog behind the view that the role can't read

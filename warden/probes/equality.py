@@ -58,9 +58,13 @@ def searched_text(text: object) -> str:
 def compiled(pattern: str) -> re.Pattern[str]:
     """Compile a plan's regular expression, in which ^ and $ match at each line."""
     try:
-        return re.compile(searched_text(pattern), re.MULTILINE)
+        expression = re.compile(searched_text(pattern), re.MULTILINE)
     except re.error as error:
         raise UsageError(f"/{pattern}/ is not a regular expression: {error}.") from None
+    # Unless it looks around or is anchored, a pattern that needs no character is found in every text.
+    if expression.fullmatch("") and expression.match("\0\0", 1) and not re.search(r"\(\?<?[=!]|\$|\\[ZB]", pattern):
+        raise UsageError(f"/{pattern}/ matches every text.", remedy="Look for a stray |, * or ?.")
+    return expression
 
 
 def literal(text: str) -> re.Pattern[str]:

@@ -1,7 +1,7 @@
 """When an item counts as absent: only if nothing resembles it, at any depth and in any type."""
 
+import re
 from collections.abc import Hashable, Iterator, Mapping, Set
-from contextlib import suppress
 from decimal import Decimal
 from enum import Enum
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
@@ -18,19 +18,19 @@ COLLECTIONS = (list, tuple, Set, Mapping)
 # The types whose text is the same in Python, Postgres and JSON.
 WRITTEN_AS_TEXT = (str, Real, Decimal, UUID, PurePath, IPv4Address, IPv6Address, IPv4Network, IPv6Network)
 _TRUTHS = {"true": 1, "t": 1, "false": 0, "f": 0}
-_LONGEST_NUMBER = 50
+_NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d{1,3})?")
+_UUID = re.compile(r"(?i)[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}")
 
 
 def refuse_lookalikes(subject: str, found: Any, given: Any) -> None:
     """Raise `UsageError` if `given`, which is no item or key of `found`, is there in another form or never could be."""
-    parts = list(_parts(found))
-    for item in found:
+    for item in {type(item): item for item in found}.values():
         refuse_unlike_times(f"An item of {subject}", item, given)
-    types = {type(part) for part in parts}
-    for part in _parts(given):
-        if not (part is None or type(part) in types or isinstance(part, COLLECTIONS + WRITTEN_AS_TEXT)) and found:
+    contents = _Contents(found)
+    for part in _parts(given) if found else ():
+        if not (part is None or type(part) in contents.types or isinstance(part, COLLECTIONS + WRITTEN_AS_TEXT)):
             raise never_equal(subject, part)
-    if _is_among(given, parts):
+    if contents.has(given):
         raise UsageError(
             f"{subject} has {stated(given)} inside it, though not as an item or key of the same type and shape.",
             remedy="Give one whole item, in the same type. For one field of each, write .jq('map(.id)').lacks(...). "
@@ -59,19 +59,43 @@ def resembles(found: Any, given: Any) -> bool:
     return _untyped(found) == _untyped(given)
 
 
-def _is_among(given: Any, parts: list[Any]) -> bool:
-    """Whether `given` resembles one of the `parts` of a value, the first of which is that value itself."""
-    if any(resembles(part, given) for part in (parts if given else parts[1:])) and given is not None:
-        return True
-    if isinstance(given, str | UUID) and given:
-        return any(str(given) in str(part) for part in parts if not isinstance(part, COLLECTIONS) and part is not None)
-    if isinstance(given, Mapping):  # an object's items are its keys, so this can only mean "none of these pairs"
-        return isinstance(parts[0], Mapping) and any(resembles(parts[0], {key: given[key]}) for key in given)
-    if isinstance(given, COLLECTIONS):  # unless it has the shape of an item, it means "none of these"
-        has_shape = any(isinstance(part, list | tuple) and len(part) == len(given) for part in parts[1:])
-        is_item = has_shape and not isinstance(given, Set) and not isinstance(parts[0], Mapping)
-        return not is_item and any(_is_among(each, parts) for each in given)
-    return False
+class _Contents:
+    """Everything inside a list or an object, at any depth, arranged so that it is quick to search."""
+
+    def __init__(self, whole: Any) -> None:
+        self._whole = whole
+        self._nested: list[Any] = []
+        texts, others = set(), []
+        for part in list(_parts(whole))[1:]:
+            if isinstance(part, str):
+                texts.add(part)
+            elif isinstance(part, COLLECTIONS):
+                self._nested.append(part)
+            elif part is not None:
+                others.append(part)
+        self.types = set(map(type, others))
+        self._text = "\0".join([*texts, *map(str, others)])
+        self._keys_of_texts = set(map(_untyped, texts))
+        self._keys_of_others = set(map(_untyped, others))
+
+    def has(self, given: Any) -> bool:
+        """Whether anything inside resembles `given`, or one of the several things that it may stand for."""
+        if not isinstance(given, COLLECTIONS):
+            return self._has_scalar(given)
+        is_object = isinstance(self._whole, Mapping)
+        if any(resembles(part, given) for part in self._nested):
+            return True
+        if isinstance(given, Mapping):  # an object's items are its keys, so this can only mean "none of these pairs"
+            return is_object and any(resembles(self._whole, {key: given[key]}) for key in given)
+        has_shape = any(isinstance(part, list | tuple) and len(part) == len(given) for part in self._nested)
+        is_one_item = has_shape and not is_object and not isinstance(given, Set)
+        return not is_one_item and any(map(self.has, given))
+
+    def _has_scalar(self, given: Any) -> bool:
+        key = _untyped(given)
+        if key in self._keys_of_others or (isinstance(given, str | UUID) and given and str(given) in self._text):
+            return True
+        return key in self._keys_of_texts and (isinstance(key, UUID) or not isinstance(given, str))
 
 
 def _parts(value: Any) -> Iterator[Any]:
@@ -79,7 +103,7 @@ def _parts(value: Any) -> Iterator[Any]:
     waiting = [value]
     while waiting:
         yield (part := waiting.pop())
-        if isinstance(part, COLLECTIONS):
+        if not isinstance(part, str | int) and isinstance(part, COLLECTIONS):
             waiting += [*part, *part.values()] if isinstance(part, Mapping) else part
 
 
@@ -88,10 +112,8 @@ def _untyped(value: Any) -> Hashable:
     if value is None or isinstance(value, int):
         return value
     text = str(value.value if isinstance(value, Enum) else value)
-    if len(text) <= _LONGEST_NUMBER:
-        with suppress(ValueError):
-            return UUID(text)
-        with suppress(ArithmeticError):
-            number = Decimal(text)
-            return "NaN" if number.is_nan() else number
+    if _UUID.fullmatch(text):
+        return UUID(text)
+    if _NUMBER.fullmatch(text):
+        return Decimal(text)
     return _TRUTHS.get(text.lower(), text)
