@@ -16,7 +16,7 @@ _SINGLE_QUOTED = re.compile(r"\$'(?:\\.|[^'\\])*'|'[^']*'", re.S)
 _PLAIN = re.compile(r"\\.|\$\$|[\w./-]+|.", re.S)
 _ENDS_WORD = " \t\n;&|()<>"
 
-Role = Literal["condition", "branch", "loop", "function"]
+PartKind = Literal["condition", "branch", "loop", "function"]
 
 
 class UnreadableScript(Exception):
@@ -24,7 +24,7 @@ class UnreadableScript(Exception):
 
 
 @dataclass
-class Command:
+class ShellCommand:
     """A simple command, which has words, or a compound one, which has parts.
 
     Attributes:
@@ -37,8 +37,8 @@ class Command:
     start: int
     end: int = 0
     words: list[tuple[int, str]] = field(default_factory=list)
-    parts: list[tuple[Role, "Commands"]] = field(default_factory=list)
-    substitutions: list["Commands"] = field(default_factory=list)
+    parts: list[tuple[PartKind, "Pipelines"]] = field(default_factory=list)
+    substitutions: list["Pipelines"] = field(default_factory=list)
     inputs: list[str] = field(default_factory=list)
 
     @property
@@ -50,19 +50,19 @@ class Command:
 class Pipeline:
     """Commands that are joined by `|`, with the `&&`, `||`, `&` or `;` that follows them."""
 
-    stages: list[Command]
+    stages: list[ShellCommand]
     is_negated: bool
     followed_by: str = ";"
 
 
-Commands = list[Pipeline]
+Pipelines = list[Pipeline]
 
 
 @dataclass
 class Syntax:
     """A script's commands, and the names of the functions that it defines."""
 
-    commands: Commands
+    commands: Pipelines
     functions: set[str]
 
 
@@ -89,9 +89,9 @@ class _Parser:
         self._text = text
         self._here_documents: list[re.Pattern[str]] = []  # the ends of those that start at the next line
 
-    def commands(self) -> Commands:
+    def commands(self) -> Pipelines:
         """Read up to whatever closes the list."""
-        found: Commands = []
+        found: Pipelines = []
         while self._skip_lines() and not (self._at(")") or self._sees(_CASE_END) or self._keyword() in _CLOSERS):
             found.append(self._pipeline())
             if not self._sees(_CASE_END):
@@ -109,9 +109,9 @@ class _Parser:
             stages.append(self._command())
         return Pipeline(stages, is_negated)
 
-    def _command(self) -> Command:
+    def _command(self) -> ShellCommand:
         word = self._keyword()
-        command = Command(self.place)
+        command = ShellCommand(self.place)
         if defined := self._sees(_FUNCTION):
             self.functions.add(defined[1] or defined[2])
             self.place = defined.end()
@@ -130,7 +130,7 @@ class _Parser:
             raise UnreadableScript
         return command
 
-    def _parts(self, opener: str, command: Command) -> Iterator[tuple[Role, Commands]]:
+    def _parts(self, opener: str, command: ShellCommand) -> Iterator[tuple[PartKind, Pipelines]]:
         if opener not in ("(", "{", "if", "while", "until", "for", "select", "case"):
             return
         self._take(opener)
@@ -154,7 +154,7 @@ class _Parser:
             yield "condition", self._until("do")
             yield "loop", self._until("done")
 
-    def _cases(self, command: Command) -> Iterator[tuple[Role, Commands]]:
+    def _cases(self, command: ShellCommand) -> Iterator[tuple[PartKind, Pipelines]]:
         self._word(command)
         self._skip_lines()
         self._expect("in")
@@ -168,7 +168,7 @@ class _Parser:
             self._take(";;&", ";;", ";&")
         self._expect("esac")
 
-    def _test(self, command: Command) -> None:
+    def _test(self, command: ShellCommand) -> None:
         command.words = [(self.place, self._take("[["))]
         while self._skip_lines() and self._keyword() != "]]":
             if not self._word(command):
@@ -177,11 +177,11 @@ class _Parser:
                     self.place += 1
         self._expect("]]")
 
-    def _arithmetic(self, command: Command) -> bool:
+    def _arithmetic(self, command: ShellCommand) -> bool:
         """Read `((...))`, if that is what comes next, and not two subshells."""
         if not self._at("(("):
             return False
-        start, inner = self.place, Command(self.place)
+        start, inner = self.place, ShellCommand(self.place)
         self.place += 2
         self._enclosed(")", inner)
         is_arithmetic = self._text.startswith(")", self.place)
@@ -189,12 +189,12 @@ class _Parser:
         command.substitutions += inner.substitutions if is_arithmetic else []
         return is_arithmetic
 
-    def _argument(self, command: Command) -> bool:
+    def _argument(self, command: ShellCommand) -> bool:
         if (word := self._word(command)) and (command.words or not _ASSIGNMENT.match(word)):
             command.words.append((self.place - len(word), word))
         return bool(word)
 
-    def _redirection(self, command: Command) -> bool:
+    def _redirection(self, command: ShellCommand) -> bool:
         if not (operator := self._sees(_REDIRECTION)):
             return False
         self.place = operator.end()
@@ -206,7 +206,7 @@ class _Parser:
             command.inputs.append(target)
         return True
 
-    def _word(self, command: Command) -> str:
+    def _word(self, command: ShellCommand) -> str:
         self._skip_blanks()
         start, text = self.place, self._text
         while self.place < len(text):
@@ -224,7 +224,7 @@ class _Parser:
                 self._piece(command)
         return text[start : self.place]
 
-    def _piece(self, command: Command, *, is_quoted: bool = False) -> None:
+    def _piece(self, command: ShellCommand, *, is_quoted: bool = False) -> None:
         """Read one character of a word, or one quotation or expansion."""
         text, start = self._text, self.place
         if not is_quoted and (quoted := _SINGLE_QUOTED.match(text, start)):
@@ -242,7 +242,7 @@ class _Parser:
         elif plain := _PLAIN.match(text, start):
             self.place = plain.end()
 
-    def _enclosed(self, closer: str, command: Command) -> None:
+    def _enclosed(self, closer: str, command: ShellCommand) -> None:
         while not self._text.startswith(closer, self.place):
             if self.place >= len(self._text):
                 raise UnreadableScript
@@ -253,7 +253,7 @@ class _Parser:
                 self._piece(command, is_quoted=closer == '"')
         self.place += 1
 
-    def _backquotes(self, command: Command) -> None:
+    def _backquotes(self, command: ShellCommand) -> None:
         if not (found := re.compile(r"`(?:\\.|[^`\\])*`", re.S).match(self._text, self.place)):
             raise UnreadableScript
         if not re.search(r'\\[\\`$"]', found[0]):  # bash takes these backslashes out before it reads the commands
@@ -262,7 +262,7 @@ class _Parser:
             command.substitutions.append(inner.commands())
         self.place = found.end()
 
-    def _until(self, closer: str) -> Commands:
+    def _until(self, closer: str) -> Pipelines:
         commands = self.commands()
         self._expect(closer)
         return commands

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from warden.probes.bash_syntax import Command, Commands, Pipeline, Syntax
+from warden.probes.bash_syntax import Pipeline, Pipelines, ShellCommand, Syntax
 
 NOT_FOUND = 127
 _CANNOT_RUN = 126
@@ -40,7 +40,7 @@ class Site:
         pipeline: The pipeline of which it is a stage, or the only one.
     """
 
-    command: Command
+    command: ShellCommand
     text: str
     use: Use
     pipeline: Pipeline
@@ -73,7 +73,7 @@ class Site:
         return self.use == "dropped" or is_error
 
 
-def sites(script: str, commands: Commands, last: Use = "tested") -> Iterator[Site]:
+def sites(script: str, commands: Pipelines, last: Use = "tested") -> Iterator[Site]:
     """Yield every command at any depth. `last` is what becomes of the list's own status."""
     for index, pipeline in enumerate(commands):
         use, following = _use(script, commands, index, last), commands[index + 1 : index + 2]
@@ -89,7 +89,7 @@ def sites(script: str, commands: Commands, last: Use = "tested") -> Iterator[Sit
                 yield from sites(script, inner, own if passes_on else "dropped")
 
 
-def _use(script: str, commands: Commands, index: int, last: Use) -> Use:
+def _use(script: str, commands: Pipelines, index: int, last: Use) -> Use:
     pipeline, end = commands[index], index
     while commands[end].followed_by == "&&" and end + 1 < len(commands):
         end += 1
@@ -110,12 +110,12 @@ def _use(script: str, commands: Commands, index: int, last: Use) -> Use:
     return "dropped" if after else last
 
 
-def _programs(command: Command) -> list[str]:
+def _programs(command: ShellCommand) -> list[str]:
     words = [word for _, word in command.words]
     return words if command.name in _RUNS_ANOTHER else words[:1]
 
 
-def _is_search(command: Command) -> bool:
+def _is_search(command: ShellCommand) -> bool:
     programs = _programs(command)
     return programs[:2] == ["command", "-v"] or any(map(_SEARCH.fullmatch, programs))
 
