@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from warden.config.credentials import SHORT_SECRET, is_path
+from warden.config.git import repository_root
 from warden.config.project import BadSettings, Project, read_text
 from warden.config.redaction import keep_if_secret, keep_secret
 from warden.outcomes import SetupError
@@ -26,7 +27,8 @@ SHELL_LIBRARY = Path(__file__).parent.parent / "runner/formats/markdown/lib"
 # Where a fork of the bash runner keeps them.
 _BASH_TEMPLATE, _BASH_SECRETS_EXAMPLE = ".warden/env/ci-env.template.sh", ".warden/env/secrets.local.example.sh"
 
-_ENV_FILE = re.compile(r"\.env([._-].*)?|.*\.env(\.local)?|\.(envrc|flaskenv)")
+_ENV_FILE = re.compile(r"\.env([._-].*)?|.*\.env(\.local)?|\.(envrc|flaskenv|secrets|dev\.vars)")
+_ENV_FOLDERS = ("env", "envs", ".env", ".envs")  # whose files may go by a bare name, as env/prod does
 _EXAMPLE = re.compile(r"(?i)(^|[._-])(examples?|samples?|template|tmpl|tpl|dist|schema)($|[._-])")
 _PASSED_OVER = re.compile(r"\.(?!(warden|envs?|devcontainer|docker|config)$).*|node_modules|__pycache__|.*-packages")
 _NOT_THE_PROJECT = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "warden.toml")
@@ -97,17 +99,36 @@ def load_settings(project: Project) -> Settings:
 def env_files(project: Project, settings: Settings) -> list[Path]:
     """List the env files that the project's own code may load, without its examples and templates.
 
-    They are the files that `ENV_FILES` lists, and those named like `.env`, `.env.local`, `prod.env` or `.envrc`, down
-    to four folders below the root. Installed packages, hidden folders and other Warden projects are passed over.
+    They are the files that `ENV_FILES` lists, and those named like `.env`, `.env.local`, `prod.env` or `.envrc`. They
+    are looked for down to four folders below the root, and in each folder above it in its git repository, with that
+    folder's own subfolders. Installed packages, hidden folders and other Warden projects are passed over. The `.env`
+    that `load_dotenv()` would find counts wherever it is.
+
+    Args:
+        project: The project.
+        settings: Its settings.
+
+    Returns:
+        Absolute paths with no `..` in them. The project's own files come before those above it.
     """
-    listed = (project.root / name for name in settings.env_files)
+    listed = (Path(os.path.normpath(project.root / name)) for name in settings.env_files)
     return [path for path in dict.fromkeys([*listed, *_named_like_env_files(project)]) if os.path.isfile(path)]
 
 
 @cache
 def _named_like_env_files(project: Project) -> list[Path]:
-    found, folders, seen = [], deque([(project.root, 0)]), 0
-    templates = {project.root / project.config.env_template, project.root / project.config.secrets_example}
+    root, top = project.root, repository_root(project.root)
+    found = list(_env_files_below(root, _DEEPEST, project))
+    for folder in root.parents:
+        if top and folder.is_relative_to(top):
+            found += _env_files_below(folder, 1, project)
+    found += islice(filter(os.path.isfile, (folder / ".env" for folder in (root, *root.parents))), 1)
+    templates = {root / project.config.env_template, root / project.config.secrets_example}
+    return [path for path in found if path not in templates]
+
+
+def _env_files_below(start: Path, deepest: int, project: Project) -> Iterator[Path]:
+    folders, seen = deque([(start, 0)]), 0
     while folders and seen < _MOST_ENTRIES:
         folder, depth = folders.popleft()
         try:
@@ -120,11 +141,15 @@ def _named_like_env_files(project: Project) -> list[Path]:
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
                 path = Path(entry.path)
-                if depth < _DEEPEST and not _PASSED_OVER.fullmatch(entry.name) and path != project.runs:
+                if depth < deepest and not _PASSED_OVER.fullmatch(entry.name) and path != project.runs:
                     folders.append((path, depth + 1))
-            elif _ENV_FILE.fullmatch(entry.name) and not _EXAMPLE.search(entry.name):
-                found.append(Path(entry.path))
-    return [path for path in found if path not in templates]
+            elif _is_env_file(entry.name, folder.name):
+                yield Path(entry.path)
+
+
+def _is_env_file(name: str, folder: str) -> bool:
+    is_named_so = _ENV_FILE.fullmatch(name) or (folder in _ENV_FOLDERS and "." not in name)
+    return bool(is_named_so) and not _EXAMPLE.search(name)
 
 
 def secrets_file(project: Project) -> Path:

@@ -1,0 +1,20 @@
+"""Which env files count as the project's, and what is masked of them."""
+
+import pytest
+
+from warden.config.environment import Settings, env_files
+from warden.config.project import find_project
+
+OWN = ["repo/qa/suite/.dev.vars", "repo/qa/suite/env/prod"]
+IN_REPOSITORY = ["repo/qa/.env", "repo/.env.local", "repo/backend/.env"]
+OTHERS = [".env", "repo/.env.example", "repo/other/.env", "repo/other/warden.toml", "repo/qa/suite/warden.toml"]
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_env_files_above_the_root_count(tmp_path, in_git):
+    for name in (*OWN, *IN_REPOSITORY, *OTHERS, *(["repo/.git"] if in_git else [])):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    found = env_files(find_project(tmp_path / "repo/qa/suite"), Settings({}, {}))
+    above = IN_REPOSITORY if in_git else ["repo/qa/.env"]
+    assert [str(path.relative_to(tmp_path)) for path in found] == [*OWN, *above]
