@@ -339,3 +339,43 @@ def test_no_threshold_can_be_tuned_on_it_in_one_grid_or_across_releases(team):
     scores(shift=0.5)
     assert set(outcomes(first)) - spent(team.run("--release", CUT=0.2)) == {"test_grid", "test_labels"}
     assert "confidence>" not in json.dumps(seal(team))
+
+
+def test_a_plans_own_loop_cannot_choose_on_it_and_may_hold_several_bars(team):
+    rows = ({"id": f"row-{n:03}", "predicted": truth(n), "p": n / 100, "q": n % 2, "r": 0.5} for n in range(60))
+    team.jsonl("scores.jsonl", rows)
+    start = """
+    def score(**options):
+        sealed = os.environ["XDG_DATA_HOME"] + "/warden/app/t/sealed.jsonl"
+        return warden.score(sealed, "scores.jsonl", min_n=1, **options)
+    CUTS = (0.1, 0.2, 0.3)
+    """
+    choosing = {
+        "best": 'max((score().rate(f"p>={cut}") for cut in CUTS), key=lambda each: each.value).at_least(0.1)',
+        "function": "assert max(score().rate(lambda row: row['p'] >= cut).value for cut in CUTS) > 0.1",
+        "judged": 'assert "pass" in [score().judge(f"rate[p>={cut}]>=0.1").outcome for cut in CUTS]',
+        "fallback": 'score().rate("p>=0.1").value > 2 or score().rate("p>=0.2").at_least(0.1)',
+        "columns": 'assert max(score(probability_column=name).auc["y"].value for name in "qr") > 0.5',
+    }
+    for number, (name, line) in enumerate(choosing.items(), 1):
+        team.plan(f"0{number}-{name}", f"{start}\n    def test_{name}(): {line}")
+    honest = """
+    def test_tiers():
+        print(score().rate("gold=x").value, score().rate("gold=y").value, score().accuracy.value)
+        for cut in CUTS:
+            print((share := score().rate(f"p>={cut}")).value)
+            share.at_least(0.1)
+            assert score().judge(f"count[p>={cut}]>=1")
+        print([score().rate(f"p>={cut}").value for cut in CUTS])
+    """
+    team.plan("09-honest", start + honest)
+    record = team.run("--release")
+    assert outcomes(record) == {f"test_{name}": "error" for name in choosing} | {"test_tiers": "pass"}
+    assert all("Choosing among them" in detail(record, f"test_{name}") for name in choosing)
+
+
+def test_the_command_may_hold_several_thresholds_to_bars(team, monkeypatch):
+    monkeypatch.setenv("WARDEN_RELEASE", "1")
+    team.jsonl("scores.jsonl", ({"id": f"row-{n:03}", "predicted": truth(n), "p": n / 100} for n in range(60)))
+    bars = ["--bar", "count[p>=0.1]>=1", "--bar", "count[p>=0.2]>=1"]
+    assert team.call("score", team.file, "scores.jsonl", "--min-n", 1, *bars)[0] == 0

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from warden.cli.output import print_json, print_lines
+from warden.core.choices import hold_to_verdict
 from warden.core.verdict import Bar
 from warden.record.conclusion import conclude
 from warden.record.model import Check
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 def checks_of(result: "Result[Any]", bars: Sequence[Bar]) -> list[Check]:
     """Judge each bar, as a check that is named as the bar was typed."""
-    return [Check.of(result.judge(bar)) for bar in bars]
+    return [Check.of(hold_to_verdict(result.judge(bar))) for bar in bars]
 
 
 def finish(

@@ -6,6 +6,7 @@ from typing import NoReturn, Protocol
 
 import msgspec
 
+from warden.core.choices import SealedCell, hold_to_a_bar, hold_to_verdict, look_at
 from warden.core.measurement import Measurement
 from warden.core.numbers import number
 from warden.core.rule import DecisionRule
@@ -41,6 +42,7 @@ def enforce(verdict: Verdict, evidence: Evidence | None = None) -> Verdict:
     In a plan, an underpowered verdict is recorded and the check goes on, so that it can't hide a later failure.
     So is a failure, in a check that has a waiver.
     """
+    hold_to_verdict(verdict)
     goes_on = _listeners and _listeners[-1](verdict, evidence)
     if verdict.outcome == "fail" and not goes_on:
         raise Failed(verdict.detail)
@@ -65,32 +67,34 @@ class Measure:
         rule: DecisionRule,
         decide: Callable[[Bar, DecisionRule], Verdict],
         evidence: Callable[[Bar], Evidence | None] = lambda _: None,
+        cell: SealedCell | None = None,
     ) -> None:
         self.name = name
         self._measurement = measurement
         self._rule = rule
         self._decide = decide
         self._evidence = evidence
+        self._cell = cell
 
     @property
     def value(self) -> float | None:
         """The plain number, for reports and observations. None if it is undefined."""
-        return self._measurement.value
+        return self._read().value
 
     @property
     def low(self) -> float | None:
         """The one-sided lower bound for one look, at 95% unless `confidence` was given. None if there is none."""
-        return self._measurement.bounds(self._rule.level)[0]
+        return self._read().bounds(self._rule.level)[0]
 
     @property
     def high(self) -> float | None:
         """The one-sided upper bound for one look, at 95% unless `confidence` was given. None if there is none."""
-        return self._measurement.bounds(self._rule.level)[1]
+        return self._read().bounds(self._rule.level)[1]
 
     @property
     def rows(self) -> int:
         """The rows with an answer that the value rests on."""
-        return self._measurement.rows
+        return self._read().rows
 
     def at_least(
         self,
@@ -160,9 +164,14 @@ class Measure:
         rule = self._rule.stating(min_n=min_n, confidence=confidence, planned_n=planned_n)
         return self._require("<=", bar, remedy, rule)
 
+    def _read(self) -> Measurement:
+        look_at(self._cell)
+        return self._measurement
+
     def _require(self, comparison: str, threshold: Threshold, remedy: str, rule: DecisionRule) -> Verdict:
         __tracebackhide__ = True
         bar = Bar.of(self.name, comparison, threshold)
+        hold_to_a_bar(self._cell)
         verdict = self._decide(bar, rule)
         if verdict.outcome == "fail":
             verdict = verdict.noting(remedy=remedy)
@@ -178,4 +187,4 @@ class Measure:
     __hash__ = object.__hash__
 
     def __repr__(self) -> str:
-        return f"<Measure {self.name}: {number(self.value)}>"
+        return f"<Measure {self.name}: {number(self._measurement.value)}>"

@@ -85,7 +85,7 @@ class Columns(Memo):
         self.show = show
         self.probability = probability
         self.ranges = ranges or {}
-        self._role = role
+        self.role = role
         if show is not None:
             self.sides(show)
         for grouping in filter(None, (predictions.groups, predictions.clusters)):
@@ -231,7 +231,7 @@ class Columns(Memo):
         """A sealed split records every column of the predictions that a verdict reads."""
         if self.gold.table.is_sealed:
             by_row = (None if code == NOTHING else values[code] for code in codes.tolist())
-            self.gold.table.use(f"{column} of the {self._role}", by_row)
+            self.gold.table.use(f"{column} of the {self.role}", by_row)
 
     def _read(self, name: str, kind: type[Values] | type[Numbers]) -> list[tuple[GoldOrPredictions, Any, Codes]]:
         found, unmatched = [], []

@@ -26,7 +26,7 @@ from warden.outcomes import Failed, Pending, UsageError
 from warden.storage import locked
 
 _HOLDS_LABELS = re.compile(r"(?i)gold|labels?|safe|settled_by|(earlier_)?[a-z]")
-_THRESHOLD = re.compile(r"(?<![\w.])(?<![^<>]=)-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")  # `gold=2` names a label
+THRESHOLD = re.compile(r"(?<![\w.])(?<![^<>]=)-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")  # `gold=2` names a label
 _PUSH_TRIES = 5
 _FEW = 3  # a value that so few rows have gives those rows away
 
@@ -157,7 +157,7 @@ class SealedRows(RowSource):
         Raises:
             Failed: If an earlier release asked that question, and never with these results.
         """
-        shape = "".join(_THRESHOLD.sub("#", rule).split())
+        shape = "".join(THRESHOLD.sub("#", rule).split())
         use = new_use(f"rule {_digest(shape)[:12]}", _digest(list(results())))  # a rule may quote a label
         seal, period = self._log(use)
         if first := period.spent_by(use, variants=True):

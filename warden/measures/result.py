@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import msgspec
 
+from warden.core.choices import look_at
 from warden.core.measure import Evidence, Measure
 from warden.core.rule import DecisionRule
 from warden.core.verdict import Bar, Verdict
@@ -13,6 +14,7 @@ from warden.data.cells import spelt
 from warden.data.dataset import Dataset
 from warden.measures import engine
 from warden.measures.registry import Quantity, Registry
+from warden.measures.sealed_cells import cell_of
 from warden.outcomes import UsageError
 
 Data = TypeVar("Data", bound=Dataset)
@@ -71,7 +73,9 @@ class Result(Generic[Data]):
         """
         bar = Bar.parse(bar) if isinstance(bar, str) else bar
         quantity = self._registry.parse(bar.measure).resolved(self._data)
-        return msgspec.structs.replace(self._checked(quantity, bar, self._rule), measure=quantity.name)
+        verdict = msgspec.structs.replace(self._checked(quantity, bar, self._rule), measure=quantity.name)
+        look_at(cell_of(quantity, self._data), verdict)
+        return verdict
 
     def summary(self) -> Any:
         """Return the figures as a run's record stores them."""
@@ -92,7 +96,8 @@ class Result(Generic[Data]):
     def _measure_as(self, kind: type[_Measure], quantity: Quantity) -> _Measure:
         quantity = quantity.resolved(self._data)
         decide, evidence = partial(self._checked, quantity), partial(self._evidence, quantity)
-        return kind(quantity.name, engine.measured(self._data, quantity), self._rule, decide, evidence)
+        measurement = engine.measured(self._data, quantity)
+        return kind(quantity.name, measurement, self._rule, decide, evidence, cell_of(quantity, self._data))
 
     def _checked(self, quantity: Quantity, bar: Bar, rule: DecisionRule) -> Verdict:
         quantity.check(bar)

@@ -13,6 +13,7 @@ from typing import Any, TypeGuard
 
 from warden.core import assertions, disclosure, fingerprints
 from warden.core.assertions import Assertion, Recording
+from warden.core.choices import hold_to_verdict
 from warden.core.truthiness import hides_a_false, is_mock
 from warden.core.verdict import Verdict
 from warden.outcomes import Failed, Undecided, WardenError
@@ -317,6 +318,7 @@ def _words_for(site: tuple[str, str, bool, bool, str], sides: list[Any], value: 
 
 def _verdict_holds(into: Recording, verdict: Verdict) -> bool:
     """`assert score.judge(...)` enforces the bar. An underpowered one is recorded, and the check goes on."""
+    hold_to_verdict(verdict)
     if into.locate() is None:
         return bool(verdict)
     if not any(verdict is known for known, _ in into.verdicts):
