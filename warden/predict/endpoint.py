@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -14,9 +16,12 @@ from warden.config.credentials import is_credential, is_secret_in_request
 from warden.config.redaction import keep_secret
 from warden.outcomes import UsageError
 from warden.predict.classifier import MAX_ANSWER, Caller, Classifier, parse_answer, to_json
+from warden.predict.dependencies import PROJECT
 from warden.predict.failures import CallFailed, failure_of_status
 from warden.predict.fingerprint import Fingerprint
+from warden.predict.libraries import installed_for
 from warden.predict.proxy import is_loopback, port_of, proxy_for
+from warden.predict.variables import environment_digests
 
 if TYPE_CHECKING:
     import psutil
@@ -145,14 +150,19 @@ class _Connection(Caller):
 
 
 def _add_server(fingerprint: Fingerprint, server: "psutil.Process") -> None:
-    """Add a local server. One that started before an edit may run the old code, so its answers end with it."""
+    """Add a local server: the whole project, and the server's command, environment and libraries."""
+    root = fingerprint.sources.root
+    fingerprint.uses.add(PROJECT)
     if server.pid == os.getpid():
-        fingerprint.add_other_process(os.environ, plans=True)
-        return
-    files, started = fingerprint.add_other_process(server.environ()), server.create_time()
-    fingerprint.add("the server's command", ascii(server.cmdline()[1:]))
-    if any(path.is_file() and path.stat().st_mtime > started for path in files):
-        fingerprint.add("the server's process", str(server.pid))
+        environment, program = dict(os.environ), sys.executable
+        fingerprint.add_files(map(Path, fingerprint.sources.running_plans()))
+    else:
+        environment, (first, *arguments) = server.environ(), server.cmdline()
+        program = shutil.which(first, path=environment.get("PATH")) or os.path.join(server.cwd(), first)
+        fingerprint.server = server.pid, server.create_time()
+        fingerprint.add("the server's command", ascii(arguments))
+    for name, content in (environment_digests(environment, root) | installed_for(program)).items():
+        fingerprint.add(name, content)
 
 
 def _hide(name: str, value: str) -> None:

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 
 from warden.predict.classifier import Caller, Classifier, parse_answer, to_json
 from warden.predict.failures import CallFailed, failure_of_exception
-from warden.predict.file_reads import add_opened, take_opened
 from warden.predict.fingerprint import Fingerprint
 from warden.predict.object_graph import add_callable
+from warden.predict.use_hooks import answering, listener
 from warden.probes.processes import process_tree, signal_each
 
 if TYPE_CHECKING:
@@ -67,14 +67,9 @@ class _InThread(Caller):
 
     def ask(self, request: Any) -> Any:
         try:
-            answer = self._function(request if type(request) is str else deepcopy(request))  # it may be asked again
+            answer = self._call(request if type(request) is str else deepcopy(request))  # it may be asked again
             if type(answer) is str and answer.isascii():
                 return answer
-            if inspect.isawaitable(answer):
-                from warden.predict.event_loop import LoopTask
-
-                self._task = LoopTask(answer)
-                answer = self._task.result()
             if isinstance(answer, tuple) and hasattr(answer, "_asdict"):
                 answer = answer._asdict()
             elif isinstance(answer, set | frozenset):
@@ -86,6 +81,19 @@ class _InThread(Caller):
             raise
         except BaseException as error:  # sys.exit and pytest.skip too: neither may end the run
             raise failure_of_exception(error) from None
+
+    def _call(self, request: Any) -> Any:
+        token = answering.set(True)
+        try:
+            answer = self._function(request)
+            if type(answer) is not str and inspect.isawaitable(answer):
+                from warden.predict.event_loop import LoopTask
+
+                self._task = LoopTask(answer)
+                return self._task.result()
+            return answer
+        finally:
+            answering.reset(token)
 
     def interrupt(self) -> None:
         if self._task:
@@ -105,11 +113,12 @@ class _InFork(Caller):
             self._kill()
         try:
             pipe.send(request)
-            answer, opened = pipe.recv()
+            answer, used = pipe.recv()
         except (EOFError, OSError):
             self.close()
             raise CallFailed("its process died") from None
-        add_opened(opened)
+        if used and (recorder := listener.get()):
+            recorder.merge(used)
         if isinstance(answer, CallFailed):
             raise answer
         return answer
@@ -143,13 +152,13 @@ class _InFork(Caller):
                 return pid, ours
         try:
             ours.close()
-            caller = _InThread(self._function)
+            caller, recorder = _InThread(self._function), listener.get()
             while True:
                 try:
                     answer = caller.ask(theirs.recv())
                 except CallFailed as failed:
                     answer = failed
-                theirs.send((answer, take_opened()))
+                theirs.send((answer, recorder and recorder.take()))
         finally:
             os._exit(0)  # the code above this frame is the parent's
 

@@ -1,16 +1,14 @@
 """The predictions that a live run made."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from warden.data.gold import Gold
 from warden.data.live import FAILURE, LiveRun
 from warden.outcomes import UsageError
-from warden.predict.classifier import MAX_ANSWER, to_json
+from warden.predict.classifier import to_json
+from warden.predict.dependencies import holds_predictions
 from warden.predict.replies import Asked
 from warden.predict.store import PathArgument, without_secrets
 from warden.storage import write_file
@@ -48,16 +46,6 @@ def _line(row: PredictionRow, unmasked: tuple[str, ...]) -> bytes:
     Its id and labels come from the plan's own lists, and a mask there would change the score.
     """
     return to_json(without_secrets(row) | {name: row[name] for name in unmasked}) + b"\n"
-
-
-def holds_predictions(path: Path) -> bool:
-    """Return whether `LivePredictions.save` wrote a file."""
-    if path.suffix.lower() not in (".jsonl", ".ndjson") or not path.is_file():
-        return False
-    with suppress(OSError, msgspec.DecodeError, UnicodeError), path.open("rb") as file:
-        first = msgspec.json.decode(file.readline(3 * MAX_ANSWER))
-        return isinstance(first, dict) and FAILURE in first and "failed_answer" in first
-    return False
 
 
 class LivePredictions:

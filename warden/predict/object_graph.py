@@ -1,12 +1,12 @@
 """Fingerprints a Python callable by walking all that it can reach: arguments, attributes, globals and code.
 
 The project's functions count by their bytecode, so a comment, or an edit to code that the callable can't reach,
-changes nothing. A library's functions and classes count by name, and its objects by their state.
+changes nothing. A library's functions and classes count by name and version, and its objects by their state.
+What the callable imports, reads or starts as it answers is left to the recorder, which sees it happen.
 """
 
 import dis
 import hashlib
-import importlib.util
 import os
 import re
 import sys
@@ -18,25 +18,33 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from warden.config.credentials import is_credential
-from warden.predict.fingerprint import Fingerprint, import_path
+from warden.predict.fingerprint import Fingerprint
+from warden.predict.libraries import is_database_driver
 from warden.predict.object_state import HiddenState, cached_results, is_native, state_of, without_credentials
+from warden.predict.tripwires import code_of
 
 MAX_OBJECTS = 2_000_000
 _SCALARS = (type(None), bool, int, float, complex, type(...))
 _FILE_NAME = re.compile(r"[\w./-]{1,255}\.(?!py$)[A-Za-z]\w{0,11}")
-_RUNS_OTHER_CODE = {"importlib", "runpy", "django", "pkgutil"}
-_EVALUATES = {"eval", "exec", "__import__", "globals"}
+_FOLDER_NAME = re.compile(r"(\.\./|/)[^\0\n]{1,255}")
+_EVALUATES = {"eval", "exec", "globals"}
 _REFLECTS = {
     *("__subclasses__", "__globals__", "f_globals", "f_locals", "getmodule", "get_objects"),
     *("__annotations__", "get_annotations", "get_type_hints"),
 }
-_STARTS_PROCESSES = {"system", "popen", "create_subprocess_exec", "create_subprocess_shell"}
 _CLASS_DATA = ("__doc__", "__annotations__", "__pydantic_fields__")
 
 
-def add_callable(fingerprint: Fingerprint, function: object) -> None:
+def add_callable(fingerprint: Fingerprint, function: object, name: str = "its arguments") -> None:
     """Add the arguments of a callable, and the code and data that it can reach, to a fingerprint."""
-    _Walk(fingerprint).run(function)
+    _Walk(fingerprint).run((name, function))
+
+
+def add_import(fingerprint: Fingerprint, module: ModuleType, member: str) -> None:
+    """Add one member of a module and all that it can reach, or the whole module if `member` is empty."""
+    walk = _Walk(fingerprint)
+    walk.follow_module(module, [member] if member else None)
+    walk.run()
 
 
 class _Walk:
@@ -45,16 +53,16 @@ class _Walk:
     def __init__(self, fingerprint: Fingerprint) -> None:
         self._fingerprint = fingerprint
         self._sources = fingerprint.sources
-        self._environment = dict(os.environ)
         self._waiting: deque[tuple[str, object]] = deque()
-        self._globals: set[tuple[int, str]] = set()
-        self._seen: dict[int, tuple[str, object]] = {}  # each object is held, so that its id is not given to another
+        self._globals = fingerprint.reached_globals
+        self._seen = fingerprint.reached
         self._count = self._depth = 0
+        self._libraries: set[str] = set()
         self._reflects = False
         self._behind_reflection: list[tuple[str, object]] = []  # walked only if some code uses reflection
 
-    def run(self, function: object) -> None:
-        self._waiting.append(("its arguments", function))
+    def run(self, *parts: tuple[str, object]) -> None:
+        self._waiting += parts
         while self._waiting and self._count <= MAX_OBJECTS:
             name, value = self._waiting.popleft()
             try:
@@ -73,7 +81,6 @@ class _Walk:
             raise HiddenState(f"over {MAX_OBJECTS:,} objects")
         kind = type(value)
         if kind is str:
-            self._fingerprint.add_variables_in(value, self._environment)
             self._note_file(value)
             return ascii(value)
         if kind in _SCALARS:
@@ -98,7 +105,7 @@ class _Walk:
         if isinstance(value, type):
             return self._class(value)
         if isinstance(value, ModuleType):
-            self._follow_module(value, None)
+            self.follow_module(value, None)
             return [value.__name__]
         if isinstance(value, PurePath):
             self._note_file(str(value))
@@ -109,12 +116,14 @@ class _Walk:
         return [*state_of(value, is_own=self._is_own_class(kind)), *cached]
 
     def _function(self, function: FunctionType) -> list[object]:
-        code, names = function.__code__, function.__globals__
+        code, names = code_of(function), function.__globals__
         cells = []
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # a cell that is still empty
                 cells.append((name, cell.cell_contents))
         module = str(names.get("__name__"))
+        if module.startswith("warden.runner.changes."):  # its stand-in for `import_module`, which holds the run's state
+            return [code.co_name]
         if not self._sources.is_own(module, names.get("__file__")):
             self._note_library(module)
             return [module, code.co_qualname, *without_credentials(cells), getattr(function, "__wrapped__", None)]
@@ -133,19 +142,9 @@ class _Walk:
                 (f"{kind.__module__}.{kind.__qualname__}", [kind.__bases__, type(kind), dict(members)])
             )
             self._behind_reflection.append((f"the subclasses of {kind.__qualname__}", type.__subclasses__(kind)))
-            if any(base.__name__ == "BaseSettings" for base in kind.__mro__):
-                self._note_settings(kind)
         else:
             self._note_library(str(kind.__module__))
         return [kind.__module__, kind.__qualname__]
-
-    def _note_settings(self, kind: type) -> None:
-        """Pydantic reads each field of a settings class from the variable of its name, in any case."""
-        prefix = getattr(kind, "model_config", {}).get("env_prefix") or ""
-        starts = tuple(f"{prefix}{field}".lower() for field in getattr(kind, "model_fields", ()))
-        for name in self._environment:
-            if name.lower().startswith(starts):  # a nested field's name goes on
-                self._fingerprint.add_variable(name, self._environment)
 
     def _is_own_class(self, kind: type) -> bool:
         return not is_native(kind) and self._is_own(str(kind.__module__))
@@ -154,24 +153,16 @@ class _Walk:
         return self._sources.is_own(module, getattr(sys.modules.get(module), "__file__", None))
 
     def _follow_code(self, code: CodeType, names: dict[str, Any]) -> None:
-        """Queue the globals that a function reads, and the modules that it imports."""
+        """Queue the globals that a function reads."""
         steps = [step for each in _nested_code(code) for step in dis.get_instructions(each)]
         if any(isinstance(step.argval, str) and step.argval in _REFLECTS for step in steps):
             self._reflects = True
-            self._fingerprint.add_project()
+            self._fingerprint.uses.add("sources:")
         for place, step in enumerate(steps):
-            if step.opname == "IMPORT_NAME":
-                level, wanted = [each.argval for each in steps[max(place - 4, 0) : place] if "LOAD" in each.opname][-2:]
-                with suppress(ImportError):  # a relative import that would fail
-                    module = importlib.util.resolve_name("." * level + step.argval, names.get("__package__"))
-                    self._follow_import(module, wanted or ())
-            elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in names:
+            if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in names:
                 self._follow_global(names, step.argval, _attribute_chain(steps, place + 1))
             elif step.opname == "LOAD_GLOBAL" and step.argval in _EVALUATES:
                 self._follow_namespace(names)
-                self._fingerprint.add_project()
-            elif step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _STARTS_PROCESSES:
-                self._note_library("subprocess")
 
     def _follow_global(self, names: dict[str, Any], name: str, attributes: list[str]) -> None:
         value = names[name]
@@ -179,18 +170,20 @@ class _Walk:
             return
         if isinstance(value, ModuleType) and attributes:
             self._fingerprint.add(f"{names.get('__name__')}.{name}", value.__name__)
-            self._follow_module(value, attributes)
+            self.follow_module(value, attributes)
         elif (id(names), name) not in self._globals and not is_credential(name, value):
             self._globals.add((id(names), name))
             self._waiting.append((f"{names.get('__name__')}.{name}", Path(value) if name == "__file__" else value))
 
-    def _follow_module(self, module: ModuleType, attributes: list[str] | None) -> None:
+    def follow_module(self, module: ModuleType, attributes: list[str] | None) -> None:
         """Queue the attribute that the code reads, or all of a module that is handed around."""
         names = vars(module)
         if not self._sources.is_own(module.__name__, file := names.get("__file__")):
             self._note_library(module.__name__)
             if module is sys and attributes and attributes[0] == "modules":
-                self._fingerprint.add_project()
+                self._fingerprint.uses.add("sources:")
+            elif attributes and _is_library_data(module, attributes[0]):
+                self._follow_global(names, attributes[0], attributes[1:])
         elif file and not file.endswith(".py"):  # compiled
             self._fingerprint.add_files([Path(file)])
         elif attributes and attributes[0] in names:
@@ -200,31 +193,35 @@ class _Walk:
 
     def _follow_namespace(self, names: dict[str, Any]) -> None:
         for name in sorted(names):
-            if not name.startswith("__"):
+            is_new = isinstance(value := names[name], ModuleType) and value.__name__ not in self._fingerprint.loaded
+            if not (name.startswith("__") or is_new):  # a module that answering has loaded is seen as it loads
                 self._follow_global(names, name, [])
 
-    def _follow_import(self, module: str, wanted: Iterable[str]) -> None:
-        """Add an imported module to the fingerprint.
-
-        An import inside a function may not have run yet, so its files count, as well as what is loaded.
-        """
-        self._note_library(module)
-        search, modules = import_path(), [module, *(f"{module}.{name}" for name in wanted)]
-        if files := [file for each in modules for file in self._sources.files_of(each, search)]:
-            self._fingerprint.add_python(files, search, self._environment)
-        if loaded := sys.modules.get(module):
-            for attributes in [[name] for name in wanted] or [[]]:
-                self._follow_module(loaded, attributes)
-
     def _note_library(self, module: str) -> None:
-        if module == "subprocess":
-            self._fingerprint.add_other_process(self._environment)
-        elif module.partition(".")[0] in _RUNS_OTHER_CODE:
-            self._fingerprint.add_project()
+        package = module.partition(".")[0]
+        if package in sys.stdlib_module_names or package == "warden" or module in self._libraries:
+            return
+        self._libraries.add(module)
+        self._fingerprint.uses.add(f"import:{package}:")
+        if (
+            is_database_driver(module)
+            and (why := f"the database (it uses {package})") not in self._fingerprint.unreadable
+        ):
+            self._fingerprint.unreadable.append(why)
 
     def _note_file(self, text: str) -> None:
-        if "." in text and _FILE_NAME.fullmatch(text) and os.path.isfile(text):
-            self._fingerprint.named_files.add(os.path.abspath(text))
+        is_file = "." in text and _FILE_NAME.fullmatch(text) and os.path.isfile(text)
+        if not (is_file or ("/" in text and _FOLDER_NAME.fullmatch(text) and os.path.isdir(text))):
+            return
+        if self._sources.may_be_input(path := Path(os.path.abspath(text))):
+            self._fingerprint.named_paths.add(str(path))
+
+
+def _is_library_data(module: ModuleType, name: str) -> bool:
+    """Whether `module.name` leads to a library's setting or registry, which the project may have filled in."""
+    package = module.__name__.partition(".")[0]
+    is_library = package not in sys.stdlib_module_names and package != "warden"
+    return is_library and name in vars(module) and not callable(vars(module)[name])
 
 
 def _nested_code(code: CodeType) -> Iterator[CodeType]:

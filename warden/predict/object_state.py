@@ -66,7 +66,7 @@ def state_of(value: Any, *, is_own: bool) -> list[object]:
     if (contents := _builtin_contents(value)) is not None:
         return [kind, *contents, *named]
     if not is_own and _says_what_to_save(kind) and (saved := _pickled(value)) is not None:
-        return [kind, *saved]
+        return [kind, *map(_without_bookkeeping, saved)]
     if any(map(is_native, kind.__mro__[:-1])):
         if (saved := _pickled(value)) is None:
             raise HiddenState(f"it holds a {kind.__module__}.{kind.__qualname__}")
@@ -158,6 +158,10 @@ def _pickled(value: object) -> list[object] | None:
     except Exception:
         return None
     return [saved] if isinstance(saved, str) else [list(each) if isinstance(each, Iterator) else each for each in saved]
+
+
+def _without_bookkeeping(saved: object) -> object:
+    return {name: item for name, item in saved.items() if name not in _BOOKKEEPING} if type(saved) is dict else saved
 
 
 def _is_derived(kind: type, name: str) -> bool:

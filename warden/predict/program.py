@@ -2,10 +2,10 @@
 
 import itertools
 import os
-import re
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -16,8 +16,11 @@ from warden.config.credentials import is_credential
 from warden.config.redaction import keep_if_secret, showable
 from warden.outcomes import Unavailable, UsageError
 from warden.predict.classifier import MAX_ANSWER, Caller, Classifier, parse_answer, to_json
+from warden.predict.dependencies import ENVIRONMENT, PROJECT
 from warden.predict.failures import CallFailed
-from warden.predict.fingerprint import Fingerprint, import_path
+from warden.predict.fingerprint import Fingerprint
+from warden.predict.libraries import installed_for
+from warden.predict.sources import file_digest
 from warden.probes.processes import stop
 
 _EXIT_SECONDS = 1
@@ -67,26 +70,18 @@ class Program(Classifier):
         return [words, sorted(pair for pair in self._env.items() if not is_credential(*pair))]
 
     def add_to(self, fingerprint: Fingerprint) -> None:
-        """Add the whole project and, wherever they are, the files that the command names or a script imports."""
-        environment, sources = os.environ | self._env, fingerprint.sources
-        fingerprint.add_other_process(environment)
+        """Add the whole project and environment, the program with its libraries, and the files in the command."""
         program = shutil.which(self._command[0], path=self._env.get("PATH")) or ""
-        named = [Path(word.rpartition("=")[2]).absolute() for word in self._command[1:]]
-        fingerprint.add_files(path for path in named if os.path.isfile(path))
-        if sources.holds(path := Path(program).resolve()):
-            fingerprint.add_files([path])
-        arguments = [word for word in self._command[1:] if not re.fullmatch(r"-[uBEIOSs]+", word)]
-        folders = environment.get("PYTHONPATH", "").split(os.pathsep)
-        search = [*(Path(folder).absolute() for folder in folders), *import_path()]
-        scripts = []
-        if re.fullmatch(r"python[\d.]*", os.path.basename(program)) and arguments:
-            if arguments[0] == "-m" and arguments[1:]:
-                search.append(Path.cwd())
-                scripts = sources.files_of(f"{arguments[1]}.__main__", search)
-            elif os.path.isfile(arguments[0]):
-                scripts = [Path(arguments[0]).resolve()]
-                search.append(scripts[0].parent)
-        fingerprint.add_python(scripts, search, environment)
+        fingerprint.uses |= {PROJECT, ENVIRONMENT}
+        fingerprint.add("the program", file_digest(Path(program)))
+        for name, version in installed_for(program).items():
+            fingerprint.add(name, version)
+        named = [os.path.abspath(word.rpartition("=")[2]) for word in self._command[1:]]
+        fingerprint.named_paths.update(named)
+        fingerprint.named_paths.update(os.path.dirname(path) for path in named if path.endswith(".py"))  # its imports
+        folders = (os.environ | self._env).get("PYTHONPATH", "").split(os.pathsep)
+        folders += sys.path if os.path.basename(program).startswith("python") else []  # for editable installs
+        fingerprint.named_paths.update(map(os.path.abspath, filter(os.path.isdir, folders)))
 
     def open(self, timeout: float) -> Caller:
         return _Process(self._command, {**os.environ, "PYTHONUNBUFFERED": "1", **self._env})

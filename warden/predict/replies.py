@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from contextlib import ExitStack
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -64,7 +65,10 @@ def ask_all(
     waiting = [(place, request) for place, request in enumerate(requests) if asked[place] is None]
     keeper = _Keeper(store) if store else None
 
-    with progress(f"asking {calls.classifier.name}", len(waiting)) as work:
+    with progress(f"asking {calls.classifier.name}", len(waiting)) as work, ExitStack() as stack:
+        if store and waiting:
+            stack.enter_context(store.recording(in_this_process=calls.classifier.kind not in ("program", "endpoint")))
+            stack.callback(calls.close)  # first, so that what a program writes as it ends is seen
 
         def receive(place: int, reply: Reply) -> str | None:
             asked[place] = Asked(reply, answer := reader.read(reply))

@@ -1,20 +1,20 @@
 """Decides which stored replies a run may reuse, and says why it asks again."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from warden.outcomes import UsageError
 from warden.predict.classifier import Classifier
+from warden.predict.dependencies import Dependencies
 from warden.predict.file_digests import output_test
-from warden.predict.file_reads import add_opened
 from warden.predict.fingerprint import Fingerprint
-from warden.predict.live_predictions import holds_predictions
-from warden.predict.store import PathArgument, Reuse, Store, digest, open_store, store_path, stored_parts
+from warden.predict.sources import Sources
+from warden.predict.store import PathArgument, Store, digest, open_store, store_path, stored_parts
 from warden.text import truncated_list
 
 _ID_LENGTH = 24
+_RECORDING = "what Warden records"  # a part, so that answers with a lesser record are not taken for unchanged
 _STORE_ID = re.compile(rf"[0-9a-f]{{{_ID_LENGTH}}}")
 
 
@@ -43,11 +43,14 @@ class StoredAnswers:
         gold: Path | None,
     ) -> None:
         self._name = classifier.name
-        self._key = key
         is_output, gold = output_test(folder), gold and gold.resolve()
-        self._fingerprint = Fingerprint(lambda path: path == gold or is_output(path) or holds_predictions(path))
+        self._fingerprint = fingerprint = Fingerprint(Sources())
+        self._dependencies = None
         if key is None:
-            classifier.add_to(self._fingerprint)
+            classifier.add_to(fingerprint)
+            if fingerprint.parts:
+                fingerprint.add(_RECORDING, "2")
+            self._dependencies = Dependencies(fingerprint, lambda path: path == gold or is_output(path))
         elif _STORE_ID.fullmatch(key) and (path := store_path(folder, self._name, key)).exists():
             if version is not None or watched:
                 raise UsageError(
@@ -61,32 +64,36 @@ class StoredAnswers:
         self._path = store_path(folder, self._name, digest(identity)[:_ID_LENGTH])
         self._is_new = not (self._path.exists() and self._path.stat().st_size)
 
-    @contextmanager
-    def open(self) -> Iterator[Store]:
+    def open(self) -> AbstractContextManager[Store]:
         """Open the file, to read the replies that may be reused and to add new ones."""
-        reuse: Reuse = "all" if self._key else "none" if self._fingerprint.unreadable else "unchanged"
-        with open_store(self._path, self._name, self._fingerprint.parts, reuse=reuse) as store:
-            add_opened([(path, False) for path in self._fingerprint.named_files])
-            yield store
+        return open_store(self._path, self._name, self._dependencies)
 
     def why_asked_again(self, store: Store) -> str | None:
         """Return what kept earlier replies from being reused, and how to reuse them all the same."""
-        if unreadable := self._fingerprint.unreadable:
+        if unreadable := self._dependencies and self._dependencies.unseen:
             return f"no answer is reused without cache_key=, as Warden can't read {truncated_list(unreadable, shown=2)}"
-        if store.changed_files:
-            return f"asked again, as {truncated_list(store.changed_files, shown=3)} changed"
+        if store.changed:
+            return f"asked again, as {truncated_list(store.changed, shown=3)} changed"
+        if store.unseen:
+            return f"asked again, as Warden can't read {truncated_list(store.unseen, shown=2)}"
         if not (self._is_new and self._fingerprint.parts and (earlier := self._latest_other())):
             return None
         now, then = self._fingerprint.parts, stored_parts(earlier)
         if then is None:
             why = "the earlier answers have no record of the code that made them"
+        elif now[_RECORDING] != then.get(_RECORDING):
+            why = "the earlier answers have no record of all that the classifier used"
         elif changed := [name for name in now | then if now.get(name) != then.get(name)]:
             why = f"{truncated_list(changed, shown=3)} changed"
         else:
             return None  # the plan changed its version, or a file that it watches
-        return f'asked again, as {why} (cache_key="{earlier.stem[-_ID_LENGTH:]}" reuses those answers)'
+        return f"asked again, as {why} ({_how_to_reuse(earlier)})"
 
     def _latest_other(self) -> Path | None:
         pattern = f"{self._path.stem[:-_ID_LENGTH]}{'?' * _ID_LENGTH}.jsonl"
         others = [path for path in self._path.parent.glob(pattern) if path != self._path and path.stat().st_size]
         return max(others, key=lambda path: path.stat().st_mtime_ns, default=None)
+
+
+def _how_to_reuse(path: Path) -> str:
+    return f'cache_key="{path.stem[-_ID_LENGTH:]}" reuses those answers'

@@ -1,10 +1,11 @@
-"""Tells a project's own code from its libraries, and finds the source files that a classifier may run."""
+"""Tells a project's own code from its libraries, and lists the files that a classifier may use."""
 
-import ast
 import hashlib
 import os
 import re
 import sys
+import tempfile
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -23,15 +24,15 @@ _SYSTEM_FOLDERS = [
     Path(os.__file__).resolve().parent,
     Path(__file__).resolve().parents[1],
 ]
-# With any of these, a file's import statements don't show all the code that it runs.
-_RUNS_OTHER_CODE = re.compile(
-    r"\b(importlib|__import__|runpy|subprocess|pickle|joblib|django|uvicorn|sys\.path|os\.(system|popen|exec\w+))\b"
-    r"|(?<![\w.])(exec|eval)\("
+# Tools keep their own state in these, and change it on their own.
+_OF_TOOLS = re.compile(
+    r"__pycache__|\.(git|hg|svn|jj|idea|vscode|tox|nox|hypothesis|warden|ipynb_checkpoints|DS_Store|coverage(\..*)?"
+    r"|(mypy|pytest|ruff)_cache|.*\.sw[op])"
 )
 
 
 class UnknownSources(Exception):
-    """The files that the code may run can't be listed."""
+    """The project has too many files to list."""
 
 
 class Sources:
@@ -74,52 +75,58 @@ class Sources:
         return os.path.relpath(path, self.root)
 
     def every_file(self, is_wanted: Callable[[Path], bool], is_output: Callable[[Path], bool]) -> list[Path]:
-        """Return the wanted files of the project, outside hidden folders, libraries and outputs.
+        """Return the wanted files of the project, without plans and outputs.
+
+        Libraries are left out too, but for the file that lists a `node_modules` folder's versions.
 
         Raises:
             UnknownSources: There are more than MAX_SOURCE_FILES.
         """
         found: list[Path] = []
-        for parent, folders, names in os.walk(self.root):
-            is_environment = "pyvenv.cfg" in names or "conda-meta" in folders
-            visible = [] if is_environment else [name for name in folders if name[0] != "." and name != "__pycache__"]
-            folders[:] = [n for n in visible if n not in _LIBRARY_FOLDERS and not is_output(Path(parent, n))]
-            found += [path for name in names if is_wanted(path := Path(parent, name)) and not is_output(path)]
+        for parent, names in _walk(self.root, is_output):
+            paths = (Path(parent, name) for name in [*names, "node_modules/.package-lock.json"])
+            found += [path for path in paths if is_wanted(path) and path.is_file() and not is_output(path)]
             if len(found) > MAX_SOURCE_FILES:
                 raise UnknownSources
-        return sorted(found)
+        return sorted(path for path in found if not self.is_plan(path))
+
+    def folders(self, is_output: Callable[[Path], bool], named: Iterable[str]) -> Iterator[str]:
+        """Yield the project's folders, and those outside it that `named` has."""
+        yield from (parent for parent, _ in _walk(self.root, is_output))
+        for path in map(Path, sorted(named)):
+            is_apart = not (path.is_relative_to(self.root) or self.root.is_relative_to(path))
+            if is_apart and path.is_dir() and self.may_be_input(path) and str(path) != tempfile.gettempdir():
+                for parent, _ in _walk(path, is_output):  # an import may read only the compiled file
+                    yield from filter(os.path.isdir, (parent, os.path.join(parent, "__pycache__")))
 
     def is_plan(self, path: Path) -> bool:
         """Return whether a file is one of the project's numbered plans."""
-        return path.name[0].isdigit() and self._project.plans in path.parents
+        return path.name[:1].isdigit() and self._project.plans in path.parents
 
-    def imported_from(self, files: Iterable[Path], search: Iterable[Path]) -> list[Path]:
-        """Return these Python files, and those of the project that they import, directly or not.
+    def running_plans(self) -> list[str]:
+        """Return the plans whose code led to this call."""
+        files = {frame.f_code.co_filename for frame, _ in traceback.walk_stack(None)}
+        return [file for file in files if self.is_plan(Path(file))]
 
-        Raises:
-            UnknownSources: One of them can't be parsed, or runs code by other means than `import`.
-        """
-        waiting, found, folders = list(files), set(), list(search)
-        while waiting:
-            if (path := waiting.pop()) in found:
-                continue
-            found.add(path)
-            try:
-                tree = ast.parse(content := path.read_bytes())
-            except (OSError, SyntaxError, ValueError, RecursionError):
-                raise UnknownSources from None
-            if _RUNS_OTHER_CODE.search(content.decode(errors="replace")):
-                raise UnknownSources
-            for name, level in _imports(tree):
-                waiting += self.files_of(name, path.parents[level - 1 : level] if level else folders)
-        return sorted(found)
-
-    def files_of(self, module: str, search: Iterable[Path]) -> list[Path]:
-        """Return the project's files that importing `module` may run: its own, and those of its packages."""
-        parts = module.split(".")
-        stems = [folder.joinpath(*parts[: end + 1]) for folder in search for end in range(len(parts))]
+    def files_of(self, module: str) -> list[Path]:
+        """Return the project's files that this process would load a module from."""
+        stems = [Path(folder, *module.split(".")).absolute() for folder in sys.path]
         files = [file for stem in stems for file in (Path(f"{stem}.py"), stem / "__init__.py") if file.is_file()]
-        return [file for file in files if self.is_own(module, str(file))]
+        return [file for file in files if self.is_own(module, str(file))] if not module.endswith(".") else []
+
+
+def _walk(top: Path, is_output: Callable[[Path], bool]) -> Iterator[tuple[str, list[str]]]:
+    """Yield each folder with the names of its files, through links, and without libraries and tools' own."""
+    visited = set()
+    for parent, folders, names in os.walk(top, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in visited or "pyvenv.cfg" in names or "conda-meta" in folders or not os.access(parent, os.R_OK):
+            folders.clear()
+            continue
+        visited.add(real)
+        kept = (name for name in sorted(folders) if not (name in _LIBRARY_FOLDERS or _OF_TOOLS.fullmatch(name)))
+        folders[:] = [name for name in kept if not is_output(Path(parent, name))]
+        yield parent, [name for name in names if not _OF_TOOLS.fullmatch(name)]
 
 
 def is_source(path: Path) -> bool:
@@ -134,12 +141,3 @@ def file_digest(path: Path) -> str | None:
             with path.open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
     return None
-
-
-def _imports(tree: ast.AST) -> Iterator[tuple[str, int]]:
-    """Each name that may be a module, and how many dots come before it."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from ((alias.name, 0) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from ((f"{node.module or ''}.{alias.name}".lstrip("."), node.level) for alias in node.names)

@@ -1,6 +1,6 @@
 """Stored replies, so that an interrupted run resumes. One append-only JSON Lines file for each classifier version.
 
-A line holds a reply, or starts a run, or lists files that the classifier read in that run.
+A line holds a reply, or starts a run, or lists what the classifier used in that run.
 These are users' data, and must open in every later release: give each new field a default.
 """
 
@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -20,14 +20,14 @@ from warden.config.redaction import redact
 from warden.data.data_home import data_home
 from warden.outcomes import WardenError
 from warden.predict.classifier import Reply, to_json
-from warden.predict.file_reads import LISTED, LOOKED_FOR, noticing_files, source_of, take_opened
-from warden.predict.sources import Sources, file_digest
+from warden.predict.dependencies import Dependencies
+from warden.predict.recorder import UseRecorder
+from warden.predict.redirections import redirected_files
 from warden.progress import progress
 from warden.storage import AppendLog, make_folder, open_log
 
 FORMAT = 1
 PathArgument = str | os.PathLike[str]
-Reuse = Literal["all", "unchanged", "none"]  # "unchanged" leaves out the runs that read a file that has changed
 # The first release stored a rate limit as a failure, and left only its message to tell it by.
 _STORED_RATE_LIMIT = re.compile(r"HTTP 429\b|RateLimitError\b|\w+: .{0,30}\b429\b")
 
@@ -38,6 +38,9 @@ class _StoredLine(msgspec.Struct, omit_defaults=True, gc=False):
     reply: msgspec.Raw = msgspec.Raw(b"null")  # null withdraws the key's earlier reply
     parts: dict[str, str] | None = None  # a run starts here, and this is its classifier's fingerprint
     reads: dict[str, str | None] | None = None  # the digest of each file, or null for one that was missing
+    uses: dict[str, dict[str, str]] | None = None  # the state of each variable, module and so on
+    outputs: list[str] | None = None  # the project's files that were written and not read
+    unseen: list[str] | None = None  # why the run's replies can't be known to hold
 
 
 def digest(value: object) -> str:
@@ -71,26 +74,72 @@ def _masked(value: Any) -> Any:
     return redact(value) if isinstance(value, str) else value
 
 
+class _StoredRun(NamedTuple):
+    replies: dict[str, Reply | None]
+    used: list[_StoredLine]
+
+
 class Store:
     """The open file of one classifier's replies.
 
+    Args:
+        log: The file.
+        dependencies: The state of what the classifier uses, or None if a `cache_key` vouches for all of that.
+
     Attributes:
-        changed_files: Files that the classifier read for some stored replies, and that have changed since.
+        changed: What the classifier used for some stored replies, and has changed since.
+        unseen: What it used for some stored replies, and Warden can't see.
     """
 
-    def __init__(self, log: AppendLog, parts: dict[str, str], *, reuse: Reuse) -> None:
+    def __init__(self, log: AppendLog, dependencies: Dependencies | None) -> None:
         self.path = log.path
-        self.changed_files: list[str] = []
+        self.changed: list[str] = []
+        self.unseen: list[str] = []
         self._log = log
-        self._start = to_json(_StoredLine(FORMAT, parts=parts)) + b"\n" if parts else b""
-        self._reuse = reuse
-        self._sources = Sources()
-        self._noticed: set[str] = set()
+        self._dependencies = dependencies
+        self._recorder: UseRecorder | None = None
+        if dependencies is None:  # without the key, nothing says which code made these replies
+            self._start = _line(parts={}, unseen=["what was used for answers that were stored under a cache_key"])
+        else:
+            self._start = _line(parts=dependencies.fingerprint.parts)
 
     def read(self, keys: Iterable[str]) -> dict[str, Reply]:
         """Return the last usable reply under each key. A line that a kill or a full disk tore is passed over."""
-        wanted = set(keys) if self._reuse != "none" else set()
-        runs: list[tuple[dict[str, Reply | None], list[tuple[str, str | None]]]] = [({}, [])]
+        runs, found = self._runs(set(keys)), {}
+        if dependencies := self._dependencies:
+            self._learn_outputs(dependencies, [line for run in runs for line in run.used])
+            runs = self._unchanged(dependencies, runs)
+        for run in runs:
+            found.update(run.replies)
+        return {key: each for key, each in found.items() if each and not _STORED_RATE_LIMIT.match(each.error or "")}
+
+    @contextmanager
+    def recording(self, *, in_this_process: bool) -> Iterator[None]:
+        """Store what the classifier uses while the block asks it."""
+        if not (self._dependencies and self._dependencies.fingerprint.parts):  # a remote endpoint uses nothing here
+            yield
+            return
+        self._recorder = UseRecorder(self._dependencies)
+        with self._recorder.recording(in_this_process=in_this_process):
+            try:
+                yield
+            finally:
+                if not self._start and (used := self._newly_used()):  # as a program may write a file as it ends
+                    self._log.append(used)
+
+    def add(self, key: str, reply: Reply) -> None:
+        """Append a reply, after what was used on the way to it."""
+        line = to_json(_StoredLine(FORMAT, key, msgspec.Raw(to_json(without_secrets(reply))))) + b"\n"
+        self._log.append(self._start + self._newly_used() + line)
+        self._start = b""
+
+    def _newly_used(self) -> bytes:
+        if not (self._recorder and (used := self._recorder.collect())):
+            return b""
+        return _line(**{field: value for field, value in used._asdict().items() if value})
+
+    def _runs(self, wanted: set[str]) -> list[_StoredRun]:
+        runs = [_StoredRun({}, [])]
         envelope, reply = msgspec.json.Decoder(_StoredLine).decode, msgspec.json.Decoder(Reply | None).decode
         for number, text in enumerate(self._log.reader(), 1):
             with suppress(msgspec.DecodeError, UnicodeError):
@@ -98,56 +147,46 @@ class Store:
                 if line.format > FORMAT:
                     raise WardenError(f"{self.path}, line {number}: a newer Warden stored this answer. Upgrade.")
                 if line.parts is not None:
-                    runs.append(({}, []))
-                elif line.reads and self._reuse == "unchanged":
-                    runs[-1][1].extend(line.reads.items())
+                    runs.append(_StoredRun({}, []))
+                if not line.key:
+                    runs[-1].used.append(line)
                 elif line.key in wanted:
-                    runs[-1][0][line.key] = reply(line.reply)
-        found: dict[str, Reply | None] = {}
-        current = cache(lambda name: _input_digest(self._sources.root, name))
-        for replies, reads in runs:
-            if changed := [name for name, then in reads if replies and current(name) != then]:
-                self.changed_files = changed
+                    runs[-1].replies[line.key] = reply(line.reply)
+        return runs
+
+    def _learn_outputs(self, dependencies: Dependencies, lines: list[_StoredLine]) -> None:
+        """Leave out of the whole project what earlier runs wrote, and the files that take this run's output."""
+        dependencies.outputs.update(name for line in lines for name in line.outputs or ())
+        fingerprint, sources = dependencies.fingerprint, dependencies.sources
+        if not fingerprint.parts:
+            return
+        files = filter(sources.holds, redirected_files(fingerprint.server and fingerprint.server[0]))
+        if new := set(map(sources.name_of, files)) - dependencies.outputs:
+            dependencies.outputs |= new
+            if lines:
+                self._log.append(_line(outputs=sorted(new)))
             else:
-                found |= replies
-        return {key: each for key, each in found.items() if each and not _STORED_RATE_LIMIT.match(each.error or "")}
+                self._start += _line(outputs=sorted(new))
 
-    def add(self, key: str, reply: Reply) -> None:
-        """Append a reply, after the files that were read on the way to it."""
-        line = to_json(_StoredLine(FORMAT, key, msgspec.Raw(to_json(without_secrets(reply))))) + b"\n"
-        self._log.append(self._start + self._new_reads() + line)
-        self._start = b""
-
-    def _new_reads(self) -> bytes:
-        """A file that the classifier writes, such as its log, is its output and not its input."""
-        if not (opened := take_opened()):
-            return b""
-        self._noticed.update(path + ending for path, is_written in opened if is_written for ending in ("", LOOKED_FOR))
-        new = {path for path, _ in opened} - self._noticed
-        self._noticed |= new
-        root, reads = self._sources.root, {}
-        for path in sorted(new):
-            ending = next((each for each in (LISTED, LOOKED_FOR) if path.endswith(each)), "")
-            real = Path(os.path.realpath(given := source_of(path)))
-            is_passed_through = ending == LOOKED_FOR and not real.is_relative_to(root) and real.is_dir()
-            if self._sources.may_be_input(real) and not is_passed_through:
-                # A link goes by its own name, since it may be pointed at another file, unless it leads to the project.
-                leads_in = real.is_relative_to(root) and not given.is_relative_to(root)
-                name = self._sources.name_of(real if leads_in else given) + ending
-                reads[name] = _input_digest(root, name)
-                self._noticed.add(f"{real}{ending}")
-        return to_json(_StoredLine(FORMAT, reads=reads)) + b"\n" if reads else b""
+    def _unchanged(self, dependencies: Dependencies, runs: list[_StoredRun]) -> list[_StoredRun]:
+        """Return the runs for which all that the classifier used is as it was."""
+        kept, file_state = [], cache(dependencies.file_state)
+        for run in (run for run in runs if run.replies):
+            unseen = [why for line in run.used for why in line.unseen or ()]
+            changed = [
+                name for line in run.used for name, then in (line.reads or {}).items() if file_state(name) != then
+            ]
+            for line in run.used:
+                changed += [name for use in (line.uses or {}).items() for name in dependencies.changes(*use)]
+            if unseen or changed:
+                self.changed, self.unseen = list(dict.fromkeys(changed)), unseen
+            else:
+                kept.append(run)
+        return [] if dependencies.unseen else kept
 
 
-def _input_digest(root: Path, name: str) -> str | None:
-    """The digest of a file, or of what the ending of `name` says was seen of it. None if it is missing."""
-    if name.endswith(LOOKED_FOR):
-        return "exists" if os.path.exists(root / name) else None
-    if not name.endswith(LISTED):
-        return file_digest(root / name)
-    with suppress(OSError):
-        return digest([ascii(each) for each in sorted(os.listdir(root / name)) if each != "__pycache__"])
-    return None
+def _line(**fields: Any) -> bytes:
+    return to_json(_StoredLine(FORMAT, **fields)) + b"\n"
 
 
 def store_path(folder: PathArgument | None, name: str, store_id: str) -> Path:
@@ -158,17 +197,15 @@ def store_path(folder: PathArgument | None, name: str, store_id: str) -> Path:
 def stored_parts(path: Path) -> dict[str, str] | None:
     """Return the fingerprint of the classifier that began a file, or None if the file has none."""
     with suppress(OSError, msgspec.DecodeError, UnicodeError), path.open("rb") as file:
-        return msgspec.json.decode(file.readline(), type=_StoredLine).parts
+        return msgspec.json.decode(file.readline(), type=_StoredLine).parts or None
     return None
 
 
 @contextmanager
-def open_store(path: Path, name: str, parts: dict[str, str], *, reuse: Reuse) -> Iterator[Store]:
+def open_store(path: Path, name: str, dependencies: Dependencies | None) -> Iterator[Store]:
     """Open a file of replies. A second run of the same classifier waits here, rather than pay for the same rows."""
     make_folder(path.parent, private=True, ignored=not path.parent.is_dir())
     with ExitStack() as stack:
         with progress(f"waiting for another run of {name}"):
             log = stack.enter_context(open_log(path, private=True))
-        store = Store(log, parts, reuse=reuse)
-        stack.enter_context(noticing_files())
-        yield store
+        yield Store(log, dependencies)

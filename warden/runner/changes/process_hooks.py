@@ -20,7 +20,12 @@ STARTING_EVENTS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn"
 _EVENTS = frozenset([*OPENING_EVENTS, *LISTING_EVENTS, *STARTING_EVENTS, "socket.connect", "ctypes.dlopen"])
 _OUTERMOST = ("pluggy.", "warden.runner.execution.child")
 _RUNNER_MODULES = ("warden.", "_pytest.", "msgspec._")
-_PLUMBING = ("warden.runner.changes.", "warden.runner.startup.", "warden.runner.formats.python.environment")
+_PLUMBING = (
+    "warden.runner.changes.",
+    "warden.runner.startup.",
+    "warden.runner.formats.python.environment",
+    "warden.predict.use_hooks",
+)
 
 
 class UseListener(Protocol):

@@ -1,0 +1,96 @@
+"""Finds the versions of the installed libraries that a classifier uses."""
+
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+_METADATA_FOLDER = re.compile(r"(.+?)-([^-]+?)(-py[\d.]+)?\.(dist|egg)-info")
+_REQUIRED_NAME = re.compile(r"[\w.-]+")
+# Drivers that don't follow PEP 249. Those that do are known by their `paramstyle`.
+_OTHER_DRIVERS = re.compile(
+    r"(asyncpg|aiopg|aiomysql|asyncmy|redis|valkey|pymongo|motor|cassandra|neo4j|django\.db)(\..*)?"
+)
+_EMBEDDED_DATABASES = ("sqlite3", "duckdb", "_duckdb")  # their databases are files, which are seen
+
+
+class Libraries:
+    """The distributions that this process can import."""
+
+    def versions(self, package: str, location: Path) -> dict[str, str]:
+        """Return the version of each distribution that gives a package, and of all that those require.
+
+        Args:
+            package: The name that is imported.
+            location: Its file or folder. A package that no distribution lists counts by its files' sizes and times.
+        """
+        from importlib.metadata import PathDistribution
+
+        name = _normalised(package)
+        waiting = [name] if name in self._installed else list(self._distributions.get(package, ()))
+        if not waiting:
+            files = [path for path in (location, *sorted(location.rglob("*"))) if path.is_file()]
+            stamps = [
+                (each.st_size, each.st_mtime_ns) for path in files if path.suffix != ".pyc" for each in [path.stat()]
+            ]
+            return {f"the library {package}": str(hash(tuple(stamps)))}
+        found: dict[str, str] = {}
+        while waiting:
+            if (name := _normalised(waiting.pop())) in self._installed and name not in found:
+                found[name], folder = self._installed[name]
+                required = (
+                    each for each in PathDistribution(folder).requires or () if "extra" not in each.partition(";")[2]
+                )
+                waiting += [match[0] for match in map(_REQUIRED_NAME.match, required) if match]
+        return {f"the library {name}": version for name, version in found.items()}
+
+    @cached_property
+    def _installed(self) -> dict[str, tuple[str, Path]]:
+        return installed_in(map(Path, sys.path))
+
+    @cached_property
+    def _distributions(self) -> Mapping[str, list[str]]:
+        from importlib.metadata import packages_distributions
+
+        return packages_distributions()
+
+
+def installed_in(folders: Iterable[Path]) -> dict[str, tuple[str, Path]]:
+    """Return the version and the metadata folder of each distribution. Of two with one name, the first counts."""
+    found: dict[str, tuple[str, Path]] = {}
+    for folder in folders:
+        with suppress(OSError):
+            for match in filter(None, map(_METADATA_FOLDER.fullmatch, sorted(os.listdir(folder)))):
+                found.setdefault(_normalised(match[1]), (match[2], folder / match[0]))
+    return found
+
+
+def installed_for(program: str) -> dict[str, str]:
+    """Return the versions of the Python libraries in the environment that a program belongs to."""
+    folders = sorted(Path(program).absolute().parent.parent.glob("lib/python*/*-packages"))
+    return {f"the library {name}": version for name, (version, _) in installed_in(folders).items()}
+
+
+def entry_points_digest() -> str:
+    """Return a digest of the entry points that the installed distributions declare."""
+    from importlib.metadata import distributions
+
+    declared = {(point.group, point.name, point.value) for each in distributions() for point in each.entry_points}
+    return hashlib.sha256(ascii(sorted(declared)).encode()).hexdigest()[:16]
+
+
+def is_database_driver(module: str) -> bool:
+    """Return whether a library's module talks to a database server."""
+    package = module.partition(".")[0]
+    follows_the_standard = any(
+        "paramstyle" in getattr(sys.modules.get(name), "__dict__", ()) for name in (package, module)
+    )
+    return package not in _EMBEDDED_DATABASES and (follows_the_standard or bool(_OTHER_DRIVERS.fullmatch(module)))
+
+
+def _normalised(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
