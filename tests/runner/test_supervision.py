@@ -189,3 +189,13 @@ def test_a_large_plans_rows_are_freed_before_the_next(project):
     project.plan("01-a", f"import weakref\ndef test_score(): {scores}; sys.kept = weakref.ref(score)")
     project.plan("02-b", "def test_freed(): assert sys.kept() is None")
     assert project.run()["verdict"] == "pass"
+
+
+def test_idle_workers_do_not_keep_a_run_from_ending(project):
+    body = """
+        import joblib
+        def test_parallel(): assert joblib.Parallel(2)(joblib.delayed(abs)(n) for n in (-1, -2)) == [1, 2]
+    """
+    project.plan("01-a", body)
+    assert project.run()["verdict"] == "pass"
+    assert project.processes() == []

@@ -55,6 +55,7 @@ def run_child(
         sys.stdout = sys.stderr = open(1, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
         status = _run_pytest(schedule, steps, pytest_args, throwaway, channel, watched, keyboard)
+        _stop_workers()
         atexit._run_exitfuncs()
         ask_session_to_end(os.getpid())  # while their output still has a reader, so that they can say goodbye
         sys.stdout.flush()
@@ -65,6 +66,13 @@ def run_child(
         traceback.print_exc()
     finally:
         os._exit(0)  # the code above this frame is the parent's
+
+
+def _stop_workers() -> None:
+    """End the processes that `multiprocessing` would wait for at exit, such as joblib's idle workers."""
+    if multiprocessing := sys.modules.get("multiprocessing"):
+        for worker in multiprocessing.active_children():
+            worker.terminate()
 
 
 def _run_pytest(
