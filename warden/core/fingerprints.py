@@ -17,6 +17,7 @@ _PLAIN = (str, bytes, Number, date, time, timedelta, Enum, UUID, type(None))
 _PASSING_DETAIL = re.compile(
     r"\d{4}-\d\d-\d\d[T ]\d\d:[\d:.]+|\d\d:\d\d:[\d.]+|\d[\d.]* ?(ms|s|seconds)\b|0x[0-9a-f]+"
     r"|[0-9a-f]{8}-[0-9a-f-]{27}|/tmp/[^\s'\"]+|(?<=localhost:)\d+|(?<=127\.0\.0\.1:)\d+"
+    r"|(?<=127\.0\.0\.1\", port )\d+|(?<=127\.0\.0\.1 port=)\d+"  # as libpq and psycopg write it
 )
 
 

@@ -24,18 +24,19 @@ def socket_folder(name: str) -> Path:
 
 
 def start_helper(
-    module: str, folder: Path, ports: Sequence[int], environment: Mapping[str, str]
+    module: str, folder: Path, ports: Sequence[int], environment: Mapping[str, str], *others: socket.socket
 ) -> subprocess.Popen[bytes]:
     """Listen in `folder` at once, and start a process that runs `module.main(folder, *descriptors)`.
 
-    Clients may connect before the process is ready. Its standard input is a pipe.
+    Clients may connect before the process is ready. Its standard input is a pipe. It also takes over `others`, which
+    are already listening.
     """
     listeners = [socket.socket(socket.AF_UNIX) for _ in ports]
     try:
         for listener, port in zip(listeners, ports, strict=True):
             listener.bind(str(folder / f".s.PGSQL.{port}"))
             listener.listen(128)
-        descriptors = [listener.fileno() for listener in listeners]
+        descriptors = [listener.fileno() for listener in (*listeners, *others)]
         command = [sys.executable, "-I", "-S", "-c", f"{_RUN_MODULE}(*sys.argv[3:])", module, _PATH]
         return subprocess.Popen(
             [*command, folder, *map(str, descriptors)],
@@ -47,5 +48,5 @@ def start_helper(
             start_new_session=True,  # out of reach of Ctrl-C and of a time-out's kill
         )
     finally:
-        for listener in listeners:
+        for listener in (*listeners, *others):
             listener.close()

@@ -1,10 +1,11 @@
 """The process that owns the throwaway server.
 
-It holds the server's socket, and starts Postgres when the first client connects. When no process holds a lock on the
-folder any more, as happens however Warden ends, it stops the server and removes the folder.
+It holds the server's socket and its TCP port, and starts Postgres when the first client connects. When no process holds
+a lock on the folder any more, as happens however Warden ends, it stops the server and removes the folder.
 """
 
 import fcntl
+import hmac
 import os
 import pwd
 import shutil
@@ -21,6 +22,7 @@ from select import select
 from typing import Any, NoReturn
 
 from warden.postgres import wire
+from warden.postgres.relay import log_in, matches_stored_password, relay
 
 USER, FIRST_DATABASE, PORT = "warden", "postgres", 5432
 SOCKET = f".s.PGSQL.{PORT}"
@@ -29,12 +31,14 @@ KEEP = "keep"  # while this file is there, a running server outlives the run
 READ_ONLY = "read-only"  # while this link is there, new sessions of the first database are read-only
 START_SECONDS = 60
 _INITDB_OPTIONS = [f"--username={USER}", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
-# No TCP port, and no durability: the socket is in a folder that only its owner can open, and the data is thrown away.
+# Postgres trusts every client, so it listens only in a folder that its owner alone can open. Its data needn't last.
 _SERVER_OPTIONS = ["--listen_addresses=", "--fsync=off", "--full_page_writes=off", "--synchronous_commit=off"]
 _MODES = {
     True: f"alter database {FIRST_DATABASE} set default_transaction_read_only = on",
     False: f"alter database {FIRST_DATABASE} reset default_transaction_read_only",
 }
+_STORED_PASSWORD = """select rolpassword from pg_authid
+where convert_to(rolname, 'utf8') = decode('{}', 'hex') and coalesce(rolvaliduntil > now(), true)"""
 
 
 def unprivileged(folder: str) -> dict[str, Any]:
@@ -95,14 +99,17 @@ def _mode_lock(folder: str) -> Iterator[None]:
         yield
 
 
-def _execute(folder: str, statement: str) -> None:
-    """Run a statement that may write. It takes three messages, so no driver is loaded for it."""
+def _execute(folder: str, statement: str) -> bytes:
+    """Run a statement that may write, and return its one value, if any. It is too simple to load a driver for."""
     settings = f"user\0{USER}\0database\0{FIRST_DATABASE}\0default_transaction_read_only\0off\0\0"
     startup = wire.message(b"", struct.pack("!i", wire.PROTOCOL) + settings.encode())
     with _connect(folder) as server, server.makefile("rb") as answers:
         server.sendall(startup + wire.message(b"Q", f"{statement}\0".encode()) + wire.message(b"X"))
-        while wire.read_message(answers)[0] != b"C":
-            pass
+        value = b""
+        while (answer := wire.read_message(answers))[0] != b"C":
+            if answer[0] == b"D":
+                value = answer[1][6:]  # after the number of columns and the value's length
+        return value
 
 
 def _connect(folder: str) -> socket.socket:
@@ -112,8 +119,9 @@ def _connect(folder: str) -> socket.socket:
 
 
 class _Server:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, password: bytes) -> None:
         self.folder = folder
+        self.password = password
         self.data = os.path.join(folder, "data")
         self.process: subprocess.Popen[bytes] | None = None
         self.failure = ""
@@ -152,23 +160,26 @@ class _Server:
             raise OSError(f"{postgres}: {log.read()[-1000:].strip()}")
 
     def serve(self, client: socket.socket) -> None:
-        """Relay a client that came before the server was up. Later clients reach Postgres directly."""
+        """Relay a client of the TCP port, or one that came to the socket before Postgres took that over."""
         with client, suppress(OSError, EOFError):
             if self.failure:
                 wire.read_startup(client, client.makefile("rb"))
                 client.sendall(wire.refusal(self.failure))
                 return
+            first_packet = b""
+            if client.family != socket.AF_UNIX:  # any user of the machine can reach the port
+                client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                first_packet = log_in(client, self._is_password_of)
             with _connect(self.folder) as server:
-                threading.Thread(target=_copy, args=[client, server], daemon=True).start()
-                _copy(server, client)
+                server.sendall(first_packet)
+                relay(client, server)
 
-
-def _copy(source: socket.socket, target: socket.socket) -> None:
-    with suppress(OSError):
-        while data := source.recv(2**18):
-            target.sendall(data)
-    with suppress(OSError):
-        target.shutdown(socket.SHUT_WR)
+    def _is_password_of(self, role: str, password: bytes) -> bool:
+        """Whether this is the run's password, which serves for every role, or one that a plan gave this role."""
+        if self.password and hmac.compare_digest(password, self.password):
+            return True
+        stored = _execute(self.folder, _STORED_PASSWORD.format(role.encode().hex()))
+        return matches_stored_password(role, password, stored)
 
 
 def _report_release(folder: str, pipe: int) -> None:
@@ -181,18 +192,25 @@ def _exit(*_: object) -> NoReturn:
     sys.exit(1)
 
 
-def main(folder: str, descriptor: str) -> None:
-    """Serve the listening socket `descriptor` until the run has ended, then remove `folder`."""
+def main(folder: str, *descriptors: str) -> None:
+    """Serve the listening sockets `descriptors` until the run has ended, then remove `folder`.
+
+    The run's password is the first line of standard input.
+    """
     signal.signal(signal.SIGTERM, _exit)
     os.umask(0o022)
-    listener, server = socket.socket(fileno=int(descriptor)), _Server(folder)
+    listeners = {number: socket.socket(fileno=number) for number in map(int, descriptors)}
+    server = _Server(folder, sys.stdin.buffer.readline().strip())
     released, pipe = os.pipe()
     threading.Thread(target=_report_release, args=[folder, pipe], daemon=True).start()
     try:
-        while released not in select([listener.fileno(), released], [], [])[0]:
+        while released not in (waiting := select([*listeners, released], [], [])[0]):
             if not (server.process or server.failure):
                 server.start()
-            threading.Thread(target=server.serve, args=[listener.accept()[0]], daemon=True).start()
+            with suppress(OSError):  # the client may have given up
+                threading.Thread(target=server.serve, args=[listeners[waiting[0]].accept()[0]], daemon=True).start()
+        for listener in listeners.values():
+            listener.close()
         if server.process and os.path.exists(os.path.join(folder, KEEP)):
             server.process.wait()
     finally:

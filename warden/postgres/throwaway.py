@@ -10,14 +10,16 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
+from warden.config.redaction import keep_secret
 from warden.outcomes import Unavailable
 from warden.postgres import server_process
-from warden.postgres.address import socket_address
+from warden.postgres.address import Address, parse_address, socket_address
 from warden.postgres.helper_process import socket_folder, start_helper
 from warden.postgres.programs import find_program
 from warden.postgres.server_process import USER as USER
 
 _STOP_SECONDS = 30
+_LOOPBACK = "127.0.0.1"
 
 
 class Throwaway:
@@ -25,6 +27,9 @@ class Throwaway:
 
     Args:
         shared_name: Processes that give the same name share one server.
+
+    Attributes:
+        address: The server's private socket, which Warden's own connections use. It needs no password.
     """
 
     def __init__(self, shared_name: str = "") -> None:
@@ -33,39 +38,64 @@ class Throwaway:
         self.dbname = server_process.FIRST_DATABASE
         self.address = socket_address(str(self.folder), server_process.PORT, USER, self.dbname)
         self.url = self.address.url.partition("?")[0]
-        self._opened = False
+        self._for_plans: Address | None = None
         self._lock: int | None = None
         self._guard: subprocess.Popen[bytes] | None = None
         self._opening = threading.Lock()
 
-    def open(self, environment: Mapping[str, str] = os.environ) -> None:
-        """Listen at the server's address, so that the first connection starts it. This takes about a millisecond.
+    def open(self, environment: Mapping[str, str] = os.environ) -> Address:
+        """Listen at the server's addresses, so that the first connection starts it. This takes about a millisecond.
 
         Args:
             environment: The settings by which Postgres's programs are found.
+
+        Returns:
+            The address for plans, which has a TCP port and a password, as many clients can't be told of a socket.
 
         Raises:
             Unavailable: The server's folder can't be made.
         """
         with self._opening:
-            if self._opened:
-                return
-            try:
+            if self._for_plans is None:
                 try:
-                    self.folder.mkdir(0o700)
-                    is_first = True
-                except FileExistsError:
-                    is_first = False
-                self._lock = os.open(self.folder, os.O_RDONLY)
-                fcntl.flock(self._lock, fcntl.LOCK_SH)
-                if is_first:
-                    own = {name: value for name, value in environment.items() if not name.startswith("PG")}
-                    self._guard = start_helper(
-                        server_process.__name__, self.folder, [server_process.PORT], own | {"LC_ALL": "C"}
-                    )
-            except OSError as error:
-                raise Unavailable(f"The throwaway Postgres can't use {self.folder}: {error.strerror}.") from None
-            self._opened = True
+                    self._for_plans = parse_address(self._join(environment), "Warden's own")
+                except OSError as error:
+                    raise Unavailable(f"The throwaway Postgres can't use {self.folder}: {error.strerror}.") from None
+                for password in self._for_plans.passwords:
+                    keep_secret(password)
+            return self._for_plans
+
+    def _join(self, environment: Mapping[str, str]) -> str:
+        """Become one of the server's users, and return the URL for plans. The first user chooses it."""
+        with suppress(FileExistsError):
+            self.folder.mkdir(0o700)
+        self._lock = os.open(self.folder, os.O_RDONLY)
+        fcntl.flock(self._lock, fcntl.LOCK_SH)
+        with open(self.folder / "url", "a+") as shared:
+            fcntl.flock(shared, fcntl.LOCK_EX)
+            shared.seek(0)
+            if not (url := shared.read()):
+                shared.write(url := self._listen(environment))
+            return url
+
+    def _listen(self, environment: Mapping[str, str]) -> str:
+        """Start the process that owns the server, and return the URL for plans."""
+        password = os.urandom(16).hex()
+        try:
+            ports = [socket.create_server((_LOOPBACK, 0), backlog=128)]
+            url = f"postgresql://{USER}:{password}@{_LOOPBACK}:{ports[0].getsockname()[1]}/{self.dbname}"
+        except OSError:  # a sandbox may have no network at all
+            ports, url = [], self.address.url
+        own = {name: value for name, value in environment.items() if not name.startswith("PG")} | {"LC_ALL": "C"}
+        self._guard = start_helper(server_process.__name__, self.folder, [server_process.PORT], own, *ports)
+        assert self._guard.stdin
+        os.write(self._guard.stdin.fileno(), f"{password}\n".encode())
+        return url
+
+    def is_reached_by(self, url: str) -> bool:
+        """Return whether a URL leads to any database of this server."""
+        plans = self._for_plans
+        return self.folder.name in url or bool(plans and f"{plans.host}:{plans.port}/" in url)
 
     def start(self) -> None:
         """Start the server now, and wait until it answers.

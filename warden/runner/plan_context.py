@@ -101,7 +101,7 @@ class PlanContext:
         """Return whether the database that a script is using is up. An empty `url` means that it uses none."""
         if not url:
             return True
-        if self._access.kind == "throwaway" and self._throwaway.folder.name in url:
+        if self._access.kind == "throwaway" and self._throwaway.is_reached_by(url):
             return not self._throwaway.has_failed
         from warden.postgres.connections import Connections
 
@@ -146,7 +146,7 @@ class PlanContext:
             raise Pending("It creates a database on your server, which takes a scratch database and --destructive.")
         if self._access.kind == "throwaway":
             self._throwaway.start()
-        return self._shared.with_database(f"{self._copy_name(self.step.index)}_{purpose}")
+        return self._handed.with_database(f"{self._copy_name(self.step.index)}_{purpose}")
 
     def _leave_connections(self) -> None:
         """Close them, unless the next plan could not tell them from new ones."""

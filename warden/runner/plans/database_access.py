@@ -83,7 +83,7 @@ class DatabaseAccess:
     def handed_address(self, throwaway: Throwaway) -> Address:
         """Return the address at which plans and their commands find the run's database."""
         if self.address is None:
-            return self._with_projects_driver(throwaway.address)
+            return self._with_projects_driver(throwaway.open(self._settings.values))
         return self._safe(self.address)
 
     def before_plans(self) -> dict[str, str | None]:
