@@ -5,6 +5,8 @@ import csv
 import html
 import io
 import json
+import os
+import random
 import shlex
 from urllib.parse import quote, quote_plus
 
@@ -12,7 +14,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from warden.config.credentials import is_credential, secrets_in_variable
+from warden.config.credentials import is_credential
+from warden.config.secret_values import secrets_in_variable
 from warden.config.spellings import Spellings
 
 
@@ -98,3 +101,71 @@ def test_a_key_is_known_by_its_prefix_or_its_place_in_an_address(name, around, k
 def test_a_setting_that_may_choose_the_model_is_no_credential():
     names = ["Authorization", "x-api-key", "eos_token", "key", "model"]
     assert [is_credential(name, "small-2") for name in names] == [True, True, False, False, False]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *((name, "sunshine") for name in ("PGPASSWORD", "ADMIN_PASS_PROD", "GITHUBTOKEN", "DB_CREDS", "SIGNING_KEY")),
+        ("PASSCODE", "493817"),
+        ("DBPASS", "hunter22"),
+        ("MAPS_KEY", "short12345"),
+        ("ADMIN_PASS_EU", "Summer-2026!"),
+        ("TOKEN_FOR_CI", "tok_ab12-cd34-ef56"),
+        ("SESSION_ID", "A1b2C3d4E5f6G7h8"),
+        ("DISCORD_WEBHOOK_ALERTS", "https://chat.example/api/webhooks/1/abc"),
+    ],
+)
+def test_any_word_of_a_name_may_mark_a_secret(name, value):
+    assert value in secrets_in_variable(name, value)
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        "Authorization=Bearer {}",
+        "team=a,Authorization=Bearer%20{},region=eu",
+        "X-Api-Key: {}",
+        '{{"type": "service_account", "private_key": "{}"}}',
+        '{{\\"password\\":\\"{}\\"}}',
+        "{{'client_secret': '{}'}}",
+        "Endpoint=sb://bus/;SharedAccessKeyName=reader;SharedAccessKey={}",
+        "amqp://app:{}@queue/0",
+        "Server=db;Uid=app;Pwd={};",
+        *(f"https://api.example/v1?page=1&{name}={{}}&b=2" for name in ("key", "sig", "client_secret")),
+    ],
+)
+def test_the_pairs_inside_a_value_are_judged_by_their_names(around):
+    found = secrets_in_variable("SETTING", around.format("heron12345"))
+    assert set(found) - {"Bearer heron12345"} == {"heron12345"}
+
+
+ORDINARY = """
+MAX_TOKENS=1000000 DAILY_TOKENS=2500000 SORT_KEY=customer_created_at LABEL_KEY=category PASS_RATE=0.95125
+PASS_LABEL=approved FIRST_PASS_MODEL=gpt-4o-mini TOKEN_ENCODING=cl100k_base AUTH_PROVIDER=oauth2 JWT_ALGORITHM=EdDSA256
+MODEL=Qwen/Qwen3-235B-A22B-Instruct-2507-FP8 JUDGE=meta-llama/Llama-3.1-8B-Instruct HEAD=XLMRobertaForTokenClassification
+AUTH_URL=https://login.example/oauth2/token CACHE=redis://secrets:6379/0 PROXY_BYPASS=localhost,127.0.0.1 PWD=/workspace
+GIT_COMMIT=3f2a9c1d8e7b6a5f4c3d2e1f0a9b8c7d6e5f4a3b TENANT=123e4567-e89b-12d3-a456-426614174000 KEYWORDS=refund,invoice
+DATABASE_URL=postgres://app@db-3f2a9c1d8e7b6a5f/app_3f2a9c1d8e7b6a5f4c3d OTHER=user=tester;password=tester
+STORE=mycompanystorageaccount2024 WEIGHTS=models/bert_base/checkpoint-12000 AUTH_TOKEN_VARIABLE=SERVICE_TOKEN
+"""
+
+
+def test_ordinary_settings_stay_readable_even_in_an_env_file():
+    found = {line: secrets_in_variable(*line.split("=", 1), in_env_file=True) for line in ORDINARY.split()}
+    assert {line: secrets for line, secrets in found.items() if secrets} == {}
+
+
+@pytest.mark.parametrize("encode", [bytes.hex, base64.b64encode, base64.urlsafe_b64encode, base64.b32encode])
+def test_a_random_value_in_an_env_file_needs_no_telling_name(encode):
+    source = random.Random(1)
+    keys = [os.fsdecode(encode(source.randbytes(30))) for _ in range(500)]
+    assert sum(key in secrets_in_variable("VENDOR", key, in_env_file=True) for key in keys) >= 495
+    assert not any(secrets_in_variable("VENDOR", key) for key in keys)
+
+
+def test_a_secret_with_slashes_is_masked_when_cut_short_but_an_address_keeps_its_ends():
+    key = "wQalrXUtn/K7MDENG/bPxRfiCY+zz81"
+    assert masked(key, f"{key[:20]}... ...{key[-14:]}") == "\0... ...\0"
+    assert masked(key, f"{key[:9]}...{key[-7:]}") == "\0...\0"
+    assert masked("https://chat.example/hooks/abc", "https://chat.example/") == "https://chat.example/"

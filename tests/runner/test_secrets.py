@@ -113,3 +113,45 @@ def test_runs_hides_itself_from_git_but_not_the_users_files_in_it(project, own_f
     project.run()
     status = subprocess.getoutput(f"cd '{project.root}' && git init -q && git status --porcelain -uall runs")
     assert status == ("?? runs/notes.txt" if own_file else "")
+
+
+ENV_FILE = """PGPASSWORD=heron-pg
+BASE=heron-base
+A_TOKEN=${BASE}
+B_TOKEN=heron-first
+B_TOKEN=${UNSET:-heron-default}
+# OLD_TOKEN=heron12345
+C_TOKEN: heron23456
+VENDOR=heron7Kq2Lm9Xw4Rt8Zp
+MODEL=gpt-4o-mini
+"""
+SCRIPTS = [
+    "export C_TOKEN=$(echo he)ron-exported; echo $C_TOKEN",
+    "(token=$(echo he)ron-subshell; echo $token)",
+    "set -x; read -r DB_CREDS < <(echo he''ron-read); unset DB_CREDS",
+    "set -a; source login.sh; env | grep FROM_FILE",
+    "export $(echo X_PW=he''ron-computed); printenv X_PW",
+    "A_SECRET=heron34567 printenv A_SECRET",
+    "sh -c 'B_SECRET=$(echo he)ron-inner; echo $B_SECRET'",
+]
+
+
+def test_secrets_of_an_env_file_and_of_scripts_are_masked(project):
+    project.write("login.sh", "FROM_FILE_KEY=heron-sourced-1")
+    project.write(".env", ENV_FILE)
+    criteria = (f"{n}. Shown.\n   CHECK: {script}\n   EXPECT: absent\n" for n, script in enumerate(SCRIPTS, 1))
+    project.write("plans/01-contract.md", "# CONTRACT — x\n\n## ACCEPTANCE CRITERIA\n" + "".join(criteria))
+    project.write("plans/02-bash.md", BASH.format("Bash", 'token=$(echo he)ron-markdown; warden_fail bash "$token"'))
+    body = """
+    def test_file(): warden.fail(open(".env").read())
+    def test_probe(command): command.run("MY_TOKEN=$(echo he)ron-probe; echo $MY_TOKEN; false")
+    def test_unmasked(command): command.run("MY_TOKEN=$(echo a1b2)c3d4; echo $MY_TOKEN").stdout.equals("a1b2c3d4")
+    def test_status(command): command.run("MY_TOKEN=$(exit 3); echo on", exit_code=3).stdout.equals("")
+    def test_last_word(command): command.run("export A_TOKEN; echo $_").stdout.equals("A_TOKEN")
+    """
+    project.plan("03-python", body)
+    record = project.run()
+    assert "heron" not in str(record) + everything_in(project.root / "runs")
+    assert [check["outcome"] for check in record["checks"]] == ["fail"] * (len(SCRIPTS) + 3) + ["pass"] * 3
+    assert all("[redacted]" in check["detail"] for check in record["checks"][:-3])
+    assert "MODEL=gpt-4o-mini" in detail(record, "test_file")

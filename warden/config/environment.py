@@ -15,10 +15,12 @@ from typing import TYPE_CHECKING
 from warden.config.credentials import SHORT_SECRET, is_path
 from warden.config.git import repository_root
 from warden.config.project import BadSettings, Project, read_text
-from warden.config.redaction import keep_if_secret, keep_secret
+from warden.config.redaction import keep_if_secret, keep_secret, keep_secrets_in_text
 from warden.outcomes import SetupError
 
 if TYPE_CHECKING:
+    from dotenv.parser import Binding
+
     from warden.config.shell import Sourced
 
 SHELL_CONFIG, PROCESS, SECRETS_FILE, TEMPLATE = "warden.config.sh", "environment", "secrets file", "template"
@@ -33,6 +35,7 @@ _EXAMPLE = re.compile(r"(?i)(^|[._-])(examples?|samples?|template|tmpl|tpl|dist|
 _PASSED_OVER = re.compile(r"\.(?!(warden|envs?|devcontainer|docker|config)$).*|node_modules|__pycache__|.*-packages")
 _NOT_THE_PROJECT = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "warden.toml")
 _DEEPEST, _MOST_ENTRIES, _LARGEST_ENV_FILE = 4, 50_000, 2**20
+_MOST_REFERENCES, _LONGEST_REFERENCE = 20, 10_000  # so that values which double each other stay small
 _SINGLE_QUOTED = re.compile(r"(?m)^[ \t]*(?:export[ \t]+)?\w+[ \t]*=[ \t]*'[^']*'(?=[ \t]*(?:#.*)?$)")
 _REFERENCE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{(\w+)(?::-((?:[^{}]|\{\w+\})*))?\})")
 
@@ -90,9 +93,10 @@ def load_settings(project: Project) -> Settings:
             keep_if_secret(*variable.split("=", 1))
         keep_if_secret("API_KEY", values.get(values.get("WARDEN_AUTH_TOKEN_ENV", ""), ""))
     settings = Settings(values, sources, shell)
-    for variables in (values, *(variables_in([path]) for path in env_files(project, settings))):
-        for name, value in variables.items():
-            keep_if_secret(name, value)
+    for name, value in values.items():
+        keep_if_secret(name, value, values)
+    for path in env_files(project, settings):
+        _keep_secrets_in_env_file(path, values)
     return settings
 
 
@@ -163,16 +167,35 @@ def secrets_file(project: Project) -> Path:
 
 def variables_in(paths: Iterable[Path]) -> dict[str, str]:
     """Return the variables in env files that plans source themselves. Lines that don't parse are skipped."""
+    return {entry.key: entry.value for path in paths for entry in _entries(path) if entry.key and entry.value}
+
+
+def _entries(path: Path) -> "list[Binding]":
     from dotenv.parser import parse_stream
 
-    readable = (path for path in paths if os.access(path, os.R_OK) and path.is_file())
-    texts = (path.read_text("utf-8-sig", "replace") for path in readable if path.stat().st_size <= _LARGEST_ENV_FILE)
-    return {
-        entry.key: entry.value
-        for text in texts
-        for entry in parse_stream(io.StringIO(text))
-        if entry.key and entry.value
-    }
+    if not (os.access(path, os.R_OK) and path.is_file() and path.stat().st_size <= _LARGEST_ENV_FILE):
+        return []
+    return list(parse_stream(io.StringIO(path.read_text("utf-8-sig", "replace"))))
+
+
+def _keep_secrets_in_env_file(path: Path, settings: Mapping[str, str]) -> None:
+    """Mask each secret as written and with its references expanded, even one that is overridden or commented out."""
+    entries = _entries(path)
+    known = {**settings, **{entry.key: entry.value for entry in entries if entry.key and entry.value}}
+
+    def substitute(reference: re.Match[str]) -> str:
+        return known.get(reference[1] or reference[2], "")[:_LONGEST_REFERENCE] or reference[3] or ""
+
+    for entry in entries:
+        if not (entry.key and entry.value):
+            keep_secrets_in_text(entry.original.string)
+            continue
+        if not _REFERENCE.fullmatch(entry.value) or entry.value[1] != "{":
+            keep_if_secret(entry.key, entry.value, known, in_env_file=True)
+        known[entry.key] = settings.get(entry.key, "")  # which is what a reference to itself finds
+        known[entry.key] = expanded = _REFERENCE.sub(substitute, entry.value, count=_MOST_REFERENCES)
+        if expanded != entry.value:
+            keep_if_secret(entry.key, expanded, known)
 
 
 def _secrets(path: Path) -> dict[str, str]:

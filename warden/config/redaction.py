@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
-from warden.config.credentials import SHORT_SECRET, secrets_in_variable
+from warden.config.credentials import SHORT_SECRET
 from warden.config.sealed_words import without_sealed
+from warden.config.secret_values import pairs_in, reads_as_setting, secrets_in_variable
 from warden.config.spellings import LONGEST_ESCAPE, PLAIN_WORD, Spellings
 from warden.text import shortened, visible
 
@@ -17,6 +18,7 @@ MASK = "[redacted]"
 # Passwords that nobody declared, known by where they stand in a URL.
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)[^\s/]{1,500}(?=@)")
 _RANDOM_PART = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*+[0-9])[A-Za-z0-9]{16,}")
+_NAME_IN_ADDRESS = re.compile(r"(?:/|user=|dbname=)([^\s/:@?&]+)")
 _REMEMBERED_LENGTH = 300
 _LEAST_SECRET_NUMBER = 100_000
 _secrets: dict[str, Spellings] = {}  # longest first
@@ -38,10 +40,29 @@ def keep_secret(value: str) -> None:
         listener(value)
 
 
-def keep_if_secret(name: str, value: str) -> None:
-    """Mask a variable that is named like a secret, or the password inside it."""
-    for secret in secrets_in_variable(name, value):
+def keep_if_secret(name: str, value: str, among: Mapping[str, str] = os.environ, *, in_env_file: bool = False) -> None:
+    """Mask a variable that is a secret, or the secrets inside it.
+
+    Args:
+        name: Its name.
+        value: Its value.
+        among: The variables that it stands with, which say whether `PGPASSWORD` is a user's or a database's name too.
+        in_env_file: Whether it stands in an env file, where a random-looking value needs no telling name.
+    """
+    if name == "PGPASSWORD":
+        in_address = _NAME_IN_ADDRESS.findall(among.get("DATABASE_URL", ""))
+        if value in _connection_passwords or value in (among.get("PGUSER"), among.get("PGDATABASE"), *in_address):
+            _connection_passwords.update(filter(None, [value]))
+            return
+    for secret in secrets_in_variable(name, value, in_env_file=in_env_file):
         keep_secret(secret)
+
+
+def keep_secrets_in_text(text: str) -> None:
+    """Mask the secrets that a script or a comment spells out after a telling name. Words and `$NAME` are left alone."""
+    for name, value in pairs_in(text):
+        if not (reads_as_setting(value) or re.search(r"[$`*\\{(<\[]", value)):
+            keep_if_secret(name, value)
 
 
 def keep_secrets_of_plan(named: Mapping[str, str] | None) -> None:

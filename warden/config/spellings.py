@@ -6,7 +6,7 @@ import os
 import re
 from functools import cache, cached_property
 
-from warden.config.credentials import SHORT_SECRET
+from warden.config.credentials import SHORT_SECRET, is_path
 
 LONGEST_ESCAPE = 24  # the most that one character can grow to
 _RECOGNISABLE = 12  # characters from either end of a secret that someone else has cut short
@@ -31,6 +31,8 @@ class Spellings:
         self._piece = max(re.findall(r"[A-Za-z0-9]*", secret), key=len).lower()
         self._base64 = _base64_cores(data) if len(secret) >= SHORT_SECRET else []
         self._hex = [data.hex(), data.hex().upper()] if len(secret) >= SHORT_SECRET else []
+        # An address or a path shares its ends with public ones.
+        self._has_own_ends = len(secret) > _RECOGNISABLE and "://" not in secret and not is_path(secret)
         self._base64_pieces = [piece for core in self._base64 for piece in (core[:8], core[-8:])]
 
     def mask_whole(self, text: str, lowered: str, mask: str) -> str:
@@ -46,14 +48,24 @@ class Spellings:
 
     def mask_ends(self, text: str, mask: str) -> str:
         """Replace the start or the end of the secret, where the rest was cut off."""
-        if len(self.secret) <= _RECOGNISABLE or "/" in self.secret:  # addresses share their ends with public ones
+        if not self._has_own_ends:
             return text
+        if self.secret[:SHORT_SECRET] in text or self.secret[-SHORT_SECRET:] in text:
+            text = self._beside_ellipsis.sub(mask, text)
         for form in (*self._cases, *self._base64):
             if form[:_RECOGNISABLE] in text:
                 text = _without_start_of(form, text, mask)
             if form[-_RECOGNISABLE:] in text:
                 text = _without_start_of(form[::-1], text[::-1], mask[::-1])[::-1]
         return text
+
+    @cached_property
+    def _beside_ellipsis(self) -> re.Pattern[str]:
+        """A pattern for ends that are too short to be known by themselves, as in pydantic's `wJalrXUtn...`."""
+        lengths = range(_RECOGNISABLE - 1, SHORT_SECRET - 1, -1)
+        starts = "|".join(re.escape(self.secret[:length]) for length in lengths)
+        ends = "|".join(re.escape(self.secret[-length:]) for length in lengths)
+        return re.compile(rf"(?:{starts})(?=\.{{3}}|…)|(?:(?<=\.{{3}})|(?<=…))(?:{ends})")
 
     @cached_property
     def _escaped(self) -> re.Pattern[str]:

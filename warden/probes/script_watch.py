@@ -4,11 +4,12 @@ import re
 import shlex
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from warden.probes.bash_syntax import UnreadableScript, parse
 from warden.probes.probe import brief
+from warden.probes.script_secrets import ScriptSecrets
 from warden.probes.statuses import NOT_FOUND, Edit, Site, edited, reporting, sites
 
 # A report that can't be written, as on a full disk, ends the script. The handler also sees a background job.
@@ -24,16 +25,18 @@ _FIXED_TEXT = re.compile(r"""'[^']*'|"[^"$`\\]*\"""")
 class ScriptWatch:
     """Collects the statuses of a script's commands."""
 
-    def __init__(self, report: Path) -> None:
+    def __init__(self, report: Path, secrets: ScriptSecrets) -> None:
         self._report = report
+        self._secrets = secrets
         self._sites: list[Site] = []
         self._is_unreadable = False
 
     def script(self, command: str) -> str:
         """Return a script that does what `command` does, and reports here."""
         start = _START.format(report=shlex.quote(str(self._report)))
+        start += (sharing := self._secrets.start(command))
         if _EXPORTS_FUNCTIONS.search(command):
-            start += "export -f _warden_status; "
+            start += f"export -f _warden_status{' _warden_share' if sharing else ''}; "
         try:
             return start + edited(command, list(self._edits(command)))
         except UnreadableScript:
@@ -66,6 +69,7 @@ class ScriptWatch:
         for site in sites(script, syntax.commands):
             self._sites.append(site)
             yield from reporting(site, len(self._sites) - 1, syntax)
+            yield from self._secrets.edits(site)
             words = site.command.words
             for program, (_, option), (start, inner) in zip(site.programs, words[1:], words[2:], strict=False):
                 if runs_shell(program, option) and _FIXED_TEXT.fullmatch(inner) and "sudo" not in site.programs:
@@ -89,6 +93,6 @@ def runs_shell(program: str, option: str) -> bool:
 
 @contextmanager
 def watching() -> Iterator[ScriptWatch]:
-    """Give a watch that lasts for the block."""
-    with tempfile.NamedTemporaryFile(prefix="warden-statuses-") as report:
-        yield ScriptWatch(Path(report.name))
+    """Give a watch that lasts for the block. When it ends, the secrets that the script came by are masked."""
+    with tempfile.NamedTemporaryFile(prefix="warden-statuses-") as report, closing(ScriptSecrets()) as secrets:
+        yield ScriptWatch(Path(report.name), secrets)

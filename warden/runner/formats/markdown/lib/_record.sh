@@ -29,9 +29,18 @@ _warden_say() {
 _warden_share_secrets() {
   local _warden_name _warden_names=${WARDEN_RESULTS:-/dev/null}.names.${BASHPID:-$$}
   [[ -f ${WARDEN_RESULTS:-} ]] || return 0
+  # These only choose what to send; config/secret_values.py decides. A lower-case `key` is most often a loop's.
+  local _warden_hints='*TOKEN*|*SECRET*|*PASS*|*KEY*|*PW*|*CRED*|*AUTH*|*HOOK*|*COOKIE*|*JWT*|*BEARER*|*SESSION*'
+  _warden_hints+='|*SALT*|*_PAT|*_SK|*DSN*|*_UR[LI]*|*HEADERS|*[Tt]oken|*[Ss]ecret|*[Pp]assword|*api*[Kk]ey'
   # Emptying the file would take longer than all the rest, so it is overwritten, and a blank line ends the list.
   {
-    for _warden_name in TOKEN SECRET PASS KEY _URL; do compgen -v -X "!*$_warden_name*" || true; done
+    if shopt -q extglob; then
+      compgen -v -X "!@($_warden_hints)" || true
+    else
+      shopt -s extglob
+      compgen -v -X "!@($_warden_hints)" || true
+      shopt -u extglob
+    fi
     echo
   } 1<>"$_warden_names"
   while IFS= read -r _warden_name && [[ -n $_warden_name ]]; do
