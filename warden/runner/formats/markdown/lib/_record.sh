@@ -27,28 +27,43 @@ _warden_say() {
 
 # Lets Warden mask the variables that are named like secrets, however the plan came by them. It starts no process.
 _warden_share_secrets() {
-  local _warden_name _warden_names=${WARDEN_RESULTS:-/dev/null}.names.${BASHPID:-$$}
+  local _warden_name _warden_all _warden_names=${WARDEN_RESULTS:-/dev/null}.names.${BASHPID:-$$}
   [[ -f ${WARDEN_RESULTS:-} ]] || return 0
-  # These only choose what to send; config/secret_values.py decides. A lower-case `key` is most often a loop's.
-  local _warden_hints='*TOKEN*|*SECRET*|*PASS*|*KEY*|*PW*|*CRED*|*AUTH*|*HOOK*|*COOKIE*|*JWT*|*BEARER*|*SESSION*'
-  _warden_hints+='|*SALT*|*_PAT|*_SK|*DSN*|*_UR[LI]*|*HEADERS|*[Tt]oken|*[Ss]ecret|*[Pp]assword|*api*[Kk]ey'
-  # Emptying the file would take longer than all the rest, so it is overwritten, and a blank line ends the list.
+  # Emptying the file would take longer than all the rest, so it is overwritten, and a NUL ends the list.
   {
-    if shopt -q extglob; then
-      compgen -v -X "!@($_warden_hints)" || true
-    else
-      shopt -s extglob
-      compgen -v -X "!@($_warden_hints)" || true
-      shopt -u extglob
-    fi
-    echo
+    compgen -v || true
+    printf '\0'
   } 1<>"$_warden_names"
-  while IFS= read -r _warden_name && [[ -n $_warden_name ]]; do
+  IFS= read -r -d '' _warden_all <"$_warden_names" || true
+  if [[ $_warden_all != "${_warden_last_all:-}" ]]; then
+    _warden_choose_names "$_warden_names"
+    _warden_last_all=$_warden_all
+  fi
+  for _warden_name in ${_warden_chosen[@]+"${_warden_chosen[@]}"}; do
     if [[ ${_warden_shared:-} != *"$_warden_name=${!_warden_name-};"* ]]; then
       _warden_shared+="$_warden_name=${!_warden_name-};"
       _warden_keep_secret "$_warden_name" "${!_warden_name-}"
     fi
-  done <"$_warden_names"
+  done
+}
+
+# _warden_choose_names FILE sets _warden_chosen to the variables that may be secrets; config/secret_values.py decides.
+# A lower-case `key` is left out, as it is most often a loop's.
+_warden_choose_names() {
+  local _warden_name _warden_restore=-u
+  local _warden_hints='*TOKEN*|*SECRET*|*PASS*|*KEY*|*PW*|*CRED*|*AUTH*|*HOOK*|*COOKIE*|*JWT*|*BEARER*|*SESSION*'
+  _warden_hints+='|*SALT*|*_PAT|*_SK|*DSN*|*_UR[LI]*|*HEADERS|*[Tt]oken|*[Ss]ecret|*[Pp]assword|*api*[Kk]ey'
+  if shopt -q extglob; then _warden_restore=-s; fi
+  shopt -s extglob
+  {
+    compgen -v -X "!@($_warden_hints)" || true
+    echo
+  } 1<>"$1"
+  shopt "$_warden_restore" extglob
+  _warden_chosen=()
+  while IFS= read -r _warden_name && [[ -n $_warden_name ]]; do
+    case $_warden_name in PWD | OLDPWD | WARDEN_PASS) ;; *) _warden_chosen+=("$_warden_name") ;; esac
+  done <"$1"
 }
 
 # A short value is more often a word, like TOKEN=invalid, which would then vanish from the names of checks.
@@ -79,4 +94,4 @@ _warden_recode_state() {
 }
 
 # For a plan that exports warden_fail to a child shell.
-export -f _warden_locate _warden_record _warden_say _warden_share_secrets _warden_keep_secret
+export -f _warden_locate _warden_record _warden_say _warden_share_secrets _warden_choose_names _warden_keep_secret
