@@ -143,7 +143,7 @@ def test_the_pairs_inside_a_value_are_judged_by_their_names(around):
 ORDINARY = """
 MAX_TOKENS=1000000 DAILY_TOKENS=2500000 SORT_KEY=customer_created_at LABEL_KEY=category PASS_RATE=0.95125
 PASS_LABEL=approved FIRST_PASS_MODEL=gpt-4o-mini TOKEN_ENCODING=cl100k_base AUTH_PROVIDER=oauth2 JWT_ALGORITHM=EdDSA256
-MODEL=Qwen/Qwen3-235B-A22B-Instruct-2507-FP8 JUDGE=meta-llama/Llama-3.1-8B-Instruct HEAD=XLMRobertaForTokenClassification
+MODEL=Qwen/Qwen3-235B-A22B-Instruct-2507-FP8 JUDGE=meta-llama/Llama-3.1-8B-Instruct HEAD=XLMRobertaForMaskedLM
 AUTH_URL=https://login.example/oauth2/token CACHE=redis://secrets:6379/0 PROXY_BYPASS=localhost,127.0.0.1 PWD=/workspace
 GIT_COMMIT=3f2a9c1d8e7b6a5f4c3d2e1f0a9b8c7d6e5f4a3b TENANT=123e4567-e89b-12d3-a456-426614174000 KEYWORDS=refund,invoice
 DATABASE_URL=postgres://app@db-3f2a9c1d8e7b6a5f/app_3f2a9c1d8e7b6a5f4c3d OTHER=user=tester;password=tester

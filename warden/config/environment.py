@@ -116,7 +116,21 @@ def env_files(project: Project, settings: Settings) -> list[Path]:
         Absolute paths with no `..` in them. The project's own files come before those above it.
     """
     listed = (Path(os.path.normpath(project.root / name)) for name in settings.env_files)
-    return [path for path in dict.fromkeys([*listed, *_named_like_env_files(project)]) if os.path.isfile(path)]
+    found = (path for path in _named_like_env_files(project) if not _EXAMPLE.search(path.name))
+    return [path for path in dict.fromkeys([*listed, *found]) if os.path.isfile(path)]
+
+
+def env_examples(project: Project) -> list[Path]:
+    """List the examples of env files, such as `.env.example`, from the folders that `env_files` looks in.
+
+    Args:
+        project: The project. Its own template and its example of the secrets file are left out.
+
+    Returns:
+        Absolute paths with no `..` in them.
+    """
+    found = dict.fromkeys(_named_like_env_files(project))
+    return [path for path in found if _EXAMPLE.search(path.name) and os.path.isfile(path)]
 
 
 @cache
@@ -127,7 +141,7 @@ def _named_like_env_files(project: Project) -> list[Path]:
         if top and folder.is_relative_to(top):
             found += _env_files_below(folder, 1, project)
     found += islice(filter(os.path.isfile, (folder / ".env" for folder in (root, *root.parents))), 1)
-    templates = {root / project.config.env_template, root / project.config.secrets_example}
+    templates = {root / (project.config.env_template or DEFAULT_TEMPLATE), root / project.config.secrets_example}
     return [path for path in found if path not in templates]
 
 
@@ -152,8 +166,10 @@ def _env_files_below(start: Path, deepest: int, project: Project) -> Iterator[Pa
 
 
 def _is_env_file(name: str, folder: str) -> bool:
-    is_named_so = _ENV_FILE.fullmatch(name) or (folder in _ENV_FOLDERS and "." not in name)
-    return bool(is_named_so) and not _EXAMPLE.search(name)
+    if _EXAMPLE.search(name):
+        name = _EXAMPLE.sub(r"\1", name).rstrip("._-")
+        return name == "env" or bool(_ENV_FILE.fullmatch(name))
+    return bool(_ENV_FILE.fullmatch(name)) or (folder in _ENV_FOLDERS and "." not in name)
 
 
 def secrets_file(project: Project) -> Path:

@@ -36,7 +36,8 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
         runs: The folder for records. The default is `runs`, or `.warden/runs` if the plans are in `.warden`.
         timeout: The seconds that each plan may take.
         scratch: The databases whose data may be lost, and so the only ones besides the throwaway that plans can write
-            to. Give each as `name`, `host/name` or `host:port/name`.
+            to. Give each as `host:port/name`, `host/name` or `name`. A name alone means a database on this machine, or
+            on a host whose name has no dot.
         ignore_env_files: Env files that name a real database, and that need not stop the plans that write.
         require_verdict: Selectors of the plans in which an undecided check makes the run exit with 4.
         start_database: The command to suggest when the database is down. Warden doesn't run it.
