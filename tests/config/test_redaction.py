@@ -148,6 +148,7 @@ AUTH_URL=https://login.example/oauth2/token CACHE=redis://secrets:6379/0 PROXY_B
 GIT_COMMIT=3f2a9c1d8e7b6a5f4c3d2e1f0a9b8c7d6e5f4a3b TENANT=123e4567-e89b-12d3-a456-426614174000 KEYWORDS=refund,invoice
 DATABASE_URL=postgres://app@db-3f2a9c1d8e7b6a5f/app_3f2a9c1d8e7b6a5f4c3d OTHER=user=tester;password=tester
 STORE=mycompanystorageaccount2024 WEIGHTS=models/bert_base/checkpoint-12000 AUTH_TOKEN_VARIABLE=SERVICE_TOKEN
+JWT_EXPIRES_IN=3600000ms GOOGLE_APPLICATION_CREDENTIALS=./keys/service.json
 """
 
 

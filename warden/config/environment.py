@@ -90,7 +90,8 @@ def load_settings(project: Project) -> Settings:
         values |= shell.variables
         sources |= dict.fromkeys(shell.variables, SHELL_CONFIG)
         for variable in shell.lists.get("unexported", []):
-            keep_if_secret(*variable.split("=", 1))
+            name, _, value = variable.partition("=")
+            keep_if_secret(name, value)
         keep_if_secret("API_KEY", values.get(values.get("WARDEN_AUTH_TOKEN_ENV", ""), ""))
     settings = Settings(values, sources, shell)
     for name, value in values.items():

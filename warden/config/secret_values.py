@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from typing import Literal
 from urllib.parse import unquote
 
@@ -29,13 +30,14 @@ _VARIANT = re.compile(r"(?:_?\d+|_(?:prod|production|live|stage|staging|dev|test
 # A name that says what else its value is: TOKEN_FILE, MAX_TOKEN, SORT_KEY, GIT_COMMIT.
 _SAYS_OTHERWISE = re.compile(
     r"(?:^|_)(?:files?|path|dir|fields?|columns?|env|name|type|mode|model|labels?|limit|length|ttl|host|user|username"
-    r"|email|region|bucket|image|tag|id|version|release|commit|sha|rev|revision|ref|digest|checksum)$"
+    r"|email|region|bucket|image|tag|id|version|release|commit|sha|rev|revision|ref|digest|checksum"
+    r"|pattern|regex|address)$"
     r"|^(?:max|min|num)_|(?:^|_)(?:sort|partition|primary|foreign|cache|public)_keys?$"
 )
 _LONG_SECRET = 16  # characters
 # Defaults and switches that everyone knows. Masking one would garble ordinary words, and so give it away.
 _WELL_KNOWN = re.compile(r"(?i)postgres(ql)?|password|secret|example|default|testing|development|(en|dis)abled")
-_NUMBER = re.compile(r"[-+]?[\d.,_]+(e-?\d+)?")
+_NUMBER = re.compile(r"[-+]?[\d.,_]++(e-?\d+|ms|[smhdk])?")
 _VARIABLE_NAME = re.compile(r"[A-Z]+(_[A-Z]+)+")
 _SEPARATORS = re.compile(r"[-_./:, ]+")
 _WORD = re.compile(r"[A-Z]{0,15}|[A-Za-z][a-z]{1,14}(?:[A-Z][a-z]{1,14})*|[a-z]|\d{1,8}")
@@ -44,9 +46,10 @@ _MOST_NUMBERED_WORDS = 2
 _BASE64_RUN = re.compile(r"[A-Za-z0-9+/_-]{20,}={0,2}")
 _ALPHANUMERIC_RUN = re.compile(r"[A-Za-z0-9]{16,}")
 _SYLLABLE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_UNSPEAKABLE = re.compile(r"(?i)[b-df-hj-np-tv-xz]{7}|\d[a-z]+\d+[a-z]+\d|^(?=.*\d)(?=.*[a-f])[\da-f]{20,}$")
+_UNSPEAKABLE = re.compile(r"(?i)[b-df-hj-np-tv-xz]{7}|\d[a-z]++\d++[a-z]++\d|^(?=.*\d)(?=.*[a-f])[\da-f]{20,}$")
 
 _URL = re.compile(r"([A-Za-z][\w+.-]{0,30})://[^\s/?#]*(\S*)")
+_PUBLIC_NAME = re.compile(r"(?i)(?:/|\b(?:user|username|user id|uid|dbname|database)=)([^\s/:@?&;]+)")
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+|(?!\d*/)[^\s@,]{1,200})@")
 # A web address with a user and no password, where services such as Sentry and GitHub take a key.
 _USER_ALONE = re.compile(r"https?://([^\s/:@]+):?@")
@@ -60,6 +63,7 @@ _ISSUED_KEY = re.compile(
 _PAIR_NAME = re.compile(
     r"""(?<![\w.-])(?:([\w.-]{1,100}+)[ \t]*=|(?<![/@:])([\w.-]{1,100}+)\\?["']?:(?!//|\d{1,5}(?:[/,]|$)))[ \t]*"""
 )
+_MOST_PAIRS = 1000  # values may overlap, so the work must have an end
 _PAIR_VALUE = re.compile(
     r""""((?:\\.|[^"\\]){0,20000}+)"|\\?["']([^"']{0,20000}?)\\?["']"""
     r"|((?:(?i:bearer|basic|token) )?(?:(?!,[\w-]{1,100}[=:])[^\s&;\"']){1,4000})"
@@ -85,8 +89,9 @@ def secrets_in_variable(name: str, value: str, *, in_env_file: bool = False) -> 
         return []
     name = snake_case(name)
     found = [*_named_secrets(name, value), *_secrets_in_address(name, value), *_ISSUED_KEY.findall(value)]
-    for inner_name, inner in pairs_in(value):
-        if not _is_also_a_name(inner, value):
+    public = set(_PUBLIC_NAME.findall(value))  # a password may be the user's or the database's name too
+    for inner_name, inner in dict.fromkeys(pairs_in(value)):
+        if inner not in public:
             found += _named_secrets(snake_case(inner_name), inner)
     if in_env_file and not _SAYS_OTHERWISE.search(_VARIANT.sub("", name)):
         found += _random_parts(value)
@@ -94,15 +99,15 @@ def secrets_in_variable(name: str, value: str, *, in_env_file: bool = False) -> 
 
 
 def pairs_in(text: str) -> Iterator[tuple[str, str]]:
-    """Yield each `name=value`, `name: value` and JSON pair in a text whose name hints at a secret.
+    """Yield each `name=value`, `name: value` and JSON pair in a text whose name hints at a secret, up to 1,000.
 
     Example:
         >>> list(pairs_in('{"user": "ann", "token": "a%2Fb"} https://maps.example/?key=a%2Fb'))
         [('token', 'a%2Fb'), ('key', 'a/b')]
     """
-    for pair in _PAIR_NAME.finditer(text):
-        name = pair[1] or pair[2]
-        if hints_at_secret(name) and (found := _PAIR_VALUE.match(text, pair.end())):
+    names = ((pair[1] or pair[2], pair.end()) for pair in _PAIR_NAME.finditer(text))
+    for name, start in islice((each for each in names if hints_at_secret(each[0])), _MOST_PAIRS):
+        if found := _PAIR_VALUE.match(text, start):
             value = found[1] or found[2] or unquote(found[3] or "")
             with suppress(ValueError):
                 value = json.loads(f'"{found[1]}"', strict=False) if found[1] else value
@@ -155,6 +160,8 @@ def _named_secrets(name: str, value: str) -> list[str]:
         return [value] if mark == "certain" or "hook" in name else _random_parts(value)
     if mark == "certain":
         is_secret = True
+    elif value.startswith(("./", "../")):
+        is_secret = False
     elif mark == "likely":
         is_secret = len(value) >= _LONG_SECRET or not (_NUMBER.fullmatch(value) or _are_plain_words(value))
     elif _SAYS_OTHERWISE.search(_VARIANT.sub("", name)):
@@ -170,18 +177,12 @@ def _are_plain_words(value: str) -> bool:
 
 
 def _secrets_in_address(name: str, value: str) -> Iterator[str]:
-    for password in _URL_PASSWORD.findall(value):
+    for password in dict.fromkeys(_URL_PASSWORD.findall(value)):
         if len(password) >= SHORT_SECRET and value.count(password) == 1 and not _WELL_KNOWN.fullmatch(password):
             yield unquote(password)
     for user in _USER_ALONE.findall(value):
         if len(user) >= SHORT_SECRET and ("dsn" in name.split("_") or _LIKE_A_KEY.fullmatch(user)):
             yield unquote(user)
-
-
-def _is_also_a_name(password: str, address: str) -> bool:
-    """Return whether a password is the user's or the database's name too, which messages need to show."""
-    names = re.findall(r"(?i)(?:/|\b(?:user|username|user id|uid|dbname|database)=)([^\s/:@?&;]+)", address)
-    return password in names
 
 
 def _random_parts(value: str) -> list[str]:
