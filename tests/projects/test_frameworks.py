@@ -60,12 +60,22 @@ class Installed(Project):
         return outcomes(record, "02"), record["provenance"]["versions"]["pytest"]
 
 
+def check_that_a_setting_lasts_for_its_plan(project, imports, model):
+    heads = [("", "old"), ("os.environ['APP_MODEL'] = 'new'", "new"), ("os.environ['COLOUR'] = 'red'", "old")]
+    for number, (head, expected) in enumerate(heads):
+        project.plan(f"1{number}-model", f"{head}\n{imports}\ndef test_model(): assert {model} == {expected!r}")
+    project.call("warden", "run", "--require-verdict", "10", "11", "12")
+
+
 def test_fastapi_with_async_sqlalchemy_and_alembic_on_pytest_8(tmp_path, wheel, database_url):
     database_url = "postgresql://{user}@/{dbname}?host={host}".format_map(conninfo_to_dict(database_url))
     project = Installed("fastapi", tmp_path, wheel)
     checks, version = project.adopt()
     assert (len(checks), version) == (3, "8.3.5")
     assert "1 passed" in project.call("python", "-m", "pytest", DATABASE_URL=database_url)
+    check_that_a_setting_lasts_for_its_plan(
+        project, "from options import get_settings, settings", "settings.model == get_settings().model"
+    )
 
 
 def test_django_with_its_pytest_plugin_and_random_order(tmp_path, wheel, database_url):
@@ -75,3 +85,5 @@ def test_django_with_its_pytest_plugin_and_random_order(tmp_path, wheel, databas
     assert "1 passed" in project.call("python", "-m", "pytest", DATABASE_URL=database_url)
     project.call("python", "-m", "pytest", "plans/02-database.py", "-p", "randomly", "--randomly-seed=3")
     assert list(outcomes(project.latest())) == list(checks)
+    imports = "from django.apps import apps\nfrom shop.pricing import Order, model"
+    check_that_a_setting_lasts_for_its_plan(project, imports, "apps.get_model('shop.Order') is Order and model()")

@@ -15,8 +15,9 @@ from warden.record.ids import WHOLE_PLAN
 from warden.record.model import Check
 from warden.runner.events import Importing, Send
 from warden.runner.formats.fixtures import register_fixtures
-from warden.runner.formats.python import loader
+from warden.runner.formats.python import lazy_values, loader
 from warden.runner.formats.python.environment import PlanEnvironment
+from warden.runner.formats.python.variable_reads import DATABASE_VARIABLES
 from warden.runner.plan_context import PlanContext
 from warden.runner.plans.declaration import Plan
 from warden.runner.plans.lint import Flaw
@@ -143,15 +144,35 @@ class PlanModule(PlanNode, pytest.Module):
                 sys.path.insert(0, folder)
         self.send(Importing(self.step.index))
         try:
-            with self.context.entered(), self.environment.importing(), pytest.MonkeyPatch.context() as patch:
+            with self.context.entered(), pytest.MonkeyPatch.context() as patch:
                 patch.setattr(self.config.option, "importmode", "importlib")  # two folders may each have a 01-setup.py
                 with loader.install(self.config, project.plans).importing(self.path):
-                    return pytest.Module._getobj(self)  # type: ignore[no-untyped-call,no-any-return]
+                    return self.environment.import_plan(lambda: pytest.Module._getobj(self), self._unload)  # type: ignore[no-untyped-call]
         except KeyboardInterrupt:
             raise
         except BaseException as error:
             self._import_error = error
             return ModuleType(self.path.stem)
+
+    def setup(self) -> None:
+        """Refuse the plan if it uses a fixture that was made for an earlier plan, under other settings."""
+        super().setup()
+        changed = DATABASE_VARIABLES.union(
+            *(plan.changed for plan in self.config.stash.get(_ENVIRONMENTS, {}).values())
+        )
+        functions = (item for item in self.items if isinstance(item, pytest.Function))
+        for fixture in {each[-1] for item in functions for each in item._fixtureinfo.name2fixturedefs.values()}:
+            if fixture.cached_result and (outdated := lazy_values.outdated_in_fixture(fixture, changed)):
+                raise WardenError(
+                    f"The fixture `{fixture.argname}` read {outdated[0]} for an earlier plan, and this plan has "
+                    "another value for it.",
+                    remedy='Give that fixture scope="module", so that each plan gets its own.',
+                )
+
+    def _unload(self) -> None:
+        for name, module in list(sys.modules.items()):
+            if type(module) is ModuleType and vars(module).get("__file__") == str(self.path):
+                del sys.modules[name]
 
     def _imported_children(self) -> list[pytest.Item | pytest.Collector]:
         module = self.obj

@@ -3,14 +3,18 @@
 Python runs a module once, so a helper that calls `load_dotenv()`, or reads `os.environ["MODEL"]`, would serve every
 later plan as it served the first. So Warden notes which variables each of the project's modules reads and sets as it
 loads. When another plan imports it, what it set is set again; if what it read has changed, it is loaded afresh.
+
+A function may also read a variable later, and cache it. Plans that differ in such a variable get separate copies of
+the modules concerned. Where a module must be shared, `lazy_values` empties its caches between them.
 """
 
 import builtins
+import importlib
 import os
+import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib.util import resolve_name
 from types import FrameType, ModuleType
 from typing import Any
@@ -18,32 +22,39 @@ from typing import Any
 import pytest
 
 from warden.runner.execution.output import is_library
-from warden.runner.plan_environment import steers_connections
+from warden.runner.formats.python import lazy_values
+from warden.runner.formats.python.module_copies import (
+    ModuleCopy,
+    PlanSettings,
+    activate,
+    copy_with,
+    entangled,
+    forget,
+    install,
+    is_being_imported,
+    loaded_copies,
+    present_copy,
+    with_imports,
+)
+from warden.runner.formats.python.variable_reads import (
+    ANY,
+    DATABASE_VARIABLES,
+    VariableChanges,
+    apply_changes,
+    current_names,
+    current_value,
+    is_plans_own,
+    is_project_reading,
+    matching,
+    may_differ,
+    words_scanned_for,
+)
 
-VariableChanges = dict[str, str | None]  # None for a variable that is not set
-DATABASE_VARIABLES = {"DATABASE_URL", "PGDATABASE"}  # those that differ for a plan with a database of its own
+__all__ = ["DATABASE_VARIABLES", "PlanEnvironment", "modules_named", "note_loading", "outdated_variables"]
 
-
-@dataclass
-class _Loading:
-    """One module, with the variables that it read and set as it loaded, itself or through what it imported."""
-
-    module: ModuleType
-    read: VariableChanges = field(default_factory=dict)
-    set: VariableChanges = field(default_factory=dict)
-    kept: frozenset[str] = frozenset()  # what the project's code read, and not only dotenv or a library
-    by_conftest: bool = False
-
-    def is_current(self) -> bool:
-        return all(_value(name) in (value, self.set.get(name, value)) for name, value in self.read.items())
-
-    def outdated(self, among: Iterable[str]) -> list[str]:
-        kept = self.kept.intersection(among)
-        return [name for name in kept if _value(name) != self.set.get(name, self.read.get(name))]
-
-
-_loadings: dict[str, list[_Loading]] = {}  # by the module's name
-_lookup = os._Environ.__getitem__
+_USES_DJANGO = re.compile(rb"(?m)^\s*(import|from) django\b")  # it has one registry of models and signals a process
+_machinery: Any = importlib._bootstrap  # `importlib.import_module` goes through it, however that was imported
+_active: list["PlanEnvironment"] = []
 
 
 class PlanEnvironment:
@@ -51,10 +62,12 @@ class PlanEnvironment:
 
     def __init__(self) -> None:
         self._changes: VariableChanges = {}
-        self._modules: dict[str, _Loading] = {}
+        self._settings: PlanSettings | None = None  # known once the plan has been imported
+        self._imported_under: dict[str, VariableChanges] = {}  # by module, the changes when the plan had imported it
+        self._modules: dict[str, ModuleCopy] = {}
+        self._entangled: dict[str, set[str]] = {}  # by module, the variables that plans must agree on to share it
         self._depth = 0  # of import statements
-        self._import = builtins.__import__
-        self._before: dict[str, str] | None = None  # the environment, while the plan's top level runs
+        self._before: dict[str, str | None] | None = None  # the environment, while the plan's top level runs
         self._is_conftest = False
 
     @property
@@ -62,19 +75,66 @@ class PlanEnvironment:
         """The variables that the plan's top level has changed so far."""
         if self._before is None:
             return set(self._changes)
-        names = filter(_is_plans_own, self._before.keys() | os.environ.keys())
-        return {name for name in names if _value(name) != self._before.get(name)}
+        names = filter(is_plans_own, {*self._before, *current_names()})
+        return {name for name in names if current_value(name) != self._before.get(name)}
 
-    @contextmanager
-    def importing(self) -> Iterator[None]:
-        """Note what the block, which imports the plan, leaves changed."""
-        self._before = dict(os.environ)
+    def import_plan(self, load: Callable[[], ModuleType], unload: Callable[[], None]) -> ModuleType:
+        """Import the plan, and note what it leaves changed.
+
+        Only then are its settings known. If it shares modules with a plan whose settings differ in a way that they
+        may notice, it is imported again with other copies.
+
+        Args:
+            load: Imports the plan.
+            unload: Makes the next call of `load` run the plan again.
+
+        Returns:
+            The plan's module.
+        """
+        before = {name: current_value(name) for name in current_names() if is_plans_own(name)}
+        try:
+            module = self._import_once(load, before)
+        except Exception:
+            if not self._part_from_others():
+                raise
+        else:
+            if not self._part_from_others():
+                return module
+        apply_changes({name: before.get(name) for name in self._changes})
+        self._changes = {}
+        unload()
+        return self._import_once(load, before)
+
+    def _import_once(self, load: Callable[[], ModuleType], before: VariableChanges) -> ModuleType:
+        self._before, self._imported_under = before, {}
         try:
             with self.running():
-                yield
-            self._changes |= {name: _value(name) for name in self.changed}
+                return load()
         finally:
+            self._changes = {name: current_value(name) for name in self.changed}
+            self._settings = {name: (current_value(name), False) for name in DATABASE_VARIABLES}
+            self._settings |= {name: (value, self._is_set_late(name)) for name, value in self._changes.items()}
             self._before = None
+            for copy in self._modules.values():
+                copy.settings = self._settings if copy.settings is None else copy.settings
+
+    def _is_set_late(self, variable: str) -> bool:
+        """Whether a module may have cached the value that a variable had before the plan changed it."""
+        final = variable, self._changes[variable]
+        earlier = (name for name, changes in self._imported_under.items() if final not in changes.items())
+        return any(matching([variable], self._modules[name].read_later) for name in earlier if name in self._modules)
+
+    def _part_from_others(self) -> bool:
+        """Give up the plan's modules if it can't share one of them. Return whether it did."""
+        copies = with_imports(self._modules.values())
+        self._entangled = entangled(copies, self._settings or {})
+        if not any(map(self._is_anothers, copies)):
+            return False
+        self._modules = {}
+        return True
+
+    def _is_anothers(self, copy: ModuleCopy) -> bool:
+        return not copy.differences(self._settings or {}).isdisjoint(self._entangled.get(copy.name, ()))
 
     @contextmanager
     def loading_conftests(self) -> Iterator[None]:
@@ -87,106 +147,226 @@ class PlanEnvironment:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Put the plan's changes back. The caller restores the environment afterwards."""
-        _apply(self._changes)
-        for name, loading in self._modules.items():
-            _install(name, loading.module)
+        apply_changes(self._changes)
+        for name in sorted(self._modules):  # packages first
+            activate(self._modules[name])
+        self._reset_caches()
+        environ = os._Environ
         with pytest.MonkeyPatch.context() as patch:
-            self._import = builtins.__import__
-            patch.setattr(builtins, "__import__", self._imported)
-            patch.setattr(os._Environ, "__getitem__", self._noting(os._Environ.__getitem__, "read"))
-            patch.setattr(os._Environ, "__setitem__", self._noting(os._Environ.__setitem__, "set"))
-            patch.setattr(os._Environ, "__delitem__", self._noting(os._Environ.__delitem__, "set"))
-            yield
+            patch.setattr(builtins, "__import__", self._statement_hook(builtins.__import__))
+            patch.setattr(_machinery, "_gcd_import", self._import_module_hook(_machinery._gcd_import))
+            patch.setattr(environ, "__getitem__", _hooked(environ.__getitem__, self._note_read))
+            patch.setattr(environ, "__iter__", _hooked(environ.__iter__, self._note_scan))
+            patch.setattr(environ, "__setitem__", _hooked(environ.__setitem__, self._note_write, self._after_write))
+            patch.setattr(environ, "__delitem__", _hooked(environ.__delitem__, self._note_write, self._after_write))
+            _active.append(self)
+            try:
+                yield
+            finally:
+                _active.remove(self)
 
-    def _noting(self, method: Any, kind: str) -> Any:
-        def noted(environ: Any, name: str, *value: str) -> Any:
-            if self._depth and environ is os.environ and isinstance(name, str):
-                if kind == "read" and (_is_plans_own(name) or name in DATABASE_VARIABLES):
-                    if _is_project_reading():
-                        self._note({name: _value(name)}, {}, frozenset([name]))
-                    elif _is_plans_own(name):
-                        self._note({name: _value(name)}, {})
-                elif kind == "set" and _is_plans_own(name):
-                    self._note({}, {name: value[0] if value else None})
-            return method(environ, name, *value)
+    def _note_read(self, name: str) -> None:
+        if not may_differ(name):
+            if name != "PGHOST":  # psycopg reads this one as it connects, and libpq the others unseen
+                return
+            lazy_values.note_read(self, {"PGDATABASE": current_value("PGDATABASE")}, set())
+            return
+        read = {name: current_value(name)}
+        lazy_values.note_read(self, read, set())
+        if self._depth and is_project_reading():
+            self._charge(read, {}, {name}, set())
+        elif self._depth and is_plans_own(name):
+            self._charge(read, {}, set(), set())
 
-        return noted
+    def _note_scan(self) -> None:
+        words = words_scanned_for()
+        read = {name: current_value(name) for name in matching(current_names(), words)}
+        lazy_values.note_read(self, read, words)
+        if self._depth and is_project_reading():
+            self._charge(read, {}, set(read), words)
 
-    def _note(self, read: VariableChanges, written: VariableChanges, kept: frozenset[str] = frozenset()) -> None:
+    def _note_write(self, name: str, value: str | None = None) -> None:
+        if self._depth and is_plans_own(name):
+            self._charge({}, {name: value}, set(), set())
+
+    def _after_write(self) -> None:
+        if self._before is not None:
+            self._reset_caches()
+
+    def _reset_caches(self) -> None:
+        if not self._is_conftest:
+            lazy_values.reset_outdated(self, self._may_use)
+
+    def _may_use(self, namespace: Mapping[str, Any]) -> bool:
+        """Whether the plan can reach the module with these globals."""
+        copy = copy_with(namespace)
+        if copy is None or copy.by_conftest or copy.loads_once:
+            return True
+        if self._settings is None and any(is_late for _, is_late in (copy.settings or {}).values()):
+            return False  # its plan could not fill it the same way again, and this one may yet give it up
+        return copy in with_imports(self._modules.values())
+
+    def _charge(self, read: VariableChanges, written: VariableChanges, kept: set[str], scanned: set[str]) -> None:
         """Charge these to each of the project's modules that is loading."""
+        for copy in self._loading():
+            copy.read = {name: value for name, value in read.items() if name not in copy.written} | copy.read
+            copy.written |= written
+            copy.kept |= kept
+            copy.scanned |= scanned - {ANY} if copy.loads_once else scanned
+
+    def _loading(self) -> Iterator[ModuleCopy]:
+        """Yield the project's modules that are loading, innermost first."""
         frame: FrameType | None = sys._getframe(1)
         while frame:
-            name = frame.f_globals.get("__name__", "")
-            if frame.f_code.co_name == "<module>" and _is_helper(frame, name):
-                loading = self._modules.get(name)
-                if loading is None or loading.module is not sys.modules[name]:
-                    loading = self._modules[name] = _Loading(sys.modules[name], by_conftest=self._is_conftest)
-                    _loadings.setdefault(name, []).append(loading)
-                for variable, value in read.items():
-                    if variable not in loading.set:
-                        loading.read.setdefault(variable, value)
-                loading.set |= written
-                loading.kept |= kept
+            if frame.f_code.co_name == "<module>":
+                name = frame.f_globals.get("__name__", "")
+                if is_being_imported(name) and not is_library(frame.f_code.co_filename):
+                    yield self._copy_of(name, frame.f_code.co_filename)
             frame = frame.f_back
 
-    def _imported(
-        self,
-        name: str,
-        globals: Mapping[str, Any] | None = None,
-        locals: Mapping[str, Any] | None = None,
-        fromlist: Sequence[str] | None = (),
-        level: int = 0,
-    ) -> ModuleType:
+    def _copy_of(self, name: str, file: str) -> ModuleCopy:
+        """Return the record of a module that is loading."""
+        module = sys.modules[name]
+        if name not in self._modules or self._modules[name].module is not module:
+            self._modules[name] = ModuleCopy(name, module, file, self._is_conftest, False, self._settings)
+            loaded_copies.setdefault(name, []).append(self._modules[name])
+        return self._modules[name]
+
+    def _statement_hook(self, real: Callable[..., ModuleType]) -> Callable[..., ModuleType]:
+        def imported(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+            __tracebackhide__ = True
+            with self._importing(name, (globals or {}).get("__package__"), fromlist or (), level):
+                return real(name, globals, locals, fromlist or (), level)
+
+        return imported
+
+    def _import_module_hook(self, real: Callable[..., ModuleType]) -> Callable[..., ModuleType]:
+        def imported(name: str, package: str | None = None, level: int = 0) -> ModuleType:
+            __tracebackhide__ = True
+            with self._importing(name, package, (), level):
+                return real(name, package, level)
+
+        return imported
+
+    @contextmanager
+    def _importing(self, name: str, package: str | None, members: Sequence[str], level: int) -> Iterator[None]:
+        """Give the block, which is one import, the copies that suit this plan."""
         __tracebackhide__ = True
-        if _loadings:
-            for each in modules_named(name, (globals or {}).get("__package__"), fromlist or (), level):
-                if each in _loadings:
-                    self._refresh(each)
+        if not _active or _active[-1] is not self:  # an inner block's hook has seen to it
+            yield
+            return
+        names = list(modules_named(name, package, members, level))
         self._depth += 1
         try:
-            return self._import(name, globals, locals, fromlist or (), level)
+            for each in names:
+                if each in loaded_copies:
+                    self._refresh(each)
+            yield
+        except BaseException:
+            self._drop_failed()
+            raise
         finally:
             self._depth -= 1
+        imported = [self._modules[each] for each in names if each in self._modules]
+        if imported and (importer := next(self._loading(), None)):
+            importer.imports += [copy for copy in imported if copy not in importer.imports]
+        if imported and not self._depth and self._before is not None:
+            changes = {variable: current_value(variable) for variable in self.changed}
+            self._imported_under = dict.fromkeys(self._modules, changes) | self._imported_under
+
+    def _drop_failed(self) -> None:
+        for name, copy in list(self._modules.items()):
+            if name not in sys.modules and copy in loaded_copies[name]:
+                loaded_copies[name].remove(self._modules.pop(name))
 
     def _refresh(self, name: str) -> None:
         """Give this plan the module as it would have loaded it."""
-        if name not in self._modules:
-            loading = next((loading for loading in _loadings[name] if self._suits(loading)), None)
-            if loading is None:
-                _forget(name)
-                return
-            self._modules[name] = loading
-            _install(name, loading.module)
-            if not loading.by_conftest:  # what a conftest sets lasts for the run
-                _apply(loading.set)
-        loading = self._modules[name]
-        self._note(loading.read, {} if loading.by_conftest else loading.set, loading.kept)
+        __tracebackhide__ = True
+        # A module that was taken out of sys.modules, or has a stand-in there, is left to Python.
+        if name not in self._modules and (present := present_copy(name)):
+            current = [copy for copy in loaded_copies[name] if copy.file == present.file and self._is_current(copy)]
+            if suitable := next(filter(self._may_share, current), None):
+                self._adopt(suitable)
+            else:
+                self._load_again(present, current)
+        if copy := self._modules.get(name):
+            self._charge(copy.read, {} if copy.by_conftest else copy.written, copy.kept, copy.scanned)
 
-    def _suits(self, loading: _Loading) -> bool:
-        """Whether a module that was loaded earlier can be reused.
+    def _load_again(self, present: ModuleCopy, current: list[ModuleCopy]) -> None:
+        """Load a new copy in place of the present one. If that fails, share one of the current copies after all."""
+        __tracebackhide__ = True
+        forget(present.name)
+        try:
+            module = _machinery._find_and_load(present.name, _machinery._gcd_import)
+        except BaseException as error:
+            self._drop_failed()
+            install(present.name, present.module)
+            if not (current and isinstance(error, Exception)):
+                raise
+            current[0].loads_once = True  # as when it registers a name with a library
+            self._adopt(current[0])
+        else:
+            for member, value in list(vars(present.module).items()):
+                inner = f"{present.name}.{member}"
+                if inner not in loaded_copies and sys.modules.get(inner, module) is value:  # compiled, or a bare folder
+                    vars(module).setdefault(member, value)
+
+    def _adopt(self, copy: ModuleCopy) -> None:
+        for each in sorted(with_imports([copy]), key=lambda each: each.name):
+            if not (copy.loads_once and ANY in each.scanned):  # the plan's own import of that one may load it again
+                activate(self._modules.setdefault(each.name, each))
+        if not copy.by_conftest:  # what a conftest sets lasts for the run
+            apply_changes(copy.written)
+        self._reset_caches()
+
+    def _is_current(self, copy: ModuleCopy) -> bool:
+        """Whether a module that was loaded earlier would load the same way now.
 
         A conftest's fixtures hold the modules that it imported, so only a plan's own change parts it from them.
         """
-        if not loading.by_conftest:
-            return loading.is_current()
-        return self._is_conftest or not loading.outdated(self.changed | DATABASE_VARIABLES)
+        if not copy.by_conftest:
+            return copy.is_current()
+        return self._is_conftest or not copy.outdated(self.changed | DATABASE_VARIABLES)
+
+    def _may_share(self, copy: ModuleCopy) -> bool:
+        """Whether a module, and all that it imported, is safe from what other plans make it cache."""
+        if copy.by_conftest or copy.loads_once or self._settings is None:
+            return True
+        copies = with_imports([copy])
+        if self._before is None:  # a check imports it
+            self._entangled |= entangled(copies, self._settings)
+        return not any(map(self._is_anothers, copies))
+
+
+def note_loading(name: str, file: str, source: bytes) -> None:
+    """Note that one of the project's modules is about to run.
+
+    Args:
+        name: The module's full name.
+        file: Its path.
+        source: That file's contents.
+    """
+    if not _active:
+        return
+    plan = _active[-1]
+    if is_being_imported(name):
+        plan._copy_of(name, file).loads_once = bool(_USES_DJANGO.search(source))
+    elif plan._before is not None and (copy := plan._modules.get(name)):
+        copy.is_reloaded = True
+        settings = {variable: (current_value(variable), True) for variable in plan.changed}
+        is_first_import = plan._settings is None and copy.settings is not None
+        if is_first_import and entangled([copy], settings).get(name, set()) & settings.keys():
+            raise ImportError(f"Another plan uses {name}.")  # so `import_plan` starts again, with other copies
 
 
 def outdated_variables(namespace: Mapping[str, Any], among: set[str]) -> list[str]:
     """Return which of these variables have changed since the module with these globals, or its imports, read them."""
-    loadings = _loadings.get(namespace.get("__name__", ""), [])
-    return sorted(name for loading in loadings if vars(loading.module) is namespace for name in loading.outdated(among))
-
-
-def _is_helper(frame: FrameType, name: str) -> bool:
-    """A module of the project's that can be imported by its name, as a plan or a script can't."""
-    spec = frame.f_globals.get("__spec__")
-    loading = getattr(spec, "_initializing", False) and name in sys.modules
-    return loading and not is_library(frame.f_code.co_filename)
+    copy = copy_with(namespace)
+    return sorted(copy.outdated(among)) if copy else []
 
 
 def modules_named(name: str, package: str | None, members: Sequence[str], level: int) -> Iterator[str]:
-    """All that an import statement may load, outermost first."""
+    """Yield all that an import statement may load, outermost first."""
     if level:
         try:
             name = resolve_name("." * level + name, package)
@@ -197,50 +377,17 @@ def modules_named(name: str, package: str | None, members: Sequence[str], level:
     yield from (f"{name}.{member}" for member in members)
 
 
-def _install(name: str, module: ModuleType) -> None:
-    previous, sys.modules[name] = sys.modules.get(name), module
-    package, _, member = name.rpartition(".")
-    if package in sys.modules and vars(sys.modules[package]).get(member, previous) is previous:
-        setattr(sys.modules[package], member, module)
+def _hooked(method: Any, before: Callable[..., None], after: Callable[[], None] | None = None) -> Any:
+    """Wrap a method of `os.environ`, so that `before` gets its arguments and `after` is called when it returns."""
 
+    def hooked(environ: Any, *arguments: Any) -> Any:
+        __tracebackhide__ = True
+        is_watched = environ is os.environ and all(isinstance(each, str) for each in arguments)
+        if is_watched:
+            before(*arguments)
+        result = method(environ, *arguments)
+        if is_watched and after:
+            after()
+        return result
 
-def _forget(name: str) -> None:
-    """Make the next import of a module, or of anything within it, run it again."""
-    module = sys.modules.get(name)
-    for each in [each for each in sys.modules if each == name or each.startswith(f"{name}.")]:
-        del sys.modules[each]
-    package, _, member = name.rpartition(".")
-    if package in sys.modules and module and vars(sys.modules[package]).get(member) is module:
-        delattr(sys.modules[package], member)
-
-
-def _is_plans_own(name: str) -> bool:
-    """Whether a plan may set this variable. It may not choose where it connects."""
-    return not steers_connections(name) and name != "PYTEST_CURRENT_TEST"
-
-
-def _is_project_reading() -> bool:
-    """Whether a variable is being read for one of the project's modules, which may then keep its value.
-
-    dotenv looks at every variable and keeps none, as do some libraries while they load.
-    """
-    frame: FrameType | None = sys._getframe(1)
-    while frame and frame.f_globals.get("__package__") != "dotenv":
-        if frame.f_code.co_name == "<module>":
-            return not is_library(frame.f_code.co_filename)
-        frame = frame.f_back
-    return False
-
-
-def _value(name: str) -> str | None:
-    with suppress(KeyError):
-        return str(_lookup(os.environ, name))
-    return None
-
-
-def _apply(changes: VariableChanges) -> None:
-    for name, value in changes.items():
-        if value is None:
-            os.environ.pop(name, None)
-        else:
-            os.environ[name] = value
+    return hooked

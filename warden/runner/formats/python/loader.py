@@ -20,6 +20,7 @@ from _pytest.assertion.rewrite import AssertionRewritingHook
 
 from warden.runner.execution.output import is_library
 from warden.runner.formats.python import instrument
+from warden.runner.formats.python.environment import note_loading
 
 _MAY_ASSERT = re.compile(rb"[Aa]ssert|\b(pytest|warden)\b")
 _COMPILED_ELSEWHERE = re.compile(rb"(?m)^\s*(import|from) numba\b")  # it reads bytecode, and knows only plain asserts
@@ -79,6 +80,7 @@ class _Loader(SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType | None:
         source = self.get_data(self.path)
+        note_loading(fullname, self.path, source)
         if not self._explain and (not _MAY_ASSERT.search(source) or _COMPILED_ELSEWHERE.search(source)):
             return super().get_code(fullname)
         options = self.path, self._explain, self._config.getini("enable_assertion_pass_hook"), sys.flags.optimize

@@ -1,0 +1,3 @@
+import os
+
+VALUES = dict(os.environ)
