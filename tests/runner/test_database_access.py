@@ -210,7 +210,7 @@ def test_an_env_file_that_names_another_database_stops_plans_that_may_write(proj
     project.write(".env", f"export DATABASE_URL='{database_url}'")
     for refused in (project.run("1"), project.run("2")):
         assert refused["exit"] == 3
-        assert all(text in refused["error"] for text in (".env names", f'scratch = ["{name}"]', 'files = [".env"]'))
+        assert all(text in refused["error"] for text in (".env names", f':5432/{name}"]', 'files = [".env"]'))
     assert project.run("3")["verdict"] == "pass"
     assert "ignore_env_files" in project.warden("doctor").stdout
 
@@ -339,5 +339,5 @@ def test_any_first_connection_starts_the_throwaway_and_nothing_else_does(project
     project.plan("01-a", body)
     project.write("plans/02-b.md", bash_plan("warden_psql_row_exists bash pg_database \"datname = 'postgres'\""))
     project.write(".env", "DATABASE_URL=postgresql+asyncpg://db.invalid/app_test")
-    project.write("warden.toml", "scratch = ['app_test']")
+    project.write("warden.toml", "scratch = ['db.invalid/app_test']")
     assert set(outcomes(project.run()).values()) == {"pass"}

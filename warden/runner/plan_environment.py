@@ -1,29 +1,24 @@
 """The environment variables that the project's code sees: its settings, and the addresses that it may have."""
 
-import hashlib
 import json
 import os
-import re
-import shlex
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
-from pathlib import Path
 
 from warden.config.environment import PROCESS
 from warden.outcomes import Unavailable
 from warden.postgres.address import READ_ONLY_OPTION, VARIABLES, Address
 from warden.postgres.programs import find_program
 from warden.postgres.throwaway import Throwaway
-from warden.runner.debug_trap import before_each_command
 from warden.runner.plans.database_access import READONLY_URL, URL
+from warden.runner.plans.redirects import Redirect
 from warden.runner.plans.schedule import Schedule
+from warden.runner.shell_guards import path_for_psql, write_bash_start_file
 from warden.runner.startup import sitecustomize
 
-_Reloaded = Mapping[tuple[str, str], str]  # what stands in for a name and value from an env file
 _SCREEN_NODE = "--require " + json.dumps(os.path.join(sitecustomize.FOLDER, "screen.cjs"), ensure_ascii=False)
-_PASSWORD = re.compile(r"(?<=://)[^/]*@|password\s*=.*")
 
 
 @contextmanager
@@ -58,7 +53,7 @@ def steers_connections(name: str) -> bool:
     return name in (URL, READONLY_URL) or (name.startswith("PG") and "_" not in name)
 
 
-def _values(schedule: Schedule, address: Address, reloaded: _Reloaded, *, may_write: bool) -> dict[str, str]:
+def _values(schedule: Schedule, address: Address, reloaded: Sequence[Redirect], *, may_write: bool) -> dict[str, str]:
     settings, access = schedule.settings, schedule.access
     values = {name: value for name, value in os.environ.items() if not steers_connections(name)}
     values.pop("WARDEN_RESULTS", None)  # of a markdown plan that started this run
@@ -73,38 +68,29 @@ def _values(schedule: Schedule, address: Address, reloaded: _Reloaded, *, may_wr
     values |= {URL: address.written, "WARDEN_PSQL_URL": address.url, "WARDEN_DATABASE_URL": address.written}
     values |= address.variables
     values["WARDEN_RELEASE"] = "1" if schedule.options.release else ""
-    if not may_write and (access.may_be_lost or reloaded):
+    is_read_only = not may_write and not access.refuses_read_only_option
+    if is_read_only:
         # This stops a plan that writes without saying so, even to an address that it has found for itself.
         values["PGOPTIONS"] = f"{values.get('PGOPTIONS', '')} {READ_ONLY_OPTION}".strip()
         values["PYTHONPATH"] = sitecustomize.python_path(values.get("PYTHONPATH", ""))
     if reloaded and access.gateway:
-        values["BASH_ENV"] = _screen_bash(reloaded, access.gateway.folder, settings.values.get("BASH_ENV", ""))
-        values[sitecustomize.VARIABLE] = json.dumps(_stand_ins(reloaded))
+        folder, own_start_file = access.gateway.folder, settings.values.get("BASH_ENV", "")
+        values["BASH_ENV"] = write_bash_start_file(folder, reloaded, access.env_file_names, own_start_file)
+        # Node looks at these variables alone, each time that a program uses `process.env`.
+        names = "=".join(sorted({name for redirect in reloaded for name in redirect.alone}))
+        values[sitecustomize.VARIABLE] = json.dumps({**_stand_ins(reloaded), "names": names})
         values["PYTHONPATH"] = sitecustomize.python_path(values.get("PYTHONPATH", ""))
         if _SCREEN_NODE not in values.get("NODE_OPTIONS", ""):
             values["NODE_OPTIONS"] = f"{_SCREEN_NODE} {values.get('NODE_OPTIONS', '')}".strip()
-    if folder := _psql_folder(values.get("PATH", os.defpath)):
-        values["PATH"] = f"{values.get('PATH', os.defpath)}:{folder}"
+    if psql_folder := _psql_folder(values.get("PATH", os.defpath)):
+        values["PATH"] = f"{values.get('PATH', os.defpath)}:{psql_folder}"
+    if reloaded and access.gateway:
+        values["PATH"] = path_for_psql(access.gateway.folder, values.get("PATH", os.defpath), is_read_only=is_read_only)
     return values
 
 
-def _stand_ins(reloaded: _Reloaded) -> dict[str, str]:
-    return {sitecustomize.digest(name, old): new for (name, old), new in reloaded.items()}
-
-
-def _screen_bash(reloaded: _Reloaded, folder: Path, own_start_file: str) -> str:
-    """Write a start-up file for bash that keeps `source .env` from restoring a withheld address. Return its path."""
-    cases = []
-    for (name, old), new in reloaded.items():
-        if name.isidentifier() and not re.search("PASS|PWD|USER", name) and old != new:
-            pattern = "*".join(map(shlex.quote, _PASSWORD.split(old)))  # so that the file holds no password
-            cases.append(f"case ${{{name}-}} in {pattern}) {name}={shlex.quote(new)};; esac")
-    first = f"source {shlex.quote(own_start_file)}\n" if os.path.isfile(own_start_file) else ""
-    script = os.fsencode(first + (before_each_command("; ".join(cases)) if cases else ""))
-    path = folder / f"start-{hashlib.sha256(script).hexdigest()[:12]}.sh"  # an earlier plan's servers may read theirs
-    if not path.exists():
-        path.write_bytes(script)
-    return str(path)
+def _stand_ins(reloaded: Sequence[Redirect]) -> dict[str, str]:
+    return {sitecustomize.digest(name, each.old[name]): new for each in reloaded for name, new in each.alone.items()}
 
 
 @cache

@@ -10,18 +10,21 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from warden.config.environment import PROCESS, Settings, env_files
+from warden.config.environment import PROCESS, Settings, env_examples, env_files
 from warden.config.project import Project
 from warden.config.redaction import keep_password_secret
 from warden.outcomes import SetupError
-from warden.postgres.address import VARIABLES, Address, parse_address
+from warden.postgres.address import READ_ONLY_OPTION, VARIABLES, Address, parse_address
 from warden.postgres.env_databases import Mention, find_mentions
 from warden.postgres.gateway import Gateway, Route
+from warden.postgres.scratch import is_scratch, scratch_entry
 from warden.postgres.throwaway import Throwaway
 from warden.runner.plans.env_files import EnvFile, read_env_file
 from warden.runner.plans.plan_file import PlanFile
+from warden.runner.plans.redirects import Redirect, to_address, to_gateway
 from warden.text import truncated_list
 
 if TYPE_CHECKING:
@@ -78,7 +81,7 @@ class DatabaseAccess:
         """Start listening at each address that plans will be given. Call it before forking."""
         if self.kind == "throwaway":
             throwaway.open(self._settings.values)
-        _ = self.gateway
+        _ = self.gateway, self.refuses_read_only_option
 
     def handed_address(self, throwaway: Throwaway) -> Address:
         """Return the address at which plans and their commands find the run's database."""
@@ -105,21 +108,44 @@ class DatabaseAccess:
         A name that only an env file has is included, since `load_dotenv()` leaves alone what is already set.
         """
         values = self._settings.values
-        found = {name: new for (name, _), new in self.reloaded(handed).items() if name not in values}
-        for mention in self._mentions:
-            if target := self._target(mention, handed):
-                found |= mention.redirected({**values, **found}, target)
+        files = [file for file in self._env_files if not file.is_example]
+        found: dict[str, str] = {}
+        for file in files:
+            for redirect in self._redirects(file.variables, file.mentions, handed):
+                found |= redirect.together
+        if found and self.may_be_lost:  # a name that .env.test shares with .env leads to the run's database
+            for file in files:
+                for mention in file.mentions:
+                    if self._is_the_runs(mention.address) and (mention.parts.get("dbname") or mention.name) in found:
+                        found |= mention.redirected(file.variables, handed)
+        found = {name: new for name, new in found.items() if name not in values}
+        for redirect in self._redirects(values, self._mentions, handed):
+            found |= redirect.together
         return found | ({READONLY_URL: handed.written} if values.get(READONLY_URL) else {})
 
-    def reloaded(self, handed: Address) -> dict[tuple[str, str], str]:
-        """Return what must stand in for each name and value that a plan could load from an env file."""
-        found: dict[tuple[str, str], str] = {}
-        for file in self._env_files:
-            for mention in file.mentions:
-                target = self._target(mention, handed)
-                changes = mention.redirected(file.variables, target) if target else {}
-                found |= {(name, file.variables[name]): value for name, value in changes.items() if " " not in name}
-        return found
+    def reloaded(self, handed: Address) -> list[Redirect]:
+        """Return what must stand in for each address that a plan could load from an env file or an example of one."""
+        return [each for file in self._env_files for each in self._redirects(file.variables, file.mentions, handed)]
+
+    @property
+    def env_file_names(self) -> set[str]:
+        """The names, without their folders, of the env files that name a database."""
+        return {file.path.name for file in self._env_files if file.mentions}
+
+    @cached_property
+    def refuses_read_only_option(self) -> bool:
+        """Whether the read-only role is behind a pooler that turns away each session which asks to be read-only."""
+        if not self.reader:
+            return False
+        import psycopg
+
+        from warden.postgres.connections import connect
+
+        try:
+            connect(self.reader.full_url, connect_timeout=_VERIFY_SECONDS, options=READ_ONLY_OPTION).close()
+        except psycopg.OperationalError as error:  # it has just connected without the option
+            return not isinstance(error, psycopg.errors.ConnectionTimeout)
+        return False
 
     @cached_property
     def reader(self) -> Address | None:
@@ -168,7 +194,8 @@ class DatabaseAccess:
         Its folder also holds the start-up file for bash, which is needed whenever an env file names a database.
         """
         routes = [Route(address, self.explanation(address)) for address in self._withheld.values()]
-        is_needed = routes or any(file.mentions for file in self._env_files)
+        mentions = (mention for file in self._env_files for mention in file.mentions)
+        is_needed = routes or any(self._is_the_runs(mention.address) for mention in mentions)
         return Gateway(routes, self._settings.values) if is_needed else None
 
     def take_refusals(self) -> set[str]:
@@ -228,22 +255,50 @@ class DatabaseAccess:
     @cached_property
     def _mentions(self) -> list[Mention]:
         """The databases that the settings name, apart from the settings that give the run's own."""
-        found = find_mentions(self._settings.values)
-        return [mention for mention in found if mention.name not in (URL, READONLY_URL, *VARIABLES.values())]
+        others = {name: value for name, value in self._settings.values.items() if name not in VARIABLES.values()}
+        return [mention for mention in find_mentions(others) if mention.name not in (URL, READONLY_URL)]
 
     @cached_property
     def _cleared(self) -> list[Mention]:
         """Other databases whose role can't write. Warden connects only to those that the project gave to it."""
         sources, declared = self._settings.sources, self._project.config.secrets
-        given = (each for each in self._mentions if sources[each.name] != PROCESS or each.name in declared)
+        complete = (each for each in self._mentions if not each.parts or {"host", "dbname"} <= each.parts.keys())
+        given = (each for each in complete if sources[each.name] != PROCESS or each.name in declared)
         others = (each for each in given if not self._is_scratch(each.address) and not self._is_the_runs(each.address))
         return [each for each in others if self._may_hand_out(each.address)]
 
-    def _target(self, mention: Mention, handed: Address) -> Address | None:
-        """Where a setting must lead instead, or None if it may stay as it is."""
-        if self._is_the_runs(mention.address):
-            return None if handed == self.address and self.may_be_lost else handed
-        return self._stand_in(mention.address) if self._is_withheld(mention) else None
+    def _redirects(self, variables: Mapping[str, str], mentions: list[Mention], handed: Address) -> list[Redirect]:
+        """Where these mentions must lead instead. One that may stay as it is has no redirect."""
+        found: dict[object, Redirect] = {}
+        current = dict(variables)  # one variable may hold several URLs, which are replaced in turn
+        for mention in mentions:
+            is_the_runs = self._is_the_runs(mention.address)
+            if self._goes_to_gateway(mention):
+                target = handed if is_the_runs else self._stand_in(mention.address)
+                redirect = to_gateway(mention, current, target, self._usable_values, is_the_runs=is_the_runs)
+            elif is_the_runs and not (handed == self.address and self.may_be_lost):
+                redirect = to_address(mention, current, handed)
+            else:
+                continue
+            current |= {} if mention.parts else redirect.together
+            old = {name: variables[name] for name in redirect.old}
+            found[tuple(old)] = replace(redirect, old=old)
+        return [redirect for redirect in found.values() if not any(" " in name for name in redirect.old)]
+
+    def _goes_to_gateway(self, mention: Mention) -> bool:
+        return bool(self.behind_gateway) if self._is_the_runs(mention.address) else self._is_withheld(mention)
+
+    @cached_property
+    def _usable_values(self) -> set[tuple[str, str]]:
+        """The name and value of each part of an address that plans may go on using."""
+        sources = [(self._settings.values, self._mentions), *((f.variables, f.mentions) for f in self._env_files)]
+        return {
+            (name, variables[name])
+            for variables, mentions in sources
+            for mention in mentions
+            if not self._goes_to_gateway(mention)
+            for name in mention.parts.values()
+        }
 
     def _is_withheld(self, mention: Mention) -> bool:
         return not self._is_scratch(mention.address) and mention not in self._cleared
@@ -268,40 +323,44 @@ class DatabaseAccess:
 
     @cached_property
     def _env_files(self) -> list[EnvFile]:
-        """The env files, with only their mentions of the run's database and of any other that may not be lost."""
-
-        def matters(mention: Mention) -> bool:
-            return self._is_the_runs(mention.address) or not self._is_scratch(mention.address)
-
-        files = map(read_env_file, env_files(self._project, self._settings))
-        return [replace(file, mentions=list(filter(matters, file.mentions))) for file in files]
+        """The project's env files, and then its examples of them."""
+        examples = (read_env_file(path, is_example=True) for path in env_examples(self._project))
+        return [*map(read_env_file, env_files(self._project, self._settings)), *examples]
 
     def _with_projects_driver(self, address: Address) -> Address:
         """The throwaway's address, with the driver that the application's own DATABASE_URL names."""
-        written = next((file.variables[URL] for file in self._env_files if URL in file.variables), "")
+        files = (file for file in self._env_files if not file.is_example)
+        written = next((file.variables[URL] for file in files if URL in file.variables), "")
         has_driver = "+" in written.partition("://")[0]
         return parse_address(address.written_like(written), "Warden's own") if has_driver else address
 
     def _refuse_env_files(self, writers: list[PlanFile]) -> None:
         root, config = self._project.root, self._project.config
-        ignored = {root / name for name in config.ignore_env_files}
-        found = {
-            os.path.relpath(file.path, root): mention
+        ignored = {Path(os.path.normpath(root / name)) for name in config.ignore_env_files}
+        found = [
+            (os.path.relpath(file.path, root), mention)
             for file in self._env_files
-            for mention in reversed(file.mentions)
-            if file.path not in ignored and not self._is_the_runs(mention.address)
-        }
+            for mention in file.mentions
+            if not (file.is_example or file.path in ignored)
+            and not (self._is_scratch(mention.address) or self._is_the_runs(mention.address))
+        ]
         if not found:
             return
-        file, mention = next(iter(found.items()))
-        scratch = [*config.scratch, *dict.fromkeys(each.address.dbname or "NAME" for each in found.values())]
+        file, mention = found[0]
+        names = [name for key, name in mention.parts.items() if key in ("host", "dbname")] or [mention.name]
+        scratch = dict.fromkeys([*config.scratch, *(scratch_entry(each.address) for _, each in found)])
+        files = dict.fromkeys([*config.ignore_env_files, *(name for name, _ in found)])
+        choices = [
+            f"If its data may be destroyed:\n  scratch = {json.dumps(list(scratch))}",
+            "If no program that these plans start prefers that file to its environment:\n"
+            f"  ignore_env_files = {json.dumps(list(files))}",
+        ]
+        can_be_listed = all(each.address.dbname and not each.address.indirect for _, each in found)
         raise UnsafeEnvFile(
-            f"{file} names {mention.address} (in {mention.name}), which is not a scratch database. A plan that may "
-            f"write could load that file and reach it, so nothing was run: {truncated_list(writers)}.",
-            remedy=f"Settle it with one line in {self._project.where_to_configure}. If its data may be destroyed:\n"
-            f"  scratch = {json.dumps(scratch)}\n"
-            "Or, if no program that these plans start prefers that file to its environment:\n"
-            f"  ignore_env_files = {json.dumps([*config.ignore_env_files, *found])}",
+            f"{file} names {mention.address} (in {' and '.join(names)}), which is not a scratch database. A plan that "
+            f"may write could load that file and reach it, so nothing was run: {truncated_list(writers)}.",
+            remedy=f"Settle it with one line in {self._project.where_to_configure}. "
+            + "\n".join(choices if can_be_listed else choices[1:]),
         )
 
     def _not_scratch(self, writers: list[PlanFile], address: Address) -> SetupError:
@@ -313,12 +372,13 @@ class DatabaseAccess:
         return SetupError(
             f"{truncated_list(writers)} would write to {address} ({URL}, from the {self._settings.sources[URL]}), "
             "which is not a scratch database. Nothing was run.",
-            remedy=f'If its data may be destroyed, add "{address.dbname or f"its name (in {URL} too)"}" to `scratch` '
-            f"in {self._project.where_to_configure}. Otherwise drop --destructive, or unset {URL} to use a throwaway.",
+            remedy=f'If its data may be destroyed, add "{scratch_entry(address)}" to `scratch` in '
+            f"{self._project.where_to_configure}{'' if address.dbname else f', and name the database in {URL}'}. "
+            f"Otherwise drop --destructive, or unset {URL} to use a throwaway.",
         )
 
     def _is_scratch(self, address: Address) -> bool:
-        return not address.indirect and any(map(address.is_named_by, self._project.config.scratch))
+        return is_scratch(address, self._project.config.scratch)
 
     def _is_the_runs(self, address: Address) -> bool:
         return self.address is not None and self.address.is_same_database(address)

@@ -14,14 +14,19 @@ _URL = re.compile(rf"{SCHEME}[^\s\"';}}]*")
 
 @dataclass(frozen=True)
 class EnvFile:
-    """An env file's variables, with `${NAME}` expanded, and the databases that they name."""
+    """An env file's variables, with `${NAME}` expanded, and the databases that they name.
+
+    Attributes:
+        is_example: Whether it is one such as `.env.example`, which a program loads only after a script has copied it.
+    """
 
     path: Path
     variables: dict[str, str] = field(repr=False)
     mentions: list[Mention]
+    is_example: bool = False
 
 
-def read_env_file(path: Path) -> EnvFile:
+def read_env_file(path: Path, *, is_example: bool = False) -> EnvFile:
     """Read a file that dotenv or bash may load.
 
     A URL on a line that only bash understands, such as `: ${URL:=postgres://...}`, goes by the name "line N".
@@ -34,7 +39,7 @@ def read_env_file(path: Path) -> EnvFile:
         urls = _URL.findall(re.split(r"(?:^|\s)#", line)[0])
         if unread := [url for url in urls if not any(url in value for value in written.values())]:
             variables[f"line {number}"] = " ".join(unread)
-    return EnvFile(path, variables, find_mentions(variables))
+    return EnvFile(path, variables, find_mentions(variables), is_example)
 
 
 def _lines(path: Path) -> list[str]:
