@@ -2,21 +2,81 @@
 
 import re
 from datetime import date, timedelta
+from uuid import UUID
 
 import pytest
 
 from tests.support import Project, detail, outcomes
+from warden.core.private_values import is_private
 from warden.runner.formats.python.database_use import uses_database
 
 PRIVATE = re.compile(rb"(?i)person\d|\$2b\$|Quillon|7351\d\d|1961-0|date\(1961|feedface|hushed")
 USERS = """
-    drop table if exists users, tags;
+    drop table if exists users, tags, sessions, members;
     create table users as select n as id, 'person' || n || '@example.com' as email,
         '$2b$12$' || repeat(md5(n::text), 2) as hash, 'trial' as plan, 'Quillon' || chr(96 + n) as name,
         735100 + n as salary, date '1961-03-01' + n as born, ('feedface-0000-4000-8000-00000000000' || n)::uuid as code
     from generate_series(1, 3) n;
     alter table users add unique (email), add check (salary > 0);
-    create table tags as select unnest(array['a', 'c']) as tag
+    create table tags as select unnest(array['a', 'c']) as tag;
+    create table sessions (id uuid primary key); insert into sessions select code from users;
+    create table members (handle text primary key); insert into members select email from users
+"""
+PRIVATE_CELLS = """
+    import dataclasses, json, pydantic
+    from shop import store
+    EXPORT = [sys.executable, "-c", "import json, shop.store as s; print(json.dumps([*map(dict, s.records())]))"]
+    def test_uncompared_text(db):
+        for id, text in db.rows("select id, name || ' ' from users"): assert id and text.startswith("x")
+    def test_is_none(db):
+        for id, text in db.rows("select id, name || ' ' from users"): assert text is None
+    def test_private_column(db):
+        for id, one, other in db.rows("select id, name, salary from users"): assert one == other, f"{one} {other}"
+    def test_private_variable():
+        surname, salary = store.run("select name || '.', salary + 10 from users")[0]
+        assert surname == salary, f"{surname} has {salary}"
+    def test_random_text(db): assert db.value("select 'feed' || 'face' || md5('a')") == "other"
+    def test_one_private_column(db): assert db.rows("select name from users") == []
+    def test_session_key(db): db.table("sessions").rows.is_empty()
+    def test_address_key(db): db.table("members").rows.is_empty()
+    def test_dicts_for_ids(db): db.query("select id from users").equals([*map(dict, store.records())])
+    def test_aggregate(db): db.query("select json_agg(u) from users u").value.equals(None)
+    def test_record(db): db.query("select (id, name)::text from users limit 1").value.equals("")
+    def test_private_value(db): db.query("select salary from users where id = 1").value.at_most(5)
+    def test_private_field(db): db.query("table users").jq("map(.name) | sort").equals([])
+    def test_output(command): command.run(EXPORT).stdout.equals("[]")
+    def test_psql(db, command): command.run(["psql", db.url, "-c", "update users set salary = -salary"])
+    def test_labels(db):
+        warden.score({n: "a" for n in (1, 2, 3)}, db.query("select id, name from users")).accuracy.at_least(0.5)
+    def test_classifier():
+        gold = [{"id": user["id"], "gold": "a", "text": user["name"]} for user in store.records()]
+        warden.score(gold, warden.classify(store.account, gold, cache_key="1"), min_n=3).accuracy.at_least(0.5)
+    def test_error_exit():
+        try: store.account(store.records()[0]["name"])
+        except LookupError as error: sys.exit(error)
+    def test_error_exit_text(): sys.exit(f"bad user {store.records()[0]['name']}")
+    def test_error_attribute(): getattr(store, store.records()[0]["email"])
+    def test_error_model(): pydantic.create_model("User", name=(int, ...))(**store.records()[0])
+    def test_negated(db): assert not db.rows("table users")
+    def test_dataclass():
+        Point = dataclasses.make_dataclass("Point", ["x", "y"])
+        assert Point(1, 2) == Point(1, 3)
+    def test_path(): assert "/".join(["", "api", "v2"]) == "other"
+    def test_column_names(db):
+        sql = "select attname, 1 from pg_attribute where attrelid = 'tags'::regclass and attnum > 0"
+        assert dict(db.rows(sql)) == {}
+    def test_passes(db):
+        for id, pay in db.rows("select id, salary from users"):
+            assert pay > 0
+            db.query("select from users where id = %s and salary = %s", [id, pay]).count.equals(1)
+        for (number,) in store.run("select salary + 20 from users"): assert number is not None
+        for user in store.records():
+            db.query(f"select from users where email = '{user['email']}' and name = '{user['name']}'").count.equals(1)
+        db.query("select born from users where id = 1").value.at_most(db.value("select current_date"))
+"""
+THROUGH_A_SCRIPT = """
+    import json
+    def test_script(command): assert json.loads(command.run([sys.executable, "export.py"]).stdout.found) == []
 """
 THROUGH_DB = """
     import collections, json, pandas, unittest, unittest.mock
@@ -102,6 +162,7 @@ STORE = """
         with engine.connect() as connection:
             return connection.execute(sqlalchemy.text(sql), values).all()
     def users(): return run("table users")
+    def records(): return [row._mapping for row in run("select id, email, name, salary from users")]
     def account(email): raise LookupError(f"There is no account for {email}")
 """
 THROUGH_ASYNCPG = """
@@ -163,6 +224,11 @@ def ran(tmp_path_factory):
     project.plan("03-application", THROUGH_THE_APPLICATION, requires=["01-load"], destructive=True)
     project.plan("04-asyncpg", THROUGH_ASYNCPG, requires=["01-load"], destructive=True)
     project.plan("05-plain", WITHOUT_A_DATABASE)
+    project.plan("08-cells", PRIVATE_CELLS, requires=["01-load"], destructive=True)
+    project.plan("09-script", THROUGH_A_SCRIPT, requires=["01-load"], destructive=True)
+    project.write(
+        "export.py", "import json, shop.store; print(json.dumps([*map(list, shop.store.users())], default=str))"
+    )
     project.write("plans/06-salaries.md", MARKDOWN)
     project.write("plans/07-tap.sql", "-- requires: 01-load\n" + PGTAP)
     return project, project.run("-s", USERS=USERS)
@@ -170,7 +236,7 @@ def ran(tmp_path_factory):
 
 def test_rows_and_printed_keys_reach_no_file(ran):
     project, record = ran
-    passing = ("test_loads", "test_keeps_its_message")
+    passing = ("test_loads", "test_keeps_its_message", "test_passes")
     for name, outcome in outcomes(record).items():
         assert outcome == ("pass" if name in passing else "error" if "_error_" in name else "fail"), name
     assert files_that_leak(project) == {}
@@ -189,7 +255,17 @@ def test_rows_and_printed_keys_reach_no_file(ran):
         ("test_range", "too few users\nassert 5 < count < 9\nhave: False\nwant: true\nwhere: count = 3"),
         ("test_message", "user 1 is one of [a value] here"),
         ("test_no_text", "have: [(<int>, <date>, <UUID>), (<int>, <date>, <UUID>), and 1 more]"),
-        ("test_lists", "show="),
+        ("test_negated", "have: 3 items: [(1, <str>"),
+        ("test_dataclass", "want: Point(x=1, y=3)\ndiffers: first at .y, which is 2 and not 3"),
+        ("test_path", "have: '/api/v2'"),
+        ("test_column_names", "extra {'tag'}"),
+        ("test_error_model", "name: Input should be a valid integer"),
+        ("test_error_exit", "SystemExit: There is no account for [a value]"),
+        ("test_classifier", "first error: LookupError: There is no account for [a value] (call the classifier"),
+        ("test_output", '"id": 1, "email": [a value]'),
+        ("test_psql", "users_salary_check"),
+        ("test_labels", '"name" of the predictions query has 3 values'),
+        ("test_session_key", "add show=['id']"),
         ("test_chosen", "[(1, 'A'), (1, 'C')]"),
         ("test_error_typo", "'list' object has no attribute 'frist'"),
         ("test_error_unpack", "too many values to unpack (expected 2"),
@@ -208,10 +284,35 @@ def test_a_failure_still_shows_what_the_plan_wrote_or_picked_out(ran, name, show
     assert shown in detail(ran[1], name)
 
 
+def test_a_message_that_is_cut_down_says_once_how_to_see_the_whole(ran):
+    names = ("lists", "negated", "error_note", "error_exit", "private_value", "aggregate", "output", "psql", "labels")
+    for name in names:
+        assert detail(ran[1], f"test_{name}").count("warden run -s") == 1, name
+
+
+def test_values_are_private_by_name_or_by_look():
+    texts = ["a@b.co", "078-05-1120", "+44 20 7946 0958", "4111 1111 1111 1111", "k3Jd92hfLq0x7Tb1", "$2b$12$abc"]
+    names = ["api_token", "passwordHash", "e-mail", "emails", "first_name", "name", "session_id", "card_number"]
+    assert all(map(is_private, texts))
+    assert all(is_private("x", name) for name in names)
+    texts = [
+        "/api/v2/orders",
+        "2024-01-02 10:00:00",
+        "ORD-2024-000123",
+        "AbstractBaseUserManager",
+        str(UUID(int=7**45)),
+    ]
+    names = ["table_name", "state", "email_status", "description", "zipper", "shipping"]
+    assert not any(map(is_private, texts))
+    assert not any(is_private("x", name) for name in names)
+    assert not any(is_private(7, name) for name in ["tokens", "token_count", "n_card", "emails"])
+
+
 def test_dash_s_shows_whole_messages_on_the_terminal(ran):
     printed = ran[1]["printed"]
     assert "AssertionError: assert [[1, 'person1@example.com'" in printed
     assert "KeyError: 735101" in printed
+    assert "where id = 1`: 735101" in printed
     assert "hushed" not in printed
     assert "have: (1,trial,person1@example.com)" in printed
 
@@ -249,6 +350,7 @@ def test_waivers_tell_apart_failures_whose_values_are_hidden(project, database, 
         ("import importlib; importlib.import_module('shelf.models')", True),
         ("import pandas; pandas.read_sql_table('users', address)", True),
         ("import subprocess; subprocess.run(['psql', '-c', 'table users'])", True),
+        ("from subprocess import run", True),
         ("import pytest_postgresql", True),  # which is installed, and requires psycopg
     ],
 )

@@ -2,11 +2,11 @@
 
 In a plan that uses a database, any value may be part of a row. So no message of pytest's, Python's or a library's is
 stored as it is. A report holds what is written out in the code, what the plan picked out, and the size of the rest.
+A secret or a piece of personal data stays out even if the plan picked it out.
 """
 
 import ast
-import linecache
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date, time, timedelta
@@ -14,13 +14,16 @@ from numbers import Number
 from typing import Any
 from uuid import UUID
 
-from warden.core import error_messages
+from warden.core import error_messages, private_values
 from warden.core.fingerprints import of_message
+from warden.core.source_text import source_of
 from warden.outcomes import WardenError
 
 SCALARS = (Number, date, time, timedelta, UUID)
 _MOST_SELECTED = 10_000  # values of one query
+_LARGEST_COUNT = 1000  # a smaller number that equals a private cell is taken to do so by chance
 _EXPLANATION = "_warden_explanation"
+_IDENTIFIER = 19  # the OID of `name`, the type in which Postgres's catalog holds the names of its objects
 _STORED = "_warden_stored_message"
 
 
@@ -32,13 +35,16 @@ class Disclosure:
         plan: The plan's file.
         uses_database: Returns whether the plan does. It is called only for a failure.
         show_locally: Takes each whole message that was cut down, and writes it to no file.
-        selected: The small values of the columns that the plan has selected by themselves.
+        selected: The small values of the columns that the plan has selected by themselves, and of the names
+            of tables, columns and the like.
+        private: The cells that the plan has fetched from columns with private names.
     """
 
     plan: str
     uses_database: Callable[[], bool]
     show_locally: Callable[[str], object]
     selected: set[object] = field(default_factory=set)
+    private: set[object] = field(default_factory=set)
 
 
 _running: list[Disclosure] = []
@@ -59,61 +65,126 @@ def in_force() -> Disclosure | None:
     return _running[-1] if _running and _running[-1].uses_database() else None
 
 
-def note_selected(rows: Sequence[tuple[Any, ...]]) -> None:
-    """Let failures show the values of a query of one column, which names its column as `show` does.
+def note_fetched(columns: Sequence[Any], rows: Sequence[tuple[Any, ...]]) -> None:
+    """Note which cells of a query a failure may show wherever they turn up, and which it never may.
 
-    A record, a JSON value or a long text may hold a whole row, and stays hidden.
+    A query of one column names that column, as `show` does. A record, a JSON value or a long text may hold a whole row,
+    and stays hidden.
+
+    Args:
+        columns: The driver's description of each column.
+        rows: The rows.
     """
-    if _running and rows and len(rows[0]) == 1:
-        _running[-1].selected.update(
-            cell
-            for (cell,) in rows[:_MOST_SELECTED]
-            if isinstance(cell, SCALARS) or (type(cell) is str and error_messages.is_short_and_plain(cell, "@+/:'"))
-        )
+    for place, column in enumerate(columns if _running else ()):
+        name = column.name
+        if column.type_code == _IDENTIFIER:
+            _running[-1].selected.update(row[place] for row in rows[:_MOST_SELECTED])
+        elif private_values.is_private_name(name):
+            cells = (row[place] for row in rows if isinstance(row[place], (str, bytes, *SCALARS)))
+            is_any_type = private_values.is_private_name(name, is_text=False)
+            _running[-1].private.update(cell for cell in cells if is_any_type or isinstance(cell, str | bytes))
+            if is_any_type:
+                continue
+        if len(columns) == 1:
+            _running[-1].selected.update(
+                cell
+                for (cell,) in rows[:_MOST_SELECTED]
+                if isinstance(cell, SCALARS) or (type(cell) is str and error_messages.is_short_and_plain(cell, "+:'"))
+            )
 
 
-def explain(error: BaseException, explanation: str) -> None:
-    """Give a failed assertion the text that reports hold. The exception's own message stays, for the plan's code."""
-    vars(error)[_EXPLANATION] = explanation
+def is_private(value: object, name: str = "") -> bool:
+    """Return whether a value is private by its name, by its look, or by the column that the plan fetched it from."""
+    if private_values.is_private(value, name):
+        return True
+    try:
+        if not _running or not isinstance(value, (str, bytes, *SCALARS)) or value not in _running[-1].private:
+            return False
+    except TypeError:  # it has no hash
+        return False
+    return value != "" and not (isinstance(value, int) and value < _LARGEST_COUNT)
+
+
+def hides_labels(labels: Iterable[str], column: str) -> bool:
+    """Return whether to leave out the values of a column that was taken for labels, and may be another of a table's."""
+    return bool(in_force()) and any(
+        is_private(label, column) or not error_messages.is_short_and_plain(label, "+:'&()") for label in labels
+    )
+
+
+def explain(error: BaseException, explanation: str, hidden: str = "") -> None:
+    """Give a failed assertion the text that reports hold. The exception's own message stays, for the plan's code.
+
+    Args:
+        error: The exception.
+        explanation: The text.
+        hidden: What the text leaves out, to show locally if the exception has no message.
+    """
+    vars(error)[_EXPLANATION] = explanation, hidden
+
+
+def withhold(whole: str, heading: str = "") -> str:
+    """Show a text locally after its heading, and return the words that tell a report's reader how to see it.
+
+    They end with a hash of the text, so that a waiver can still tell two failures apart.
+    """
+    if not _running:
+        return ""
+    _running[-1].show_locally(heading + whole)
+    return f"`warden run -s` shows what is left out, which may quote rows [{of_message(whole)[0]}]"
 
 
 def message_of(error: BaseException) -> str:
-    """Return an exception's message as reports may hold it.
-
-    One that is cut down ends with a hash of the whole, so that a waiver can still tell two failures apart.
-    """
-    is_plans_choice = isinstance(error, WardenError) or not isinstance(error, Exception)  # as from `pytest.fail`
+    """Return an exception's message as reports may hold it. One that is cut down says how to see the whole."""
+    is_plans_choice = isinstance(error, WardenError) or not isinstance(error, Exception | SystemExit)  # `pytest.fail`
     if is_plans_choice or not _running:
         return str(error)
     if _STORED not in vars(error):
-        said = str(error)
-        if (allowed := _allowed(error, said)) != said:
-            if said:
-                _running[-1].show_locally(f"{type(error).__name__}: {said}")
-                allowed += (
-                    f"\nmore: `warden run -s` shows the whole message, which may quote rows ({of_message(said)[0]})"
-                )
-            said = allowed
-        vars(error)[_STORED] = said
+        said, allowed = str(error), cut_down(error)
+        if allowed != said and (whole := said or vars(error).get(_EXPLANATION, ("", ""))[1]):
+            allowed += f"\nmore: {withhold(whole, f'{type(error).__name__}: ')}"
+        vars(error)[_STORED] = allowed
     return str(vars(error)[_STORED])
 
 
 def notes_of(error: BaseException) -> list[str]:
     """Return an exception's notes as reports may hold them. Hypothesis's show inputs that the plan chose, and stay."""
     notes = [str(note) for note in getattr(error, "__notes__", [])]
-    if notes and (rule := in_force()) and "hypothesis" not in "".join(linecache.getlines(rule.plan)):
-        return [error_messages.known_words_of(note, error, rule.plan) for note in notes]
-    return notes
+    if not notes or not (rule := in_force()) or "hypothesis" in source_of(rule.plan):
+        return notes
+    allowed = [error_messages.known_words_of(note, error, rule.plan) for note in notes]
+    if allowed != notes:
+        advice = withhold("\n".join(notes))
+        if message_of(error) == str(error):  # else the message has said so
+            allowed.append(f"more: {advice}")
+    return allowed
 
 
-def _allowed(error: BaseException, said: str) -> str:
+def without_private(text: str) -> str:
+    """Return a text from elsewhere, such as a server's reply, less its private parts if the plan uses a database."""
+    return private_values.without_private(text, source_of(rule.plan)) if (rule := in_force()) else text
+
+
+def screened(**lines: str) -> dict[str, str]:
+    """Return the lines of a probe's failure without their private parts, and with one on how to see those."""
+    allowed = {key: without_private(text) for key, text in lines.items()}
+    if allowed != lines and not lines.get("more"):
+        allowed["more"] = withhold("\n".join(f"{key}: {text}" for key, text in lines.items() if text))
+    return allowed
+
+
+def cut_down(error: BaseException) -> str:
+    """Return what reports may hold of an exception's message, with no word on how to see the rest."""
+    said = str(error)
+    if not _running:
+        return said
     plan = _running[-1].plan
     if (from_postgres := error_messages.postgres_message(error, plan)) is not None:
         return from_postgres
     if not in_force():
         return said
     statement = error_messages.failed_statement(error)
-    explanation = vars(error).get(_EXPLANATION) or (f"assert {ast.unparse(statement.test)}" if statement else "")
+    explanation = vars(error).get(_EXPLANATION, [""])[0] or (statement and f"assert {ast.unparse(statement.test)}")
     if not explanation:
-        return error_messages.without_values(error, said, plan)
-    return f"{error_messages.own_message(error, said, plan)}\n{explanation}".strip()
+        return without_private(error_messages.without_values(error, said, plan))
+    return f"{without_private(error_messages.own_message(error, said, plan, is_private))}\n{explanation}".strip()

@@ -3,20 +3,23 @@
 import ast
 import dis
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from traceback import walk_tb
 from types import CodeType, TracebackType
+from typing import Any
 
+from warden.core.private_values import LEFT_OUT, is_private, name_of
 from warden.core.source_text import assert_at, literals_in
 
-LEFT_OUT = "[a value]"
 SHORT_TEXT = 50  # characters
 _READ_CHARACTERS = 2000
 _MOST_CAUSES = 10
+_MOST_FIELDS = 10
 _LONGEST_TEMPLATE = 200  # characters; a longer text is documentation, whose examples hold names and numbers
 _ABOUT_CODE = (NameError, ImportError, SyntaxError, RecursionError)
 _BAD_DATA = "22"  # the class of SQLSTATEs whose main message quotes the value
-_PLAIN_CHARACTERS = re.compile(r"[\w .-]")
+_PLAIN_CHARACTERS = re.compile(r"[\w ./%-]")
 _PUNCTUATION = "\"'`.,:;!?()[]{}<>="
 _QUOTED = re.compile(r"""(?s)["'](.*)["']""")
 # A message is kept or left out by pieces: a text in quotes, all that stands in brackets, or a word.
@@ -32,7 +35,7 @@ def is_short_and_plain(text: str, like: str = "") -> bool:
         text: The text.
         like: A text from the plan's source, whose punctuation is allowed too.
     """
-    return len(text) <= SHORT_TEXT and set(_PLAIN_CHARACTERS.sub("", text)) <= set(like)
+    return len(text) <= SHORT_TEXT and set(_PLAIN_CHARACTERS.sub("", text)) <= set(like) and not is_private(text)
 
 
 def postgres_message(error: BaseException, plan: str) -> str | None:
@@ -65,6 +68,10 @@ def without_values(error: BaseException, said: str, plan: str) -> str:
     """
     last = _last_entry(error)
     is_pythons = type(error).__module__ == "builtins" and last is not None and not _is_raise_statement(last)
+    if isinstance(error, SystemExit) and isinstance(error.code, int):
+        return said
+    if type(error).__module__.startswith("pydantic_core") and hasattr(error, "errors"):
+        return "\n".join([said.partition("\n")[0], *map(_invalid_field, error.errors()[:_MOST_FIELDS])])
     if isinstance(error, _ABOUT_CODE) or (isinstance(error, OSError) and error.errno):
         return said
     if is_pythons and isinstance(error, TypeError | AttributeError):  # Python names types here, and no values
@@ -72,7 +79,7 @@ def without_values(error: BaseException, said: str, plan: str) -> str:
     if type(cause := [*_causes(error)][-1]).__name__ == "OperationalError":  # a driver could not connect
         return str(cause)
     # Python's own words are in no source file.
-    return known_words_of(said, error, plan, allows_prose=is_pythons and not isinstance(error, KeyError))
+    return known_words_of(said, error, plan, allows_prose=is_pythons and not isinstance(error, KeyError | SystemExit))
 
 
 def known_words_of(text: str, error: BaseException, plan: str, *, allows_prose: bool = False) -> str:
@@ -96,10 +103,11 @@ def failed_statement(error: BaseException) -> ast.Assert | None:
     return assert_at(last.tb_frame.f_code.co_filename, last.tb_lineno) if last and is_raised else None
 
 
-def own_message(error: BaseException, said: str, plan: str) -> str:
+def own_message(error: BaseException, said: str, plan: str, hides: Callable[[object, str], bool]) -> str:
     """Return the message of a failed `assert condition, message`, or "" if it has none.
 
-    The fields of an f-string are values that the plan picked out, so those that are short and plain stay.
+    The fields of an f-string are values that the plan picked out, so those that are short and plain stay, unless
+    `hides` is true of the value and its name.
     """
     statement = failed_statement(error)
     if statement is None or statement.msg is None:
@@ -113,16 +121,23 @@ def own_message(error: BaseException, said: str, plan: str) -> str:
         return known_words_of(message, error, plan)
     shown = ""
     parts = [str(part.value) if isinstance(part, ast.Constant) else None for part in statement.msg.values]
-    for part, following in zip(parts, [*parts[1:], None], strict=True):
+    for node, part, following in zip(statement.msg.values, parts, [*parts[1:], None], strict=True):
         if part is not None:
             shown, message = shown + part, message.removeprefix(part)
             continue
         field = message.partition(following)[0] if following else message
         message = message.removeprefix(field)
-        if not (is_short_and_plain(field, like="'") or field in literals_in(plan)):
+        value = int(field) if field.isdecimal() and len(field) <= SHORT_TEXT else field.strip("'")
+        if (hides(value, name_of(node)) or not is_short_and_plain(field, like="'")) and field not in literals_in(plan):
             field, message = LEFT_OUT, "?"  # where it ends is not certain, so later fields are left out too
         shown += field
     return shown
+
+
+def _invalid_field(problem: dict[str, Any]) -> str:
+    """Word one of pydantic's problems without its input. A message that has a context may quote that."""
+    place = ".".join(map(str, problem["loc"]))
+    return f"{place}: {problem['type' if 'ctx' in problem else 'msg']}".removeprefix(": ")
 
 
 def _is_a_programs_output(message: ast.expr) -> bool:
@@ -144,7 +159,8 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         if error is None:
             return
         yield error
-        error = error.__cause__
+        exited_with = error.code if isinstance(error, SystemExit) else None
+        error = exited_with if isinstance(exited_with, BaseException) else error.__cause__
 
 
 def _last_entry(error: BaseException) -> TracebackType | None:
@@ -161,13 +177,19 @@ def _is_raise_statement(entry: TracebackType) -> bool:
 
 
 def _known_words(error: BaseException, plan: str) -> set[str]:
+    last = _last_entry(error)
+    codes = frozenset(frame.f_code for cause in _causes(error) for frame, _ in walk_tb(cause.__traceback__))
+    return _words_of_code(plan, last.tb_frame.f_code.co_filename if last else "", codes)
+
+
+@lru_cache(maxsize=32)  # a classifier may fail in the same way on every row
+def _words_of_code(plan: str, raising_file: str, codes: frozenset[CodeType]) -> set[str]:
     known = _words(str(literal) for literal in literals_in(plan))
-    if last := _last_entry(error):  # its message may have been put together elsewhere in its file
-        texts = (each for each in literals_in(last.tb_frame.f_code.co_filename) if isinstance(each, str))
-        known |= _words(text for text in texts if len(text) <= _LONGEST_TEMPLATE)
-    for code in {frame.f_code for cause in _causes(error) for frame, _ in walk_tb(cause.__traceback__)}:
-        known |= _words(_texts_in(code))
-    return known
+    # The message may have been put together elsewhere in the file that raised it.
+    known |= _words(
+        each for each in literals_in(raising_file) if isinstance(each, str) and len(each) <= _LONGEST_TEMPLATE
+    )
+    return known | _words(text for code in codes for text in _texts_in(code))
 
 
 def _texts_in(code: CodeType) -> Iterator[str]:

@@ -6,10 +6,16 @@ from functools import cache
 
 
 @cache
+def source_of(file: str) -> str:
+    """Return a file's text, which is empty if the file can't be read."""
+    return "".join(linecache.getlines(file))
+
+
+@cache
 def syntax_of(file: str) -> ast.Module:
     """Return a file's syntax tree, which is empty if the file can't be read as Python."""
     try:
-        return ast.parse("".join(linecache.getlines(file)))
+        return ast.parse(source_of(file))
     except (SyntaxError, ValueError, RecursionError):
         return ast.Module([], [])
 

@@ -6,14 +6,15 @@ import numbers
 import re
 import unicodedata
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any, TypeAlias
 
 import msgspec
 
-from warden.text import one_line, shortened
+from warden.core import disclosure
+from warden.text import one_line, pluralize, shortened, truncated_list
 
 MISSING = msgspec.UNSET  # the row has no such key
 UNSETTLED = "unsettled"  # the one key of a gold cell that is a mark
@@ -149,6 +150,14 @@ def loosened(label: str) -> str:
 def quoted(text: object) -> str:
     """A user's id, label or column name, fit for a message."""
     return f'"{one_line(shortened(str(text), 120))}"'
+
+
+def listed_labels(labels: Sequence[str], column: str) -> str:
+    """Name the first labels of a column for a message, unless it may be a table's column of something private."""
+    listed = truncated_list([quoted(label) for label in labels]) or "none"
+    if not disclosure.hides_labels(labels, column):
+        return listed
+    return f"{pluralize(len(labels), 'value')} ({disclosure.withhold(listed, f'{quoted(column)}: ')})"
 
 
 def described(cell: Cell) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from warden.data.cells import quoted
+from warden.data.cells import listed_labels, quoted
 from warden.data.columns import Columns, require_labels
 from warden.data.dataset import Joined
 from warden.data.encode import NOTHING, Codes
@@ -24,7 +24,6 @@ from warden.measures.patterns import (
 from warden.measures.registry import Assume, Quantity
 from warden.outcomes import Failed
 from warden.stats.bounds import Flags
-from warden.text import truncated_list
 
 # Given the counts and the label that a bar names, says how much a metric falls if one label is wrongly given once more:
 # a function of that label's code, and of the weight of the rows that were given it already.
@@ -93,7 +92,8 @@ def _coding(columns: Columns) -> Coding:
     allowed = set(vocabulary.declared or wanted)
     if allowed and given and allowed.isdisjoint(given):
         ours, theirs = (
-            truncated_list([quoted(vocabulary.labels[code]) for code in sorted(set(each))]) for each in (allowed, given)
+            listed_labels([vocabulary.labels[code] for code in sorted(set(codes))], column or "")
+            for codes, column in ((allowed, gold.answer_column), (given, predictions.answer_column))
         )
         raise Failed(
             f"The two sides have no label in common: the gold has {ours}, and "

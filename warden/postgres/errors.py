@@ -4,6 +4,7 @@ import re
 
 import psycopg
 
+from warden.core.disclosure import without_private
 from warden.outcomes import WardenError
 
 USE_A_TRANSACTION = 'Write: with db.transaction(role="member", settings={"app.tenant": "north"}) as tx: tx.query(...)'
@@ -40,7 +41,7 @@ class DatabaseError(WardenError):
         place = _PLACE_IN_STATEMENT.search(str(error)) if said.statement_position else None
         lines = [
             f"Postgres refused: {self.message} (SQLSTATE {self.sqlstate})",
-            place[0] if place else "",
+            place[0] if place and without_private(place[0]) == place[0] else "",  # an f-string may have put cells there
             detail(error),
         ]
         super().__init__("\n".join(filter(None, lines)), remedy=remedy or said.message_hint or "")

@@ -25,6 +25,7 @@ class Query:
         self.connections = connections
         self.sql = sql
         self.params = params
+        self._fetched_columns: list[psycopg.Column] = []  # as the latest run described them
 
     @property
     def columns(self) -> list[psycopg.Column]:
@@ -54,6 +55,7 @@ class Query:
             if cursor.description is None:
                 raise WardenError("This statement returns no rows, so it was rolled back.", remedy=DECLARE_DESTRUCTIVE)
             self._refuse_false_absence(connection)
+        self._fetched_columns = cursor.description
         return cursor.fetchall()
 
     def stream(self, *, binary: bool = False, chunk: int = _CHUNK_ROWS, roomy: bool = False) -> Iterator[QueryRow]:
@@ -63,9 +65,11 @@ class Query:
         with self.connections.reading(sql) as connection:
             if roomy:
                 connection.execute(_ROOM_TO_HASH)
-            rows: Any = connection.cursor().stream(sql, params, binary=binary, size=size)
+            cursor = connection.cursor()
+            rows: Any = cursor.stream(sql, params, binary=binary, size=size)
             with closing(rows):
                 yield from rows
+            self._fetched_columns = cursor.description or []
             self._refuse_false_absence(connection)
 
     def __iter__(self) -> Iterator[QueryRow]:

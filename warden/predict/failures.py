@@ -8,8 +8,11 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from warden.config.redaction import showable
+from warden.core import disclosure
 
 ERROR_CHARACTERS = 500
+_READ_CHARACTERS = 100_000
+_SEE_THE_REST = " (call the classifier on that row to see what is left out)"
 
 FailureKind = Literal[
     "timeout",
@@ -39,7 +42,7 @@ class CallFailed(Exception):
     """One call gave no answer.
 
     Attributes:
-        error: What happened, with secrets masked.
+        error: What happened, with secrets masked, and less what may come from a database's rows.
         failure: The reason that the row gets, if this is its last call.
         transient: Whether the same call may work if it is made again.
         wait: The pause that the other side asked for, in seconds.
@@ -53,7 +56,9 @@ class CallFailed(Exception):
     limit: Limit | None = None
 
     def __post_init__(self) -> None:
-        self.error = showable(self.error, ERROR_CHARACTERS)
+        allowed = disclosure.without_private(self.error[:_READ_CHARACTERS])
+        is_cut = allowed != self.error[:_READ_CHARACTERS] or allowed.endswith(_SEE_THE_REST)
+        self.error = showable(allowed.removesuffix(_SEE_THE_REST), ERROR_CHARACTERS) + (_SEE_THE_REST if is_cut else "")
         super().__init__(self.error, self.failure, self.transient, self.wait, self.limit)  # so that it can be pickled
 
 
@@ -74,7 +79,8 @@ def failure_of_status(error: str, status: int, headers: Mapping[str, str], body:
 
 def failure_of_exception(error: BaseException) -> CallFailed:
     """Return the failure that a callable's exception stands for. Those of HTTP clients carry a status and headers."""
-    said = f"{type(error).__name__}: {error}".removesuffix(": ")
+    whole, allowed = str(error), disclosure.cut_down(error)
+    said = f"{type(error).__name__}: {allowed}".removesuffix(": ") + (_SEE_THE_REST if allowed != whole else "")
     for cause in _chain(error):
         response = getattr(cause, "response", None)
         response = cause if response is None else response
@@ -85,8 +91,9 @@ def failure_of_exception(error: BaseException) -> CallFailed:
             status = getattr(response, "status_code", None) or getattr(response, "status", None)
             headers = getattr(response, "headers", None)
         if isinstance(status, int):
+            reply = f"{type(error).__name__}: {whole}".removesuffix(": ")  # a server's words are in no source file
             known: Any = headers if hasattr(headers, "items") else {}
-            return failure_of_status(said, status, known, getattr(cause, "body", None))
+            return failure_of_status(reply, status, known, getattr(cause, "body", None))
         names = [kind.__name__ for kind in type(cause).__mro__]
         if failure := _BY_EXCEPTION.get(names[0]):
             return CallFailed(said, failure)

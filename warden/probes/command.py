@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from warden.config.redaction import keep_secrets_of_plan
-from warden.core import assertions
+from warden.core import assertions, disclosure
 from warden.outcomes import UsageError, WardenError
 from warden.probes.capture import Capture
 from warden.probes.probe import Probe, brief
@@ -91,7 +91,7 @@ class Command:
             not_found, unseen = watch.missing_command(), watch.unseen_failure(stderr)
             is_misleading = code == 0 or watch.found_no_match()  # else the exit code is that failure's own
         if exit_code is not None and code != exit_code:
-            said = {"stdout": brief(stdout.strip()), "stderr": brief(stderr.strip())}
+            said = disclosure.screened(stdout=brief(stdout.strip()), stderr=brief(stderr.strip()))
             raise assertions.failed(f"exit code of {subject}", str(code), str(exit_code), **said)
         if exit_code not in _CANNOT_RUN and (not_found or (is_script and code in _CANNOT_RUN)):
             cause = brief(not_found or stderr.strip())
@@ -102,7 +102,7 @@ class Command:
         if unseen and is_misleading:
             note = f"{unseen}. If that is meant, write {{ COMMAND || true; }}"
             have, want = f"exit {code} after a failure", "no failure"
-            raise assertions.failed(subject, have, want, stderr=brief(stderr.strip()), note=note)
+            raise assertions.failed(subject, have, want, **disclosure.screened(stderr=brief(stderr.strip())), note=note)
         finished = Finished(
             Value(f"exit code of {subject}", code, asked_for=False),
             Value(f"output of {subject}", stdout, asked_for=False),

@@ -1,20 +1,25 @@
 """The base class of every probe: how it asserts, and how it words what it found."""
 
-import linecache
+import re
 import sys
 from collections.abc import Mapping, Sized
 from datetime import date, time, timedelta
 from decimal import Decimal
-from functools import lru_cache
 from numbers import Real
+from types import FrameType
 from typing import Any, NoReturn, Self
 
 from warden.config.redaction import showable
 from warden.core import assertions
+from warden.core.disclosure import is_private
+from warden.core.error_messages import is_short_and_plain
+from warden.core.private_values import LEFT_OUT, without_private
+from warden.core.source_text import source_of
 from warden.outcomes import UsageError
 from warden.text import pluralize
 
 _SHOWN_CHARACTERS = 400
+_SQL_TEXT = re.compile(r"'((?:[^']|'')*+)'")
 
 
 class Probe:
@@ -57,7 +62,7 @@ def shown(value: Any) -> str:
 def outlined(value: Any) -> str:
     """Describe a value for the record of a pass. A number or a time is written out, and of the rest only the size."""
     if value is None or isinstance(value, Real | Decimal | date | time | timedelta):
-        return shown(value)
+        return f"a private {type(value).__name__}" if is_private(value) else shown(value)
     if isinstance(value, str):
         return f"a text of {pluralize(len(value), 'character')}" if value else "''"
     if isinstance(value, Mapping):
@@ -74,15 +79,33 @@ def stated(value: Any) -> str:
     Any other may come from a user's row, as in `body.lacks(password_hash)`.
     """
     if isinstance(value, str):
-        frame = sys._getframe(1)
-        while frame.f_back and frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
-            frame = frame.f_back
-        source = _source_of(frame.f_code.co_filename)
+        frame = _plans_frame()
+        source = source_of(frame.f_code.co_filename)
         if value in frame.f_code.co_consts or f'"{value}"' in source or f"'{value}'" in source:
             return shown(value)
     return outlined(value)
 
 
-@lru_cache(maxsize=16)
-def _source_of(file: str) -> str:
-    return "".join(linecache.getlines(file))
+def stated_sql(sql: str) -> str:
+    """Write SQL on one line, for the record. An f-string may have put a row's cells into it.
+
+    So a quoted text stays only if it is in the caller's file, or is one plain word. Nothing private stays.
+    """
+    frame = _plans_frame()
+    if sql not in frame.f_code.co_consts:
+        source = source_of(frame.f_code.co_filename)
+
+        def kept(text: re.Match[str]) -> str:
+            is_a_word = " " not in text[1] and is_short_and_plain(text[1], ":") and not is_private(text[1])
+            return text[0] if is_a_word or text[1] in source else LEFT_OUT
+
+        sql = without_private(_SQL_TEXT.sub(kept, sql), source)
+    return brief(" ".join(sql.split()))
+
+
+def _plans_frame() -> FrameType:
+    """The innermost frame that is not a probe's."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
+        frame = frame.f_back
+    return frame

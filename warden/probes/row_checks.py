@@ -11,7 +11,7 @@ from warden.postgres.catalog.names import RELATION, find, quoted
 from warden.postgres.catalog.tables import constraints_of
 from warden.postgres.connections import Params, QueryRow, Session
 from warden.postgres.query import Query
-from warden.probes.probe import Probe, brief, shown, stated
+from warden.probes.probe import Probe, brief, shown, stated, stated_sql
 from warden.probes.row_display import RowDisplay, ShownColumns, require_columns
 from warden.text import name_list, pluralize
 
@@ -32,7 +32,7 @@ class RowChecks(Probe, Query):
         super().__init__(connections, sql, params)
         given = params.values() if isinstance(params, Mapping) else params or ()
         suffix = f" with {brief(', '.join(map(stated, list(given)[:10])))}" if given else ""
-        self._subject = subject or f"`{brief(' '.join(sql.split()))}`{suffix}"
+        self._subject = subject or f"`{stated_sql(sql)}`{suffix}"
         assertions.opened(self, self._subject)
 
     def _statement(self) -> tuple[str, Params]:
@@ -83,7 +83,7 @@ class RowChecks(Probe, Query):
         if isinstance(params, str | Mapping):
             raise UsageError("every_row takes its parameters in a list, for %s in the condition.")
         offends = f"({condition if params else condition.replace('%', '%%')}\n) is not true"
-        return self._none_offends(offends, params, f"{brief(condition)} in every row", allow_empty, show)
+        return self._none_offends(offends, params, f"{stated_sql(condition)} in every row", allow_empty, show)
 
     def has_no_nulls(self, *columns: str, allow_empty: bool = False, show: ShownColumns = ()) -> Self:
         """Assert that none of these columns is NULL in any row. With no names, it checks every column.
@@ -237,7 +237,7 @@ class RowChecks(Probe, Query):
         return self._held(self._subject, f"{pluralize(rows, 'row')} examined", want)
 
     def _fail(self, have: str, want: str, rows: Sequence[QueryRow], total: int, show: ShownColumns) -> NoReturn:
-        display = RowDisplay.of(self, show)
+        display = RowDisplay.of(self, show, rows)
         table = display.table(rows, total) if display.places else ""
         found = of_rows(map(display.identity, rows)) if total <= _KEPT_ROWS else []
         raise assertions.failed(self._subject, have, want, total, found, offending=table, hidden=display.hidden())

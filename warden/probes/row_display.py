@@ -3,23 +3,28 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 from warden.config.redaction import showable
+from warden.core import disclosure
 from warden.core.differences import difference
+from warden.core.private_values import holds_credentials
 from warden.outcomes import UsageError
 from warden.postgres.connections import QueryRow
 from warden.postgres.errors import DatabaseError
 from warden.postgres.query import Query
+from warden.probes.probe import shown
 from warden.probes.value import Value
 from warden.text import columns, name_list, pluralize, truncated_list
 
 ShownColumns = str | Sequence[str]
 SHOWN_ROWS = 5
 _CELL_CHARACTERS = 60
-_PRIVATE_KEY = re.compile(r"(?i)token|secret|passw|hash|mail|phone|ssn|session|api_?key")  # some tables are keyed so
-_PRIMARY_KEYS = """select indrelid, unnest(indkey[0:indnkeyatts - 1]) from pg_index
-                   where indisprimary and indrelid = any(%s::oid[])"""
+_WHOLE_ROW = re.compile(r"(?s)\[*\{.*|\(.*,.*\)")  # as JSON, or as Postgres writes a record
+_LAST_FIELD = re.compile(r"(\w+)\W*(?:\|\s*(?:sort|unique|first|last|min|max)\W*)*$")  # of a jq expression
+_TABLES = """select oid, relname::text,
+                    (select indkey[0:indnkeyatts - 1] from pg_index where indisprimary and indrelid = pg_class.oid)
+             from pg_class where oid = any(%s::oid[])"""
 
 
 @dataclass(frozen=True)
@@ -31,10 +36,11 @@ class RowDisplay:
     keys: list[int]  # the places of those that tell rows apart
 
     @classmethod
-    def of(cls, query: Query, show: ShownColumns) -> "RowDisplay":
+    def of(cls, query: Query, show: ShownColumns, *tables: Sequence[QueryRow]) -> "RowDisplay":
         """Choose the query's keys, and the columns that the plan names. "*" names them all.
 
-        A key is a column that comes straight from a table's primary key, or that is named `id`.
+        A key is a column that comes straight from a table's primary key, or that is named `id`. It is left out if it
+        is private in one of the rows that will be shown, which are the first of each of the `tables`.
         """
         empty = query.within("select * from {query} as q limit 0")
         try:
@@ -46,13 +52,18 @@ class RowDisplay:
         require_columns(names, named)
         assert cursor.pgresult is not None
         origins = [(cursor.pgresult.ftable(place), cursor.pgresult.ftablecol(place)) for place in range(len(names))]
-        keys = query.connections.inspect(_PRIMARY_KEYS, [[table for table, _ in origins]])
-        places = [
-            place
-            for place, name in enumerate(names)
-            if name in named or name == "id" or (origins[place] in keys and not _PRIVATE_KEY.search(name))
-        ]
-        return cls(names, places, [at for at, name in enumerate(names) if name == "id" or origins[at] in keys])
+        found = query.connections.inspect(_TABLES, [[table for table, _ in origins]])
+        primary = {(table, column) for table, _, key in found for column in key or ()}
+        of_credentials = {table for table, name, _ in found if holds_credentials(name)}
+        keys = [at for at, name in enumerate(names) if name == "id" or origins[at] in primary]
+        rows = [row for table in tables for row in table[:SHOWN_ROWS] if len(row) == len(names)]
+        private = {
+            at
+            for at in keys
+            for row in rows
+            if _is_private(row[at], names[at]) or (origins[at][0] in of_credentials and not isinstance(row[at], int))
+        }
+        return cls(names, [at for at, name in enumerate(names) if name in named or at in {*keys} - private], keys)
 
     def identity(self, row: QueryRow) -> list[Any]:
         """The row's keys, or the whole row if the query has none."""
@@ -85,14 +96,27 @@ class RowDisplay:
         return {"differ in": truncated_list(names), **next(filter(None, diffs), {})}
 
 
-class RowsAsJson(Value):
-    """A query's rows as JSON, or a part of them. A failure writes out only a part that holds no whole row."""
+class PartOfRows(Value):
+    """A query's one cell, or a part of its rows as JSON. A failure leaves out one that is private or holds a row."""
+
+    def __init__(self, subject: str, found: Any, name: str = "") -> None:
+        super().__init__(subject, found)
+        self._name = name
 
     def _part(self, subject: str, found: Any) -> Value:
-        return RowsAsJson(subject, found)
+        field = _LAST_FIELD.search(subject.removeprefix(f"{self.subject}, jq "))
+        return PartOfRows(subject, found, field[1] if field else self._name)
 
     def _is_showable(self) -> bool:
-        return not _holds_object(self.found)
+        return not _is_private(self.found, self._name)
+
+    def _outlined(self) -> str:
+        is_number = isinstance(self.found, disclosure.SCALARS)
+        return "a private value" if is_number and not self._is_showable() else super()._outlined()
+
+    def _fail(self, want: str, **more: str) -> NoReturn:
+        advice = "" if self._is_showable() else disclosure.withhold(shown(self.found), f"{self.subject}: ")
+        super()._fail(want, **more, more=advice)
 
 
 def require_columns(names: Sequence[str], wanted: Sequence[str]) -> None:
@@ -107,10 +131,12 @@ def _unlike_types(found: Any, wanted: Any) -> str:
     return f" (found as {type(found).__name__}, given as {type(wanted).__name__})" if looks_same else ""
 
 
-def _holds_object(data: Any) -> bool:
-    if isinstance(data, str):
-        return data.lstrip("[").startswith("{")
-    return isinstance(data, dict) or (isinstance(data, list) and any(map(_holds_object, data)))
+def _is_private(data: Any, name: str) -> bool:
+    """Whether a cell is private, or may hold a whole row."""
+    if isinstance(data, list):
+        return any(_is_private(each, name) for each in data)
+    is_row = isinstance(data, dict | tuple) or (isinstance(data, str) and _WHOLE_ROW.fullmatch(data))
+    return bool(is_row) or disclosure.is_private(data, name)
 
 
 def _cell(value: Any) -> str:

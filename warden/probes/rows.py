@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NoReturn, Self
 
-from warden.core import assertions
+from warden.core import assertions, disclosure
 from warden.core.fingerprints import of_rows, of_value
 from warden.core.public import public
 from warden.outcomes import Underpowered, UsageError
@@ -16,7 +16,7 @@ from warden.postgres.query_plan import scans_of
 from warden.probes.equality import comparable, refuse_unlike_times
 from warden.probes.forbidden_rows import offending_rows
 from warden.probes.row_checks import RowChecks
-from warden.probes.row_display import SHOWN_ROWS, RowDisplay, RowsAsJson, ShownColumns
+from warden.probes.row_display import SHOWN_ROWS, PartOfRows, RowDisplay, ShownColumns
 from warden.probes.value import Value
 from warden.text import pluralize, truncated_list
 
@@ -36,7 +36,8 @@ class Rows(RowChecks):
         if total != 1 or len(rows[0]) != 1:
             have = pluralize(total, "row") + (f" of {pluralize(len(rows[0]), 'column')}" if rows else "")
             raise assertions.failed(self._subject, have, "one row of one column")
-        return Value(self._subject, rows[0][0])
+        disclosure.note_fetched(self._fetched_columns, rows)
+        return PartOfRows(self._subject, rows[0][0], self._fetched_columns[0].name)
 
     @property
     def count(self) -> Value:
@@ -83,7 +84,7 @@ class Rows(RowChecks):
             >>> assert db.query("select 'ann' as name").jq("map(.name)").equals(["ann"])
         """
         [(rows,)] = self.within("select coalesce(json_agg(q.*), '[]')::text from {query} as q").fetch()
-        return RowsAsJson(self._subject, rows).jq(expression)
+        return PartOfRows(self._subject, rows).jq(expression)
 
     def equals(self, expected: Iterable[Any], *, ordered: bool = False, show: ShownColumns = ()) -> Self:
         """Assert that the query gives these rows, each as often as it is listed.
@@ -109,7 +110,7 @@ class Rows(RowChecks):
             self._differ(balance, want, show)
         for place, (have, given) in enumerate(zip(found, wanted, strict=True) if ordered else (), 1):
             if comparable(have) != comparable(given):
-                display = RowDisplay.of(self, show)
+                display = RowDisplay.of(self, show, [have], [given])
                 rows = {"found": have, "wanted": given} if display.places else {}
                 tables = {key: display.table([row], 1) for key, row in rows.items()}
                 subject = f"row {place:,} of {self._subject}"
@@ -231,8 +232,8 @@ class Rows(RowChecks):
         return self._require(holds, f"plan of {self._subject}", have, f"a scan of {name}", mend=mend)
 
     def _differ(self, balance: "_Balance", want: str, show: ShownColumns) -> NoReturn:
-        display = RowDisplay.of(self, show)
         extra, missing = balance.first(balance.extra), balance.first(balance.missing)
+        display = RowDisplay.of(self, show, extra, missing)
         for found, wanted in zip(balance.sample, missing[0] if missing else (), strict=False):
             refuse_unlike_times(f"A column of {self._subject}", found, wanted)
         more = {

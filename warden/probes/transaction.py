@@ -16,7 +16,7 @@ from warden.postgres.errors import DatabaseError
 from warden.postgres.query import Query
 from warden.postgres.transaction import Attempt, OpenTransaction
 from warden.probes.catalog.lookup import CatalogLookup
-from warden.probes.probe import brief
+from warden.probes.probe import brief, stated_sql
 from warden.probes.rows import Rows
 from warden.text import name_list, pluralize
 
@@ -65,9 +65,7 @@ class DatabaseProbes(CatalogLookup, ABC):
             >>> db.value("select 1 + %s", [2])
             3
         """
-        found = self.query(sql, params).value.found
-        disclosure.note_selected([(found,)])
-        return found
+        return self.query(sql, params).value.found
 
     def rows(self, sql: str, params: Params = None) -> list[QueryRow]:
         """Return a query's rows as plain tuples. It asserts nothing.
@@ -86,8 +84,9 @@ class DatabaseProbes(CatalogLookup, ABC):
             >>> db.rows("values (1, 'ann')")
             [(1, 'ann')]
         """
-        rows = self.query(sql, params).fetch()
-        disclosure.note_selected(rows)
+        query = self.query(sql, params)
+        rows = query.fetch()
+        disclosure.note_fetched(query._fetched_columns, rows)
         return rows
 
     @contextmanager
@@ -322,4 +321,4 @@ def _accepted(rows: int | None) -> str:
 
 
 def _subject(sql: str) -> str:
-    return f"`{brief(' '.join(sql.split()))}`"
+    return f"`{stated_sql(sql)}`"

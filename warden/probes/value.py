@@ -5,7 +5,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, NoReturn, Self
 
-from warden.core import assertions
+from warden.core import assertions, disclosure
 from warden.core.differences import difference
 from warden.core.fingerprints import of_value
 from warden.outcomes import UsageError, WardenError
@@ -13,6 +13,7 @@ from warden.probes.equality import comparable, compiled, exact, refuse_unlike_ti
 from warden.probes.forbidden_items import COLLECTIONS, refuse_lookalikes
 from warden.probes.forbidden_text import ForbiddenText
 from warden.probes.probe import Probe, outlined, shown, stated
+from warden.text import have_want
 
 
 class Value(Probe):
@@ -59,7 +60,7 @@ class Value(Probe):
         if not holds:
             refuse_unlike_times(self.subject, self.found, expected)
             if self._is_showable():
-                self._fail(shown(expected), **difference(self.found, expected))
+                self._fail(shown(expected), **self._difference(expected))
         return self._check(holds, "{}", expected)
 
     def at_least(self, least: Any) -> Self:
@@ -244,7 +245,17 @@ class Value(Probe):
         return True
 
     def _shown(self) -> str:
-        return shown(self.found) if self._is_showable() else outlined(self.found)
+        return shown(self.found) if self._is_showable() else self._outlined()
+
+    def _outlined(self) -> str:
+        return outlined(self.found)
+
+    def _difference(self, expected: Any) -> dict[str, str]:
+        """A diff cuts its excerpts anywhere, so one of texts with private parts is shown only locally."""
+        lines = difference(self.found, expected)
+        if lines and any(disclosure.without_private(text) != text for text in map(str, (self.found, expected))):
+            return {"more": disclosure.withhold(have_want(self.subject, self._shown(), shown(expected), **lines))}
+        return lines
 
     def _has_item(self, item: Any) -> bool:
         return comparable(item) in map(comparable, self.found)
@@ -254,7 +265,8 @@ class Value(Probe):
         if line := forbidden.place_in(self.found, self.subject):
             # What a plan forbids is often a secret, so only one that it spells out is shown.
             have = self._shown() if stated(given) == shown(given) else outlined(self.found)
-            raise assertions.failed(self.subject, have, want.format(stated(given)), found=f"on line {line}")
+            more = disclosure.screened(have=have, found=f"on line {line}")
+            raise assertions.failed(self.subject, more.pop("have"), want.format(stated(given)), **more)
         return self._check(True, want, given)
 
     def _in_order(self, test: Callable[[Any], bool], want: str, *limits: Any) -> Self:
@@ -270,10 +282,12 @@ class Value(Probe):
         """Assert. `want` has a {} for each value that the plan has `given`."""
         if not holds:
             self._fail(want.format(*map(shown if self._is_showable() else stated, given)))
-        return self._held(self.subject, outlined(self.found), want.format(*map(stated, given)))
+        return self._held(self.subject, self._outlined(), want.format(*map(stated, given)))
 
     def _fail(self, want: str, **more: str) -> NoReturn:
-        raise assertions.failed(self.subject, self._shown(), want, None, of_value(self.found) or None, **more) from None
+        more = disclosure.screened(have=self._shown(), want=want, **more)
+        have, want, prints = more.pop("have"), more.pop("want"), of_value(self.found) or None
+        raise assertions.failed(self.subject, have, want, None, prints, **more) from None
 
 
 def _as_json(value: object) -> object:

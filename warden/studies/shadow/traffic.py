@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from warden.data.cells import MISSING, Cell, folded, quoted
+from warden.data.cells import MISSING, Cell, folded, listed_labels, quoted
 from warden.data.encode import NOTHING, Codes, LabelSets, Names
 from warden.data.keyed_rows import Items
 from warden.data.live import FAILURE
@@ -123,7 +123,7 @@ def _refuse_other_words(old: LabelSets, new: LabelSets) -> None:
     """
     if set(map(folded, old.labels)).isdisjoint(map(folded, new.labels)):
         has = [
-            f"{quoted(side.column)} of {side.table.source} has {truncated_list([*map(quoted, side.labels)]) or 'none'}"
+            f"{quoted(side.column)} of {side.table.source} has {listed_labels([*side.labels], side.column)}"
             for side in (old, new)
         ]
         raise Failed(

@@ -2,7 +2,8 @@
 
 import re
 
-from warden.core.error_messages import LEFT_OUT, is_short_and_plain, without_quoted_value
+from warden.core.error_messages import is_short_and_plain, without_quoted_value
+from warden.core.private_values import LEFT_OUT
 
 # A line may still have the "#" of a TAP comment before it.
 _RECORD = re.compile(r'(?m)^(?P<start>[ #]*(?:have: |want: )?)\((?P<cells>(?:[^"\n]|"[^"]*")*)\)$')
@@ -30,7 +31,7 @@ def without_rows(diagnostics: str, source: str) -> str:
 
     def record(found: re.Match[str]) -> str:
         cells = _CELL.findall(found["cells"])
-        if len(cells) != 1 or not is_short_and_plain(cells[0], like='"@+/:'):
+        if len(cells) != 1 or not is_short_and_plain(cells[0], like='"+:'):
             cells = [cell if _is_written(cell, source) else LEFT_OUT for cell in cells]
         return f"{found['start']}({','.join(cells)})"
 

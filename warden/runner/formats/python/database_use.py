@@ -23,12 +23,15 @@ _DRIVERS = re.compile(
     r"|supabase|postgrest|connectorx|adbc|pyodbc|sqlite3|aiosqlite|pymysql|mysql(db|client)?|pymongo)(?![a-z])"
 )
 _NAMES_A_DATABASE = re.compile(r"DATABASE_(READONLY_)?URL|postgres(ql)?(\+\w+)?://|\bpsql\b")
-_READS_SQL = ("read_sql", "read_database")  # pandas and Polars load the driver themselves
+# pandas and Polars load the driver themselves, and the others start a program.
+_READS_ROWS = ("read_sql", "read_database", "popen", "create_subprocess_")
+_FIXTURES = {"db", "command", "service"}  # a program that a plan starts is given the database's address
+_STARTS_PROGRAMS = {"subprocess", "sh", "plumbum", "pexpect"}
 _HARNESS = ("warden", "pytest", "_pytest")
 
 
 def uses_database(plan: Path, checks: Iterable[pytest.Item]) -> bool:
-    """Return whether a plan has a check that takes `db`, or whether its code or its fixtures reach a driver.
+    """Return whether a plan takes `db` or starts a program, or whether its code or its fixtures reach a driver.
 
     Args:
         plan: The plan's file.
@@ -38,7 +41,7 @@ def uses_database(plan: Path, checks: Iterable[pytest.Item]) -> bool:
     for check in checks:
         if not isinstance(check, pytest.Function):
             continue
-        if "db" in check.fixturenames:
+        if _FIXTURES.intersection(check.fixturenames):
             return True
         for definitions in check._fixtureinfo.name2fixturedefs.values():
             for code, function in ((getattr(each.func, "__code__", None), each.func) for each in definitions):
@@ -55,6 +58,8 @@ def uses_database(plan: Path, checks: Iterable[pytest.Item]) -> bool:
             found = set(_project_files(module, file)) - files
             files |= found
             waiting += found
+    if packages & _STARTS_PROGRAMS:
+        return True
     packages -= {"", *_HARNESS}
     return any(map(_DRIVERS.match, packages)) or any(map(_requires_a_driver, packages - sys.stdlib_module_names))
 
@@ -63,7 +68,7 @@ def _mentions_a_database(file: str) -> bool:
     """Whether code names an address or psql, with which it can read rows through a tool that is not known here."""
     names = (getattr(node, "attr", "") or getattr(node, "id", "") for node in ast.walk(syntax_of(file)))
     texts = (literal for literal in literals_in(file) if isinstance(literal, str))
-    return any(name.startswith(_READS_SQL) for name in names) or any(map(_NAMES_A_DATABASE.search, texts))
+    return any(name.startswith(_READS_ROWS) for name in names) or any(map(_NAMES_A_DATABASE.search, texts))
 
 
 def _imported_by(file: str) -> Iterator[str]:

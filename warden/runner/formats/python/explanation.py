@@ -1,6 +1,8 @@
 """Explains a failed assertion from its operands, in a plan whose values may be rows. See `core.disclosure`."""
 
+import dataclasses
 import re
+import reprlib
 from collections.abc import Sequence
 from enum import Enum
 from itertools import islice, takewhile
@@ -8,11 +10,11 @@ from operator import eq
 from types import FrameType
 from typing import Any
 
-from warden.core.disclosure import SCALARS, Disclosure
+from warden.core.disclosure import SCALARS, Disclosure, is_private
 from warden.core.error_messages import SHORT_TEXT, is_short_and_plain
 from warden.core.source_text import literals_in
 from warden.probes.probe import brief, shown
-from warden.runner.formats.python.values import ARRAY_LIBRARIES, described
+from warden.runner.formats.python.values import ARRAY_LIBRARIES, described, names_of_sides
 from warden.text import have_want, pluralize
 
 _SHOWN_ITEMS = 8
@@ -20,7 +22,8 @@ _SHOWN_ROWS = 2
 _SHOWN_DEPTH = 3
 _SHOWN_VARIABLES = 4
 _BRACKETS: dict[type, str] = {list: "[]", tuple: "()", set: "{}", frozenset: "{}", dict: "{}"}
-_ADVICE = "values that may come from rows. To show some, select one column, or use a probe of db.query(...) with show="
+_LOCALLY = reprlib.Repr()
+_LOCALLY.maxstring = _LOCALLY.maxother = 400
 
 
 class Explanation:
@@ -35,11 +38,19 @@ class Explanation:
         self._frame = frame
         self._literals = literals_in(disclosure.plan) | literals_in(frame.f_code.co_filename)
         self._selected = disclosure.selected
-        self._hides = False
+        self._hidden: list[Any] = []
+
+    @property
+    def hidden(self) -> str:
+        """The first of the values that were left out, for the terminal."""
+        return ", ".join(map(_LOCALLY.repr, self._hidden[:_SHOWN_ITEMS]))
 
     def of_comparison(self, statement: str, operator: str, sides: Sequence[Any], stated: Sequence[bool]) -> str:
         """Return the statement with both of its sides. `stated` says of each whether it is written out there."""
-        first, second = (self._side(sides[at], sides[1 - at], is_stated=stated[at]) for at in (0, 1))
+        names = names_of_sides(statement)
+        first, second = (self._side(sides[at], names[at], sides[1 - at], is_stated=stated[at]) for at in (0, 1))
+        if operator == "is" and isinstance(sides[0], str) and not stated[0]:  # what the text says plays no part
+            first = self._text(sides[0], names[0])
         if operator in ("in", "not in") and stated[0] and not stated[1]:
             have, want = second, f"something that {'contains' if operator == 'in' else 'lacks'} {first}"
         elif operator == "==":
@@ -54,9 +65,17 @@ class Explanation:
         """Return a statement that is no single comparison, with its false value."""
         return self._worded(statement, self._side(value), "true", [], picks_variables=True)
 
+    def of_negation(self, statement: str, value: Any) -> str:
+        """Return `assert not value`, with the true value."""
+        if _brackets(value):
+            return self._worded(statement, f"{pluralize(len(value), 'item')}: {self._item(value)}", "no items", [value])
+        have = self._uncompared(value, names_of_sides(statement)[0])
+        return self._worded(statement, have, "false", [value], picks_variables=True)
+
     def of_call(self, statement: str, arguments: Sequence[Any], stated: Sequence[bool]) -> str:
         """Return a call of a library's assertion, with its first two arguments."""
-        given = [self._side(value, is_stated=each) for value, each in zip(arguments, stated, strict=False)]
+        sides = zip(arguments, names_of_sides(statement), stated, strict=False)
+        given = [self._side(value, name, is_stated=is_stated) for value, name, is_stated in sides]
         return self._worded(statement, " and ".join(given), "", arguments)
 
     def _worded(
@@ -67,33 +86,43 @@ class Explanation:
             value = self._frame.f_locals.get(name, self)
             if isinstance(value, type) or any(value is side for side in sides):
                 continue
-            if _brackets(value) and not (len(value) <= _SHOWN_ITEMS and all(map(self._is_public, value))):
+            if _brackets(value) and not (len(value) <= _SHOWN_ITEMS and all(self._is_public(v, name) for v in value)):
                 variables.append(f"{name} has {pluralize(len(value), 'item')}")
-            elif _brackets(value) or _shape(value) or self._is_public(value):
+            elif _brackets(value) or _shape(value) or self._is_public(value, name):
                 variables.append(f"{name} = {self._item(value)}")
             elif picks_variables and isinstance(value, (str, *SCALARS)):
-                variables.append(f"{name} = {self._side(value)}")
-        where = ", ".join(variables[:_SHOWN_VARIABLES])
-        return have_want(statement, have, want, **more, where=where, hidden=_ADVICE if self._hides else "")
+                variables.append(f"{name} = {self._uncompared(value, name)}")
+        return have_want(statement, have, want, **more, where=", ".join(variables[:_SHOWN_VARIABLES]))
 
-    def _side(self, value: Any, other: Any = None, *, is_stated: bool = False) -> str:
+    def _side(self, value: Any, name: str = "", other: Any = None, *, is_stated: bool = False) -> str:
         """Write out a small value that is a whole side of the comparison, since the plan picked it out."""
         like = other if type(other) is str and other in self._literals else ""
         if type(value).__name__ == "ApproxScalar":
             return described(value, self._frame)
-        if is_stated or isinstance(value, SCALARS) or (isinstance(value, str) and is_short_and_plain(value, like)):
+        is_small = isinstance(value, SCALARS) or (isinstance(value, str) and is_short_and_plain(value, like))
+        if is_stated or (is_small and not is_private(value, name)):
             return self._written(value)
-        if isinstance(value, str) and not self._is_public(value):
-            self._hides = True
-            return f"a text of {pluralize(len(value), 'character')}"
-        return self._item(value)
+        return self._text(value, name) if isinstance(value, str) else self._item(value, name=name)
 
-    def _item(self, value: Any, depth: int = 0) -> str:
+    def _uncompared(self, value: Any, name: str) -> str:
+        """Write out a number or a date. What a text says is not needed, since it was compared with nothing."""
+        return self._text(value, name) if isinstance(value, str) else self._side(value, name)
+
+    def _text(self, text: str, name: str = "") -> str:
+        if self._is_public(text, name):
+            return self._written(text)
+        self._hidden.append(text)
+        return f"a text of {pluralize(len(text), 'character')}"
+
+    def _item(self, value: Any, depth: int = 0, name: str = "") -> str:
         """Write out a value that is public. Of any other, give the structure with a type in place of each value."""
-        if self._is_public(value):
+        if self._is_public(value, name):
             return self._written(value)
+        if (fields := _fields(value)) and depth < _SHOWN_DEPTH:
+            given = [f"{key}={self._item(each, depth + 1, key)}" for key, each in islice(fields.items(), _SHOWN_ITEMS)]
+            return f"{type(value).__name__}({', '.join(given)}{', ...' if len(fields) > _SHOWN_ITEMS else ''})"
         if not (brackets := _brackets(value)):
-            self._hides = True
+            self._hidden.append(value)
             return f"<{type(value).__name__}{_shape(value)}>"
         if depth >= _SHOWN_DEPTH and value:
             return f"{brackets[0]}...{brackets[1]}"
@@ -118,6 +147,9 @@ class Explanation:
         if isinstance(found, set | frozenset) and isinstance(wanted, set | frozenset) and not place:
             parts = {"extra": found - wanted, "missing": wanted - found}
             return ", ".join(f"{name} {self._item(part)}" for name, part in parts.items() if part)
+        if type(found) is type(wanted) and (ours := _fields(found)) and len(place) < SHORT_TEXT:
+            theirs = _fields(wanted)
+            return next(filter(None, (self._difference(ours[k], theirs.get(k), f"{place}.{k}") for k in ours)), "")
         if not (_brackets(found) and _brackets(found) == _brackets(wanted)) or place.count("[") >= _SHOWN_DEPTH:
             is_plain = all(each is None or type(each) is str or isinstance(each, SCALARS) for each in (found, wanted))
             differs = place and is_plain and found != wanted
@@ -134,12 +166,12 @@ class Explanation:
         sizes = f"{place or 'it'} has {pluralize(len(found), 'item')}, not {len(wanted):,}"
         return inner or (sizes if wanted and len(found) != len(wanted) else "")
 
-    def _is_public(self, value: Any) -> bool:
+    def _is_public(self, value: Any, name: str = "") -> bool:
         if value is None or isinstance(value, bool | type | Enum) or type(value).__name__ in ("bool", "bool_"):
             return True
         if not isinstance(value, (str, bytes, *SCALARS)):
             return False
-        return value == "" or value in self._literals or value in self._selected
+        return value == "" or value in self._literals or (value in self._selected and not is_private(value, name))
 
     def _written(self, value: Any) -> str:
         return shown(value) if isinstance(value, str | bytes | Enum) else brief(str(value))
@@ -147,6 +179,16 @@ class Explanation:
 
 def _brackets(value: Any) -> str:
     return next((pair for kind, pair in _BRACKETS.items() if isinstance(value, kind)), "")
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    """The fields of a dataclass's, an attrs class's or a pydantic model's instance. Any other value has none."""
+    kind = type(value)
+    if dataclasses.is_dataclass(kind):
+        names = [field.name for field in dataclasses.fields(kind) if field.compare]
+    else:
+        names = [*getattr(kind, "model_fields", ()), *(field.name for field in getattr(kind, "__attrs_attrs__", ()))]
+    return {name: getattr(value, name, None) for name in names}
 
 
 def _shape(value: Any) -> str:

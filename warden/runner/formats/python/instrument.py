@@ -81,7 +81,10 @@ class _Instrumenter(ast.NodeTransformer):
         if isinstance(test, ast.Compare) and len(test.ops) == 1:
             operator, stated = _OPERATORS[type(test.ops[0])], (_is_stated(test.left), _is_stated(test.comparators[0]))
             test.left, test.comparators = _watched("left", test.left), [_watched("right", test.comparators[0])]
-        node.test = _watched("tested", _with_operands_watched(test, text), (text, operator, *stated, literal))
+        test = _with_operands_watched(test, text)
+        if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+            test.operand = _watched("negated", test.operand)
+        node.test = _watched("tested", test, (text, operator, *stated, literal))
         # The exception tells later which frame caught it.
         handler = ast.ExceptHandler(ast.Name("AssertionError", ast.Load()), None, [_told("raised"), ast.Raise()])
         return ast.copy_location(ast.Try([node], [handler], [], []), node)

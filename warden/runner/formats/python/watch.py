@@ -3,7 +3,7 @@
 import inspect
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from numbers import Number
@@ -21,7 +21,7 @@ from warden.runner.execution.output import is_library
 from warden.runner.formats.python.callers import Callers
 from warden.runner.formats.python.explanation import Explanation
 from warden.runner.formats.python.vacuous import EXPECTATIONS, EXPECTS_ERROR, is_wardens, look_at_sides, shows_nothing
-from warden.runner.formats.python.values import ARRAY_LIBRARIES, described
+from warden.runner.formats.python.values import ARRAY_LIBRARIES, described, names_of_sides
 
 _CATCH_ANYTHING = {Exception, BaseException, AssertionError}
 _NAMES_UNDECIDED = re.compile(r"Undecided|Pending|Unavailable|Blocked|Underpowered")
@@ -43,6 +43,13 @@ def right(value: Any) -> Any:
     """Keep the right side of a comparison for `tested`."""
     into = assertions.current()
     (into.sides if into else _sides_outside_checks).setdefault(id(sys._getframe(1)), []).append(value)
+    return value
+
+
+def negated(value: Any) -> Any:
+    """Keep the value in `assert not value` for `tested`, unless `each` has found that it is about nothing."""
+    into = assertions.current()
+    (into.sides if into else _sides_outside_checks).setdefault(id(sys._getframe(1)), [value])
     return value
 
 
@@ -142,9 +149,9 @@ def tested(site: tuple[str, str, bool, bool, str], value: Any) -> Any:
     if holds and into.repeat((text, line)):
         return True
     if operator and len(sides) == 2:
-        have, want = _compared(operator, sides, [left_stated, right_stated], holds, frame)
+        have, want = _compared(text, operator, sides, [left_stated, right_stated], holds, frame)
     else:
-        have, want = described(value, frame), "true"
+        have, want = described(value, frame, name=names_of_sides(text)[0]), "true"
     assertion = Assertion(subject=text, have=have, want=want, held=holds, line=line or None)
     if holds:
         into.passed[text, line] = assertion
@@ -275,11 +282,7 @@ def _call(site: tuple[str, str, bool, bool], function: Callable[..., Any], /, *a
     if inspect.iscoroutine(result):
         return _awaited(text, result)
     if not hasattr(result, "__exit__"):  # else it has asserted nothing until its block ends
-        shown = (
-            []
-            if expects_error
-            else [described(value, frame, stated=each) for value, each in zip(arguments, stated, strict=False)]
-        )
+        shown = [] if expects_error else _described_sides(text, arguments, stated, frame)
         assertions.held(text, *[*shown, "", ""][:2])
     return result
 
@@ -306,13 +309,16 @@ def _explain(error: BaseException | None, frame: FrameType, words: Callable[[Exp
     """Give a failure Warden's own explanation, if pytest's or the library's could quote a row."""
     if error and (rule := disclosure.in_force()):
         with suppress(Exception):  # an odd value must not turn a failure into an error; the statement alone is shown
-            disclosure.explain(error, words(Explanation(rule, frame)))
+            explanation = Explanation(rule, frame)
+            disclosure.explain(error, words(explanation), explanation.hidden)
 
 
 def _words_for(site: tuple[str, str, bool, bool, str], sides: list[Any], value: Any) -> Callable[[Explanation], str]:
     text, operator, left_stated, right_stated, _ = site
     if operator and len(sides) == 2:
         return lambda explanation: explanation.of_comparison(text, operator, sides, [left_stated, right_stated])
+    if text.startswith("assert not ") and len(sides) == 1 and sides[0] is not _NOTHING:
+        return lambda explanation: explanation.of_negation(text, sides[0])
     return lambda explanation: explanation.of_test(text, value)
 
 
@@ -333,12 +339,21 @@ def _data_behind(text: str, sides: list[Any], frame: FrameType) -> tuple[list[st
     return compared, fingerprints.of_value([fingerprints.of_value(value) for value in variables])
 
 
-def _compared(operator: str, sides: list[Any], stated: list[bool], holds: bool, frame: FrameType) -> tuple[str, str]:
+def _described_sides(text: str, sides: Sequence[Any], stated: Sequence[bool], frame: FrameType) -> list[str]:
+    each_side = zip(sides, stated, names_of_sides(text), strict=False)
+    return [described(side, frame, stated=is_stated, name=name) for side, is_stated, name in each_side]
+
+
+def _compared(
+    text: str, operator: str, sides: list[Any], stated: list[bool], holds: bool, frame: FrameType
+) -> tuple[str, str]:
     """What was found and what was required, whichever side each is on."""
     if operator == "==" and holds and any(stated):
         expected = sides[stated.index(True)]
         stated = [each or type(side) is type(expected) for side, each in zip(sides, stated, strict=True)]
-    first, second = (described(side, frame, stated=each) for side, each in zip(sides, stated, strict=True))
+    if operator == "is not" and sides[1] is None and isinstance(sides[0], Number):  # its value plays no part
+        return "a number", "is not None"
+    first, second = _described_sides(text, sides, stated, frame)
     if operator in ("in", "not in") and stated[0] and not stated[1]:
         return second, f"something that {'contains' if operator == 'in' else 'lacks'} {first}"
     return first, second if operator == "==" else f"{operator} {second}"
