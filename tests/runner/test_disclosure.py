@@ -57,6 +57,7 @@ PRIVATE_CELLS = """
     def test_error_exit_text(): sys.exit(f"bad user {store.records()[0]['name']}")
     def test_error_attribute(): getattr(store, store.records()[0]["email"])
     def test_error_model(): pydantic.create_model("User", name=(int, ...))(**store.records()[0])
+    def test_error_cast_in_db(db): db.rows("select name::int from users")
     def test_negated(db): assert not db.rows("table users")
     def test_dataclass():
         Point = dataclasses.make_dataclass("Point", ["x", "y"])
@@ -257,6 +258,7 @@ def test_rows_and_printed_keys_reach_no_file(ran):
         ("test_no_text", "have: [(<int>, <date>, <UUID>), (<int>, <date>, <UUID>), and 1 more]"),
         ("test_negated", "have: 3 items: [(1, <str>"),
         ("test_dataclass", "want: Point(x=1, y=3)\ndiffers: first at .y, which is 2 and not 3"),
+        ("test_error_cast_in_db", "To see it, run the statement in psql"),
         ("test_path", "have: '/api/v2'"),
         ("test_column_names", "extra {'tag'}"),
         ("test_error_model", "name: Input should be a valid integer"),

@@ -13,10 +13,8 @@ _QUOTES_ROWS = ("22", "23", "44")
 _BAD_DATA = "22"
 _QUOTED = re.compile(r'"(.*)"', re.DOTALL)
 _KEY_COLUMNS = re.compile(r"Key \(([^=\n]+)\)=\(")  # the names end before the first "=", and the values follow it
-_WITHHELD = (
-    "Postgres's DETAIL is withheld, since it can quote a row. To see it, run the statement in psql "
-    "(`warden run --keep-database` keeps the throwaway)."
-)
+_TO_SEE_IT = "To see it, run the statement in psql (`warden run --keep-database` keeps the throwaway)."
+_WITHHELD = f"Postgres's DETAIL is withheld, since it can quote a row. {_TO_SEE_IT}"
 _PLACE_IN_STATEMENT = re.compile(r"^LINE \d+: .*\n *\^", re.MULTILINE)
 
 
@@ -39,10 +37,11 @@ class DatabaseError(WardenError):
         self.column = said.column_name or ""
         self.is_denial = self.sqlstate == "42501" and not said.context  # a function's own RAISE has a context
         place = _PLACE_IN_STATEMENT.search(str(error)) if said.statement_position else None
+        is_cut = self.message != (said.message_primary or str(error))
         lines = [
             f"Postgres refused: {self.message} (SQLSTATE {self.sqlstate})",
             place[0] if place and without_private(place[0]) == place[0] else "",  # an f-string may have put cells there
-            detail(error),
+            detail(error) or (f"The value may be a row's. {_TO_SEE_IT}" if is_cut else ""),
         ]
         super().__init__("\n".join(filter(None, lines)), remedy=remedy or said.message_hint or "")
 
