@@ -83,6 +83,9 @@ def test_parts_are_known_by_their_words(names):
     [
         ("POSTGRES_DB=shop POSTGRES_USER=ann POSTGRES_PORT=6543", ["ann@localhost:6543/shop"]),
         ("HOST=web.test PORT=9000 DB_NAME=shop", ["localhost/shop"]),
+        ("HOST=db.test PORT=5432 DB_NAME=shop DB_USER=ann", ["ann@db.test:5432/shop"]),
+        ("host=db.test db_name=shop password=heron", ["db.test/shop"]),
+        ("DB_HOST=localhost:5433 DB_NAME=shop URL=postgres://localhost:5433/shop", ["localhost:5433/shop"] * 2),
         ("DB_HOST=db.test DB_USER=ann", ["ann@db.test/"]),
         ("POSTGRES_DB=shop URL=postgres://db.test:6543/shop", ["db.test:6543/shop"] * 2),
         ("DB_HOST=a DB_NAME=shop TEST_DB_NAME=trial DB_REPLICA_HOST=b", ["a/shop", "a/trial", "b/shop"]),

@@ -65,7 +65,7 @@ def test_a_destructive_plan_needs_the_flag_and_the_scratch_list(project, kept, d
     assert project.pytest("plans").returncode == 0
 
     project.write("warden.toml", f'scratch = ["{name}_other", "elsewhere/{name}"]')
-    assert f'add "{name}" to `scratch`' in project.run("--destructive")["error"]
+    assert f':5432/{name}" to `scratch`' in project.run("--destructive")["error"]
     assert project.warden("run", "--destructive").returncode == 3
     assert project.pytest("plans", "--warden-destructive").returncode == 3
 

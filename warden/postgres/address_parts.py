@@ -29,7 +29,7 @@ _OTHER_SERVERS = re.compile(
 )
 _OTHER_DATABASES_URL = re.compile(r"(jdbc:)?(mysql|mariadb|mongodb|mssql|sqlserver|sqlite)[\w+]*:")
 _OTHER_SERVERS_PORTS = ("3306", "1433", "1521", "27017", "6379")  # MySQL, SQL Server, Oracle, MongoDB and Redis
-_WEB_SERVERS = ("0.0.0.0", "::", "80", "443", "3000", "4000", "5000", "8000", "8080")  # their hosts and ports
+_WEB_AND_MAIL_SERVERS = {"0.0.0.0", "::", "80", "443", "3000", "4000", "5000", "8000", "8080", "25", "465", "587"}
 _SHELLS_OWN = ("HOSTNAME", "PWD", "USER")
 _SWITCH_OR_NUMBER = r"true|false|yes|no|on|off|none|null|\d+(\.\d+)?"
 _VALUES = {
@@ -128,14 +128,21 @@ def _group(first: _Variable, others: Sequence[_Variable]) -> dict[str, _Variable
         return len(other.owner), prefix, len(other.database_words & first.database_words), -len(other.words)
 
     fitting = [each for each in others if each.database_words and each.owner <= first.owner]
-    # A plain HOST or SHOP_PORT goes with a plain DATABASE or SHOP_DBNAME. Beside DB_NAME, it is a web server's.
-    is_plain = len(first.database_words) == 1 and not re.search(r"(?i)[\W_]name", first.name)
-    if is_plain and not first.database_words & _POSTGRES and not any(each.owner == first.owner for each in fitting):
-        plain = [each for each in others if not each.database_words and each.owner == first.owner]
-        if plain and not any(each.value in _WEB_SERVERS for each in plain):
-            fitting += plain
+    plain = [each for each in others if not each.database_words and each.owner == first.owner]
+    if _are_the_databases(plain, first, [each for each in fitting if each.owner == first.owner]):
+        fitting += plain
     found = {each.part: each for each in sorted(fitting, key=likeness) if each.part != first.part}
     return {first.part: first, **found}
+
+
+def _are_the_databases(plain: Sequence[_Variable], first: _Variable, explicit: Sequence[_Variable]) -> bool:
+    """Whether a plain HOST and PORT belong to the database. Beside DB_NAME, they are more often a web server's."""
+    values = {each.value for each in plain}
+    if values & _WEB_AND_MAIL_SERVERS or any(each.part == "host" for each in explicit):
+        return False
+    is_plain_too = len(first.database_words - _POSTGRES) == 1 and not re.search(r"(?i)[\W_]name|postg|pg", first.name)
+    has_password = any(each.part == "password" for each in plain)
+    return "5432" in values or (not explicit and (is_plain_too or has_password))
 
 
 def _is_another_kind(group: Mapping[str, _Variable], *, has_other_url: bool) -> bool:

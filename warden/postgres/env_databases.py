@@ -10,6 +10,7 @@ from warden.postgres.address_parts import find_groups
 
 _URL_WITHIN = re.compile(rf"^\s*{SCHEME}\S*\s*$|{SCHEME}[^\s\"']*")
 _KEYWORDS = re.compile(r"\s*(?=.*\bdbname\s*=)(?=.*\b(host|hostaddr|user)\s*=)\w+\s*=.*")
+_HOST_AND_PORT = re.compile(r"(?P<host>[\w.-]+):(?P<port>\d+)")
 _REDIRECTING = {"PGSERVICE": "service", "PGHOSTADDR": "hostaddr"}  # each wins over PGHOST
 
 
@@ -30,6 +31,8 @@ class Mention:
         """Return new values for this mention's `variables`, so that they lead to `target` instead."""
         if self.parts:
             settings = {**target.settings, "port": target.port or "5432"}
+            if "host" in self.parts and _HOST_AND_PORT.fullmatch(variables[self.parts["host"]]):
+                settings["host"] = f"{target.host}:{settings['port']}"
             return {name: settings.get(key, "") for key, name in self.parts.items()}
         written = self.address.written
         return {self.name: variables[self.name].replace(written, target.written_like(written))}
@@ -62,6 +65,8 @@ def _mentions_in(name: str, value: str) -> Iterator[Mention]:
 def _mention_of_group(parts: dict[str, str], variables: Mapping[str, str], whole: Sequence[Mention]) -> Mention:
     """A group with no host or no name takes it from a connection string that agrees with it, or else is local."""
     settings = {key: variables[name] for key, name in parts.items()}
+    if joined := _HOST_AND_PORT.fullmatch(settings.get("host", "")):
+        settings |= joined.groupdict()
     given = {key: settings[key] for key in ("host", "port", "dbname") if key in settings}
     if "host" not in given or "dbname" not in given:
         addresses = (mention.address for mention in whole if not mention.parts)

@@ -4,7 +4,6 @@ An address that can write leaves Warden only for a database that may be lost: th
 list. Any other address is replaced by one that Warden has found unable to write, or else by the gateway's.
 """
 
-import json
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
@@ -22,7 +21,7 @@ from warden.postgres.env_databases import Mention, find_mentions
 from warden.postgres.gateway import Gateway, Route
 from warden.postgres.scratch import is_scratch, scratch_entry
 from warden.postgres.throwaway import Throwaway
-from warden.runner.plans.env_files import EnvFile, read_env_file
+from warden.runner.plans.env_files import EnvFile, read_env_file, ways_to_settle
 from warden.runner.plans.plan_file import PlanFile
 from warden.runner.plans.redirects import Redirect, to_address, to_gateway
 from warden.text import truncated_list
@@ -348,19 +347,10 @@ class DatabaseAccess:
             return
         file, mention = found[0]
         names = [name for key, name in mention.parts.items() if key in ("host", "dbname")] or [mention.name]
-        scratch = dict.fromkeys([*config.scratch, *(scratch_entry(each.address) for _, each in found)])
-        files = dict.fromkeys([*config.ignore_env_files, *(name for name, _ in found)])
-        choices = [
-            f"If its data may be destroyed:\n  scratch = {json.dumps(list(scratch))}",
-            "If no program that these plans start prefers that file to its environment:\n"
-            f"  ignore_env_files = {json.dumps(list(files))}",
-        ]
-        can_be_listed = all(each.address.dbname and not each.address.indirect for _, each in found)
         raise UnsafeEnvFile(
             f"{file} names {mention.address} (in {' and '.join(names)}), which is not a scratch database. A plan that "
             f"may write could load that file and reach it, so nothing was run: {truncated_list(writers)}.",
-            remedy=f"Settle it with one line in {self._project.where_to_configure}. "
-            + "\n".join(choices if can_be_listed else choices[1:]),
+            remedy=ways_to_settle(self._project, found),
         )
 
     def _not_scratch(self, writers: list[PlanFile], address: Address) -> SetupError:

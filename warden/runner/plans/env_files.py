@@ -1,12 +1,16 @@
-"""Reads which databases the project's env files name."""
+"""Reads which databases the project's env files name, and says how to settle one that stops a run."""
 
+import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from warden.config.environment import variables_in
+from warden.config.project import Project
 from warden.postgres.address import SCHEME
 from warden.postgres.env_databases import Mention, find_mentions
+from warden.postgres.scratch import scratch_entry
 
 _LARGEST = 2**20
 _URL = re.compile(rf"{SCHEME}[^\s\"';}}]*")
@@ -40,6 +44,28 @@ def read_env_file(path: Path, *, is_example: bool = False) -> EnvFile:
         if unread := [url for url in urls if not any(url in value for value in written.values())]:
             variables[f"line {number}"] = " ".join(unread)
     return EnvFile(path, variables, find_mentions(variables), is_example)
+
+
+def ways_to_settle(project: Project, found: Sequence[tuple[str, Mention]]) -> str:
+    """Return the lines of configuration, any one of which lets plans that may write start.
+
+    Args:
+        project: The project.
+        found: Each database that may not be lost, after the path of its env file from the project's root.
+    """
+    config, addresses = project.config, [mention.address for _, mention in found]
+    choices = []
+    if all(address.dbname and not address.indirect for address in addresses):
+        scratch = list(dict.fromkeys([*config.scratch, *map(scratch_entry, addresses)]))
+        choices.append(f"If its data may be destroyed:\n  scratch = {json.dumps(scratch)}")
+    files = list(dict.fromkeys([*config.ignore_env_files, *(file for file, _ in found)]))
+    choices.append(
+        "If no program that these plans start prefers that file to its environment:\n"
+        f"  ignore_env_files = {json.dumps(files)}"
+    )
+    if (parts := found[0][1].parts) and not re.search(r"(?i)pg|postg", " ".join(parts.values())):
+        choices.append("If it is not a Postgres database, say so in that file, as with DB_ENGINE=mysql.")
+    return f"Settle it with one line in {project.where_to_configure}. " + "\n".join(choices)
 
 
 def _lines(path: Path) -> list[str]:
