@@ -15,12 +15,12 @@ from warden.runner.plans.redirects import Redirect
 
 _PASSWORD = re.compile(r"(?<=://)[^/]*@|password\s*=.*")
 # Without `set -e`, printf fails on a readonly variable and the script goes on, as it would not after an assignment.
-# The last command gives $_ its old value back.
-_REPLACE = """if [[ {is_loaded} ]]; then
-_warden_last=$_ _warden_flags=$-; set +e
-{replace} || [[ ${{PGOPTIONS-}} == *"{option}"* ]] || export PGOPTIONS="${{PGOPTIONS-}} {option}"
-[[ $_warden_flags != *e* ]] || set -e; : "$_warden_last"
-fi"""
+_REPLACE = """_warden_replace_{number}() {{
+  local _warden_flags=$-; set +e
+  {steps} || [[ ${{PGOPTIONS-}} == *"{option}"* ]] || export PGOPTIONS="${{PGOPTIONS-}} {option}"
+  [[ $_warden_flags != *e* ]] || set -e
+}}
+"""
 _PSQL = """#!/bin/sh
 case ${{PGOPTIONS-}} in "" | *default_transaction_read_only*) ;; *) PGOPTIONS="{option} $PGOPTIONS" ;; esac
 exec {psql} "$@"
@@ -40,27 +40,33 @@ def write_bash_start_file(folder: Path, redirects: Sequence[Redirect], env_files
     Returns:
         The file's path.
     """
-    usable = [each for each in redirects if all(map(str.isidentifier, each.old))]
-    checks = [_replacing(each) for each in usable if len(each.old) == 1]
-    if in_parts := [_replacing(each) for each in usable if len(each.old) > 1]:
+    usable = list(enumerate(each for each in redirects if all(map(str.isidentifier, each.old))))
+    checks = [_check(number, each) for number, each in usable if len(each.old) == 1]
+    if in_parts := [_check(number, each) for number, each in usable if len(each.old) > 1]:
         # Halfway through a file, its host stands beside the name from another.
         loading = " | ".join(f"*/{shlex.quote(name)}" for name in sorted({".env", *env_files}))
         checks.append(f"case /${{BASH_SOURCE[0]-}} in {loading}) ;; *) {'; '.join(in_parts)};; esac")
     first = f"source {shlex.quote(own)}\n" if os.path.isfile(own) else ""
-    script = os.fsencode(first + (before_each_command("; ".join(checks)) if checks else ""))
+    functions = "".join(_replacing_function(number, each) for number, each in usable)
+    script = os.fsencode(first + functions + (before_each_command("; ".join(checks)) if checks else ""))
     path = folder / f"start-{hashlib.sha256(script).hexdigest()[:12]}.sh"  # an earlier plan's servers may read theirs
     if not path.exists():
         path.write_bytes(script)
     return str(path)
 
 
-def _replacing(redirect: Redirect) -> str:
-    """Return bash that replaces one address. If a variable is `readonly`, the script's sessions become read-only."""
+def _check(number: int, redirect: Redirect) -> str:
+    """Return bash that looks for one address. It is short, since bash parses it again before every command."""
     # The patterns leave out the password, so that the file doesn't hold it.
     patterns = {name: "*".join(map(shlex.quote, _PASSWORD.split(redirect.old[name]))) for name in redirect.identifying}
-    is_loaded = " && ".join(f"${{{name}-}} == {pattern}" for name, pattern in patterns.items())
-    steps = [f"printf -v {name} %s {shlex.quote(new)}" for name, new in redirect.together.items()]
-    return _REPLACE.format(is_loaded=is_loaded, replace=" && ".join(steps), option=READ_ONLY_OPTION)
+    is_absent = " || ".join(f"${{{name}-}} != {pattern}" for name, pattern in patterns.items())
+    return f'[[ {is_absent} ]] || _warden_replace_{number} "$_"'  # the argument leaves $_ as it was
+
+
+def _replacing_function(number: int, redirect: Redirect) -> str:
+    """Return bash that replaces one address. If a variable is `readonly`, the script's sessions become read-only."""
+    steps = " && ".join(f"printf -v {name} %s {shlex.quote(new)}" for name, new in redirect.together.items())
+    return _REPLACE.format(number=number, steps=steps, option=READ_ONLY_OPTION)
 
 
 def path_for_psql(folder: Path, path: str, *, is_read_only: bool) -> str:
