@@ -1,5 +1,6 @@
 """What one plan runs in: its folder, its environment and its database."""
 
+import re
 import shlex
 import sys
 from collections.abc import Iterator
@@ -10,10 +11,11 @@ from typing import TYPE_CHECKING
 
 from warden.outcomes import Pending, Unavailable, WardenError
 from warden.postgres.address import Address
-from warden.postgres.copy_names import copy_name
+from warden.postgres.copy_names import copy_name, copy_prefix
 from warden.postgres.throwaway import Throwaway
 from warden.runner.plan_environment import plan_environment
 from warden.runner.plans.schedule import Schedule, Step
+from warden.runner.project_connections.tracking import PlanDatabase, take_refusal, using
 
 if TYPE_CHECKING:
     from warden.postgres.connections import Connections
@@ -31,7 +33,8 @@ class PlanContext:
         self.step = step
         self._throwaway = throwaway
         self._access = schedule.access
-        self._is_fresh = step.plan.declared.is_fresh and not step.entry.left_out
+        self.is_fresh = step.plan.declared.is_fresh and not step.entry.left_out
+        self.is_entered = False
         self._is_prepared = False
 
     @property
@@ -48,12 +51,14 @@ class PlanContext:
     def entered(self) -> Iterator[None]:
         """Start the plan afresh, whatever an earlier one did to the environment or the working folder."""
         environment = plan_environment(self.schedule, self._throwaway, may_write=self.may_write, address=self._handed)
-        with environment, chdir(self.schedule.project.root):
+        with environment, chdir(self.schedule.project.root), using(self._database()):
             if self._access.kind == "throwaway" and self.may_write:
                 self._throwaway.set_read_only(False)  # for its top level too, which runs before its first check
+            self.is_entered = True
             try:
                 yield
             finally:
+                self.is_entered = False
                 self._leave_connections()
                 if self._is_prepared:
                     self._leave_database()
@@ -78,14 +83,16 @@ class PlanContext:
 
     @contextmanager
     def explaining_refusals(self) -> Iterator[None]:
-        """Make a check an error if it would pass although the gateway turned it away.
+        """Make a check an error if it would pass although Warden turned away one of its connections.
 
         A check that expects a failure would otherwise take Warden's refusal for the database's own.
         """
         try:
             yield
         finally:
-            refusals = self._access.take_refusals()
+            refusals, held_over = self._access.take_refusals(), take_refusal()
+        if held_over:
+            raise held_over
         if "connection" in refusals:
             explanation = self._access.explanation(self._access.behind_gateway or self._address)
             raise WardenError(f"Something tried to connect. {explanation}")
@@ -121,7 +128,7 @@ class PlanContext:
     def prepare_database(self) -> None:
         """Make the database ready for the first check. Extensions are created where Warden may write."""
         self._access.take_refusals()  # those of earlier plans
-        if self._is_fresh:
+        if self.is_fresh:
             self._create_own_database()
         elif self._access.kind == "throwaway":
             self._throwaway.set_read_only(self.step.index in self.schedule.held_read_only)
@@ -142,11 +149,20 @@ class PlanContext:
         Raises:
             Pending: The server is the user's, and they have not allowed that.
         """
-        if self._access.kind != "throwaway" and not (self.may_be_lost and self.schedule.options.destructive):
+        if not self._may_create_databases:
             raise Pending("It creates a database on your server, which takes a scratch database and --destructive.")
         if self._access.kind == "throwaway":
             self._throwaway.start()
         return self._handed.with_database(f"{self._copy_name(self.step.index)}_{purpose}")
+
+    @property
+    def _may_create_databases(self) -> bool:
+        return self._access.kind == "throwaway" or (self.may_be_lost and self.schedule.options.destructive)
+
+    def _database(self) -> PlanDatabase:
+        shared = self._shared.dbname
+        copies = rf"\b{copy_prefix(shared)}{re.escape(self._throwaway.name)}_\d+\b"
+        return PlanDatabase(self._address.dbname, shared, copies, lambda: self._is_prepared, self._may_create_databases)
 
     def _leave_connections(self) -> None:
         """Close them, unless the next plan could not tell them from new ones."""
@@ -175,11 +191,11 @@ class PlanContext:
         name = self._copy_name(self.step.index)
         try:
             if self.step.index in self.schedule.sources.values():
-                if not self._is_fresh:
+                if not self.is_fresh:
                     self._copies.create(name, self._shared.dbname)
                 if not self.schedule.options.keep_database:
                     self._copies.freeze(name)
-            elif self._is_fresh and not self.schedule.options.keep_database:
+            elif self.is_fresh and not self.schedule.options.keep_database:
                 self._copies.drop(name)
         except WardenError as error:
             print(error)  # to the plan's log, as its checks have all been judged
@@ -200,13 +216,13 @@ class PlanContext:
     @property
     def _address(self) -> Address:
         """Where Warden's own connections go."""
-        return self._shared.with_database(self._copy_name(self.step.index)) if self._is_fresh else self._shared
+        return self._shared.with_database(self._copy_name(self.step.index)) if self.is_fresh else self._shared
 
     @property
     def _handed(self) -> Address:
         """Where the project's code goes."""
         handed = self._access.handed_address(self._throwaway)
-        return handed.with_database(self._address.dbname) if self._is_fresh else handed
+        return handed.with_database(self._address.dbname) if self.is_fresh else handed
 
     def _connect(self, *, may_write: bool) -> "Connections":
         from warden.postgres.connections import Connections

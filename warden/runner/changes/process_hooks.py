@@ -22,6 +22,7 @@ _OUTERMOST = ("pluggy.", "warden.runner.execution.child")
 _RUNNER_MODULES = ("warden.", "_pytest.", "msgspec._")
 _PLUMBING = (
     "warden.runner.changes.",
+    "warden.runner.project_connections.",
     "warden.runner.startup.",
     "warden.runner.formats.python.environment",
     "warden.predict.use_hooks",

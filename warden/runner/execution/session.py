@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, wraps
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import pytest
@@ -38,12 +38,20 @@ from warden.runner.formats.python.database_use import uses_database
 from warden.runner.formats.python.shadowing import project_fixtures_kept
 from warden.runner.formats.python.statements import note_statements
 from warden.runner.plans.schedule import Schedule
+from warden.runner.project_connections.drivers import track_drivers
+from warden.runner.project_connections.pools import renew_pools
+from warden.runner.project_connections.session_fixtures import tied_to_plan
 
 if TYPE_CHECKING:
     import asyncio
 
+    from warden.runner.execution.plan_loop import RunCoroutine
+
 
 def plan_plugins(schedule: Schedule, steps: Sequence[int], throwaway: Throwaway, send: events.Send) -> list[object]:
+    """Return the pytest plugins that run these steps, and start tracking the connections of the project's code."""
+    track_drivers()
+    renew_pools()
     return [PlanSelection(schedule, steps, throwaway, send), PlanSession(schedule, send)]
 
 
@@ -65,6 +73,7 @@ class _RunningPlan:
         self.deadline = self.started + node.step.seconds
         self.reported: list[tuple[BaseException, Check]] = []  # fixtures' failures, which pytest raises again
         self.evidence: dict[int, tuple[Evidence, int]] = {}  # by id(), with its place in the record
+        self.run_async: RunCoroutine | None = None
         self.exit = ExitStack()
         self.exit.enter_context(node.context.entered())
         if isinstance(node, PlanModule):
@@ -82,13 +91,6 @@ class _RunningPlan:
     @cached_property
     def _reaches_a_driver(self) -> bool:
         return uses_database(self.node.path, self.node.items)
-
-    @cached_property
-    def event_loop(self) -> "asyncio.Runner":
-        """One for all of the plan's async checks, since a client or a pool belongs to the loop that first used it."""
-        import asyncio
-
-        return self.exit.enter_context(asyncio.Runner())
 
 
 @contextmanager
@@ -203,7 +205,17 @@ class PlanSession:
         """Have pytest await an async check that neither pytest-asyncio nor AnyIO has taken."""
         plan, function = self._plan, pyfuncitem.obj
         if plan and inspect.iscoroutinefunction(function):
-            pyfuncitem.obj = wraps(function)(lambda **fixtures: plan.event_loop.run(function(**fixtures)))
+            from warden.runner.execution.plan_loop import plan_loop
+
+            run = plan.run_async = plan.run_async or plan.exit.enter_context(plan_loop(self._async_runner))
+            pyfuncitem.obj = wraps(function)(lambda **fixtures: run(function(**fixtures)))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest) -> Wrapper:
+        if self._plan is None or fixturedef.scope not in ("session", "package"):
+            return (yield)
+        with tied_to_plan(fixturedef, request, self._plan.node, self._plan.node.context):
+            return (yield)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Wrapper:
@@ -236,6 +248,14 @@ class PlanSession:
 
     def pytest_sessionfinish(self) -> None:
         self._leave_plan()
+        if "_async_runner" in vars(self):
+            self._async_runner.close()
+
+    @cached_property
+    def _async_runner(self) -> "asyncio.Runner":
+        import asyncio
+
+        return asyncio.Runner(loop_factory=asyncio.new_event_loop)
 
     def _signed(self, check: Check) -> Check:
         """The check as the record will have it, once its sign-offs are applied."""

@@ -1,1 +1,1 @@
-"""A folder that plans get on PYTHONPATH. It must hold no Python module but `sitecustomize`."""
+"""A folder that plans get on PYTHONPATH. Each module but `sitecustomize` needs a name that no project would use."""

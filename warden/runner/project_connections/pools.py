@@ -1,0 +1,114 @@
+"""Has the common pools replace each connection that doesn't suit the running plan, as they would a broken one.
+
+The library then sets the new connection up in its own way, which it could not do for one that Warden adjusted.
+"""
+
+import os
+from functools import wraps
+from typing import Any
+
+import pytest
+
+from warden.postgres.address import READ_ONLY_OPTION, READ_WRITE_OPTION
+from warden.runner.project_connections.tracking import forget, is_outdated, running_database
+from warden.runner.startup._warden_drivers import on_import
+
+
+def renew_pools() -> None:
+    """Patch each library's pool when the project's code imports it. No library is imported here."""
+    patches = {
+        "asyncpg.pool": _asyncpg,
+        "django.db.backends.base.base": _django,
+        "psycopg2.pool": _psycopg2,
+        "psycopg_pool": _psycopg_pool,
+        "sqlalchemy": _sqlalchemy,
+    }
+    on_import("renewed pools", patches)
+
+
+def _sqlalchemy(sqlalchemy: Any) -> None:
+    def on_checkout(connection: Any, *_: object) -> None:
+        if is_outdated(getattr(connection, "driver_connection", connection)):  # async drivers come in an adapter
+            raise sqlalchemy.exc.DisconnectionError("An earlier plan opened this connection.")
+
+    sqlalchemy.event.listen(sqlalchemy.pool.Pool, "checkout", on_checkout)
+
+
+def _django(base: Any) -> None:
+    connect, ensure_connection = base.BaseDatabaseWrapper.connect, base.BaseDatabaseWrapper.ensure_connection
+
+    @wraps(ensure_connection)
+    def ensure_current_connection(self: Any) -> None:
+        if is_outdated(self.connection) and self.autocommit and not self.in_atomic_block:
+            self.close()
+        ensure_connection(self)
+
+    @wraps(connect)
+    def connect_to_any(self: Any) -> None:
+        if not _is_for_djangos_test_database(self):
+            connect(self)
+            return
+        with pytest.MonkeyPatch.context() as patch:
+            options = os.environ.get("PGOPTIONS", "").replace(READ_ONLY_OPTION, READ_WRITE_OPTION)
+            patch.setenv("PGOPTIONS", options or READ_WRITE_OPTION)
+            connect(self)
+        forget(self.connection)
+
+    base.BaseDatabaseWrapper.ensure_connection = ensure_current_connection
+    base.BaseDatabaseWrapper.connect = connect_to_any
+
+
+def _is_for_djangos_test_database(wrapper: Any) -> bool:
+    """Whether Django connects to create or use a test database on the run's server, which any plan may write to."""
+    plan, settings = running_database(), wrapper.settings_dict
+    if wrapper.vendor != "postgresql" or not plan.may_create_others:
+        return False
+    if any(settings[key] and str(settings[key]) != os.environ.get(f"PG{key}") for key in ("HOST", "PORT")):
+        return False
+    name = settings["NAME"] or ""
+    is_named_so = bool(name) and (name.startswith("test_") or name == settings["TEST"].get("NAME"))
+    return wrapper.alias == "__no_db__" or (is_named_so and name != plan.name and not plan.is_another_plans(name))
+
+
+def _asyncpg(pool: Any) -> None:
+    acquire = pool.PoolConnectionHolder.acquire
+
+    @wraps(acquire)
+    async def acquire_current(self: Any) -> Any:
+        if is_outdated(self._con):
+            self.terminate()
+        return await acquire(self)
+
+    pool.PoolConnectionHolder.acquire = acquire_current
+
+
+def _taking_current(take: Any) -> Any:
+    @wraps(take)
+    def take_current(self: Any, *arguments: Any, **options: Any) -> Any:
+        while is_outdated(connection := take(self, *arguments, **options)):
+            connection.close()
+            self.putconn(connection)
+        return connection
+
+    return take_current
+
+
+def _psycopg2(pool: Any) -> None:
+    for kind in (pool.SimpleConnectionPool, pool.ThreadedConnectionPool):
+        kind.getconn = _taking_current(kind.getconn)
+
+
+def _psycopg_pool(pool: Any) -> None:
+    # From version 3.2, `getconn` may try a statement on the connection before it returns.
+    name = "_getconn_unchecked" if hasattr(pool.ConnectionPool, "_getconn_unchecked") else "getconn"
+    take = getattr(pool.AsyncConnectionPool, name)
+
+    @wraps(take)
+    async def take_current(self: Any, *arguments: Any, **options: Any) -> Any:
+        while is_outdated(connection := await take(self, *arguments, **options)):
+            await connection.close()
+            await self.putconn(connection)
+        return connection
+
+    setattr(pool.AsyncConnectionPool, name, take_current)
+    setattr(pool.ConnectionPool, name, _taking_current(getattr(pool.ConnectionPool, name)))
