@@ -12,16 +12,19 @@ from warden.runner.startup import sitecustomize
 
 # Each function runs one statement, through something that it made on first use and has kept since.
 KEPT = """
-    import concurrent.futures, functools, os
+    import concurrent.futures, os, subprocess
     import asyncpg, django.conf, django.db, psycopg, sqlalchemy
 
     THREAD = concurrent.futures.ThreadPoolExecutor(1)  # Django refuses to run on an event loop
 
-    @functools.cache
-    def url(): return os.environ["DATABASE_URL"]
+    def once(make):
+        made = []
+        return lambda: made[0] if made else made.append(make()) or made[0]
+
+    url = once(lambda: os.environ["DATABASE_URL"])
 
     def kept(make):
-        make = functools.cache(make)
+        make = once(make)
         return lambda use: lambda sql: use(make, sql)
 
     def first(cursor, sql):
@@ -30,6 +33,15 @@ KEPT = """
 
     def new_psycopg(sql):
         with psycopg.connect(url()) as connection: return first(connection.cursor(), sql)
+    def psql(sql, *arguments, **options):
+        done = subprocess.run(["psql", "-XAtqc", sql, *arguments], capture_output=True, text=True, **options)
+        if done.returncode: raise RuntimeError(done.stderr)
+        return done.stdout.strip()
+    def new_program(sql): return psql(sql, url())
+
+    @kept(lambda: {name: value for name, value in os.environ.items() if name != "PGOPTIONS"})
+    def new_program_with_env(environment, sql): return psql(sql, env=environment())
+
     async def new_async_psycopg(sql):
         async with await psycopg.AsyncConnection.connect(url()) as connection:
             return (await (await connection.execute(sql)).fetchone())[0]
@@ -98,14 +110,16 @@ OPTIONAL = {
     "pg8000": """
     import pg8000.native
 
-    socket = lambda: "{PGHOST}/.s.PGSQL.{PGPORT}".format_map(os.environ)
+    def connect_pg8000(name):
+        user, host, port, password = (os.environ[f"PG{key}"] for key in ("USER", "HOST", "PORT", "PASSWORD"))
+        return pg8000.native.Connection(user, host, name, int(port), password)
 
-    @kept(lambda: pg8000.native.Connection("warden", "", os.environ["PGDATABASE"], unix_sock=socket()))
+    @kept(lambda: connect_pg8000(os.environ["PGDATABASE"]))
     def held_pg8000(connection, sql): return connection().run(sql)[0][0]
 
     @kept(lambda: os.environ["PGDATABASE"])
     def new_pg8000(name, sql):
-        with pg8000.native.Connection("warden", "", name(), unix_sock=socket()) as own: return own.run(sql)[0][0]
+        with connect_pg8000(name()) as own: return own.run(sql)[0][0]
     """,
     "greenlet": """
     from sqlalchemy.ext.asyncio import create_async_engine
@@ -157,7 +171,8 @@ def not_passed(record):
 @pytest.fixture
 def kept(project):
     installed = [code for name, code in OPTIONAL.items() if importlib.util.find_spec(name)]
-    project.write("kept.py", "".join([KEPT, *installed]))
+    project.write("site-packages/kept.py", "".join([KEPT, *installed]))  # a library's state is never loaded afresh
+    project.settings["PYTHONPATH"] = project.root / "site-packages"
 
 
 def test_what_a_module_keeps_follows_each_plan(project, kept):
@@ -183,11 +198,11 @@ def test_what_a_fresh_plan_set_up_follows_the_shared_plans(project, kept):
 
 
 SESSION_FIXTURES = """
-    import os, psycopg, pytest
+    import psycopg, pytest
 
     @pytest.fixture(scope="session")
     def seeded():
-        with psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) as connection:
+        with psycopg.connect(autocommit=True) as connection:
             connection.execute("create table seeded ()")
             yield connection
             connection.execute("drop table seeded")
@@ -219,15 +234,15 @@ def test_session_fixtures_clean_up_where_they_were_set_up(project, database, dat
     project.plan("3-writes", seeds + stays + holds, destructive=True, requires=["1", "2"])
     project.plan("4-reads", holds, requires=["3"])
     project.plan("5-writes", holds, destructive=True, requires=["4"])
-    project.plan("6-reads", seeds, requires=["3"])
+    project.plan("6-reads", "def test_last(db): db.table('seeded')", requires=["3"])
     [(check, detail)] = not_passed(project.run("--destructive", DATABASE_URL=database_url)).items()
     assert (check, "still in a transaction" in detail) == ("5-writes::test_holds", True)
     assert database.execute("select to_regclass('seeded')") == [(None,)]
 
 
-def test_djangos_test_database_takes_writes_from_any_plan(project):
+def test_djangos_test_database_takes_writes_from_readers_side_by_side(project):
     body = """
-        import django.conf, django.db
+        import glob, django.conf, django.db
         if not django.conf.settings.configured:
             default = {"ENGINE": "django.db.backends.postgresql", "NAME": os.environ["PGDATABASE"]}
             django.conf.settings.configure(DATABASES={"default": default})
@@ -238,12 +253,15 @@ def test_djangos_test_database_takes_writes_from_any_plan(project):
             name = connection.settings_dict["NAME"]
             connection.creation.create_test_db(verbosity=0, serialize=False)
             connection.cursor().execute("create table t ()")
+            open(f"{os.getpid()}.begun", "w").close()
+            warden.wait_until(lambda: len(glob.glob("*.begun")) == 2, every=0.01)
             connection.creation.destroy_test_db(name, verbosity=0)
             with pytest.raises(Exception, match="read-only"): connection.cursor().execute("create table t ()")
             db.lacks_table("t")
     """
     project.plan("1-reads", body)
-    assert not_passed(project.run()) == {}
+    project.plan("2-reads", body)
+    assert not_passed(project.run("-n", "2")) == {}
 
 
 LOOKS = """

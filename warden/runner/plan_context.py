@@ -4,7 +4,7 @@ import re
 import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import chdir, closing, contextmanager
+from contextlib import chdir, closing, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +15,7 @@ from warden.postgres.copy_names import copy_name, copy_prefix
 from warden.postgres.throwaway import Throwaway
 from warden.runner.plan_environment import plan_environment
 from warden.runner.plans.schedule import Schedule, Step
+from warden.runner.project_connections.programs import redirecting_programs
 from warden.runner.project_connections.tracking import PlanDatabase, take_refusal, using
 
 if TYPE_CHECKING:
@@ -51,7 +52,9 @@ class PlanContext:
     def entered(self) -> Iterator[None]:
         """Start the plan afresh, whatever an earlier one did to the environment or the working folder."""
         environment = plan_environment(self.schedule, self._throwaway, may_write=self.may_write, address=self._handed)
-        with environment, chdir(self.schedule.project.root), using(self._database()):
+        database = self._database()
+        programs = redirecting_programs(database, self._handed) if self.schedule.fresh else nullcontext()
+        with environment, chdir(self.schedule.project.root), using(database), programs:
             if self._access.kind == "throwaway" and self.may_write:
                 self._throwaway.set_read_only(False)  # for its top level too, which runs before its first check
             self.is_entered = True

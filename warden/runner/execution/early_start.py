@@ -15,6 +15,7 @@ from warden.runner.formats.python import loader
 from warden.runner.plan_environment import plan_environment, steers_connections
 from warden.runner.plans.discovery import at_path, find_plans
 from warden.runner.plans.schedule import Options, Schedule, prepare
+from warden.runner.project_connections.drivers import track_drivers
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,7 @@ class _Collection:
     """Holds the plans' environment while modules load. The project's other tests then run in their own."""
 
     def __init__(self, schedule: Schedule, throwaway: Throwaway) -> None:
+        track_drivers()  # a conftest may connect as it loads
         self._held = ExitStack()
         self._held.enter_context(plan_environment(schedule, throwaway))
         self._given = dict(os.environ)

@@ -38,6 +38,7 @@ from warden.runner.formats.python.database_use import uses_database
 from warden.runner.formats.python.shadowing import project_fixtures_kept
 from warden.runner.formats.python.statements import note_statements
 from warden.runner.plans.schedule import Schedule
+from warden.runner.project_connections.django_test_database import allow_django_test_database
 from warden.runner.project_connections.drivers import track_drivers
 from warden.runner.project_connections.pools import renew_pools
 from warden.runner.project_connections.session_fixtures import tied_to_plan
@@ -52,6 +53,7 @@ def plan_plugins(schedule: Schedule, steps: Sequence[int], throwaway: Throwaway,
     """Return the pytest plugins that run these steps, and start tracking the connections of the project's code."""
     track_drivers()
     renew_pools()
+    allow_django_test_database(f"_{steps[0] + 1}" if 0 < len(steps) < len(schedule.steps) else "")
     return [PlanSelection(schedule, steps, throwaway, send), PlanSession(schedule, send)]
 
 

@@ -153,7 +153,7 @@ def _psycopg2(psycopg2: Any) -> None:
 
         if kind is not plain_connection:
             return subclass(kind, connection_class(plain_connection))  # last, as `kind` may choose the cursor
-        checked: Any = subclass(kind)
+        checked = subclass(kind)
         checked.cursor = wraps(kind.cursor)(cursor)  # type: ignore[attr-defined]
         _adjust_before(checked, ["lobject"])
         return checked

@@ -3,14 +3,10 @@
 The library then sets the new connection up in its own way, which it could not do for one that Warden adjusted.
 """
 
-import os
 from functools import wraps
 from typing import Any
 
-import pytest
-
-from warden.postgres.address import READ_ONLY_OPTION, READ_WRITE_OPTION
-from warden.runner.project_connections.tracking import forget, is_outdated, running_database
+from warden.runner.project_connections.tracking import is_outdated
 from warden.runner.startup._warden_drivers import on_import
 
 
@@ -35,7 +31,7 @@ def _sqlalchemy(sqlalchemy: Any) -> None:
 
 
 def _django(base: Any) -> None:
-    connect, ensure_connection = base.BaseDatabaseWrapper.connect, base.BaseDatabaseWrapper.ensure_connection
+    ensure_connection = base.BaseDatabaseWrapper.ensure_connection
 
     @wraps(ensure_connection)
     def ensure_current_connection(self: Any) -> None:
@@ -43,31 +39,7 @@ def _django(base: Any) -> None:
             self.close()
         ensure_connection(self)
 
-    @wraps(connect)
-    def connect_to_any(self: Any) -> None:
-        if not _is_for_djangos_test_database(self):
-            connect(self)
-            return
-        with pytest.MonkeyPatch.context() as patch:
-            options = os.environ.get("PGOPTIONS", "").replace(READ_ONLY_OPTION, READ_WRITE_OPTION)
-            patch.setenv("PGOPTIONS", options or READ_WRITE_OPTION)
-            connect(self)
-        forget(self.connection)
-
     base.BaseDatabaseWrapper.ensure_connection = ensure_current_connection
-    base.BaseDatabaseWrapper.connect = connect_to_any
-
-
-def _is_for_djangos_test_database(wrapper: Any) -> bool:
-    """Whether Django connects to create or use a test database on the run's server, which any plan may write to."""
-    plan, settings = running_database(), wrapper.settings_dict
-    if wrapper.vendor != "postgresql" or not plan.may_create_others:
-        return False
-    if any(settings[key] and str(settings[key]) != os.environ.get(f"PG{key}") for key in ("HOST", "PORT")):
-        return False
-    name = settings["NAME"] or ""
-    is_named_so = bool(name) and (name.startswith("test_") or name == settings["TEST"].get("NAME"))
-    return wrapper.alias == "__no_db__" or (is_named_so and name != plan.name and not plan.is_another_plans(name))
 
 
 def _asyncpg(pool: Any) -> None:

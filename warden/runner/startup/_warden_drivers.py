@@ -140,17 +140,22 @@ class _PatchingFinder:
             return None
         later = [finder for finder in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(finder, "find_spec")]
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
-        if spec and isinstance(loader := spec.loader, SourceFileLoader):
-            load = loader.exec_module
-
-            def load_and_patch(module: Any) -> None:
-                vars(loader).pop("exec_module", None)
-                load(module)
-                self.patch(name, module)
-
-            vars(loader)["exec_module"] = load_and_patch
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = _PatchingLoader(spec.loader, self.patch)
         return spec
 
     def patch(self, name: str, module: Any) -> None:
         with suppress(AttributeError):  # a project's own module may have a driver's name
             self._patches[name](module)
+
+
+class _PatchingLoader(SourceFileLoader):
+    def __init__(self, loader: SourceFileLoader, patch: Callable[[str, Any], None]) -> None:
+        super().__init__(loader.name, loader.path)
+        self._loader = loader
+        self._patch = patch
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        self._patch(self.name, module)
