@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from warden.outcomes import Pending, Unavailable, WardenError
 from warden.postgres.address import Address
 from warden.postgres.copy_names import copy_name, copy_prefix
+from warden.postgres.scratch import scratch_entry
 from warden.postgres.throwaway import Throwaway
 from warden.runner.plan_environment import plan_environment
 from warden.runner.plans.schedule import Schedule, Step
@@ -102,7 +103,7 @@ class PlanContext:
         if "write" in refusals and self.step.plan.unguarded:
             raise WardenError(
                 f"This plan tried to write to {self._address}, which is not a scratch database, and was refused.",
-                remedy=f'If its data may be destroyed, add "{self._address.dbname}" to `scratch` in '
+                remedy=f'If its data may be destroyed, add "{scratch_entry(self._address)}" to `scratch` in '
                 f"{self.schedule.project.where_to_configure}. Otherwise use a throwaway server:",
                 commands=["DATABASE_URL= warden run"],
             )
