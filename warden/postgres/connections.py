@@ -82,6 +82,17 @@ def run_one(connection: Connection, sql: str, params: Params = None) -> psycopg.
         return connection.execute(sql, params)
 
 
+def read_catalog(connection: Connection, sql: str, params: Params = None) -> list[QueryRow]:
+    """Send Warden's own statements as one message, so that they share a transaction, and return the last one's rows.
+
+    The planner overestimates queries of the catalog, and compiling one takes far longer than running it.
+    """
+    cursor = psycopg.ClientCursor(connection).execute(f"set local jit = off; {sql}", params)
+    while cursor.nextset():
+        pass
+    return cursor.fetchall()
+
+
 def current_role(connection: Connection, *, before: str = "", after: str = "") -> str:
     """The role that statements run as. The SQL in `before` and `after` goes in the same round trip."""
     cursor = connection.execute(f"{before} select current_user; {after}")
@@ -165,12 +176,8 @@ class Connections(Session):
 
     def inspect(self, sql: str, params: Params = None) -> list[QueryRow]:
         with self._borrowed(sql) as connection:
-            cursor = psycopg.ClientCursor(connection)  # the statements of one message share a transaction
             guards = f"set transaction read only; set local statement_timeout = {self.milliseconds}"
-            cursor.execute(f"{guards}; {sql}", params)
-            while cursor.nextset():
-                pass
-            return cursor.fetchall()
+            return read_catalog(connection, f"{guards}; {sql}", params)
 
     def execute(self, sql: str, params: Params = None) -> list[QueryRow]:
         if self.may_write_to is None:

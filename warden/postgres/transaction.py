@@ -17,6 +17,7 @@ from warden.postgres.connections import (
     Session,
     close_if_busy,
     current_role,
+    read_catalog,
     refuse_change_of_role,
     refuse_settings,
     run_one,
@@ -72,7 +73,7 @@ class OpenTransaction(Session):
 
     def inspect(self, sql: str, params: Params = None) -> list[QueryRow]:
         with self._savepoint(sql) as connection:
-            return psycopg.ClientCursor(connection).execute(sql, params).fetchall()
+            return read_catalog(connection, sql, params)
 
     def execute(self, sql: str, params: Params = None) -> list[QueryRow]:
         """Run statements whose effects last until the transaction ends, and return the rows of the last."""
