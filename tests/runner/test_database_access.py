@@ -269,7 +269,8 @@ def test_a_policy_cannot_hide_rows_from_a_markdown_plan(project, kept, database,
     project.write("plans/1.md", bash_plan(code))
     passed = ["refused", "asked", "allowed", "psql"]
     record = project.run(DATABASE_URL=database_url.replace("warden@", f"{role}@"))
-    assert outcomes(record) == dict.fromkeys(passed, "pass")
+    assert [name for name, outcome in outcomes(record).items() if outcome == "pass"] == passed
+    assert "Row-level security would hide rows" in record["checks"][-1]["detail"]
 
 
 def test_a_role_that_a_policy_filters_is_not_handed_out_until_that_is_an_error(

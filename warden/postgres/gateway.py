@@ -60,7 +60,7 @@ class Gateway:
         process.stdin.flush()
 
     def take_refusals(self) -> list[tuple[int, str]]:
-        """Return what was refused since the last call: the route's index, and "connection" or "write"."""
+        """Return what was refused since the last call: the route's index, and "connection", "write" or "policy"."""
         path = self.folder / _REFUSALS
         if not path.exists():
             return []

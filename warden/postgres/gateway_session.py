@@ -4,7 +4,6 @@ Each statement goes to Postgres alone, by the extended protocol, which refuses t
 is made read-only again. After it, the transaction is rolled back if it has written all the same.
 """
 
-import re
 import socket
 import struct
 from collections.abc import Callable
@@ -20,9 +19,10 @@ from psycopg.pq.abc import PGconn, PGresult
 from warden.postgres import wire
 from warden.postgres.address import READ_ONLY_OPTION
 from warden.postgres.connections import CONNECT_SECONDS, Connection
+from warden.postgres.gateway_policies import PolicyChoice
 from warden.postgres.script import split_statements
 
-WriteReporter = Callable[[str], None]
+RefusalReporter = Callable[[str], None]
 
 _PROGRAMS = ("psql", "pg_dump", "pg_isready")
 _PARAMETERS = (
@@ -35,19 +35,19 @@ _OPENING_TAGS = (b"BEGIN", b"START TRANSACTION")
 # These change no data. A query after one of them would stop a later SET TRANSACTION ISOLATION LEVEL.
 _SETTING_TAGS = (*_OPENING_TAGS, b"SET", b"RESET", b"SHOW", b"COMMIT", b"ROLLBACK")
 _HINT = b"Warden lets plans write only to a throwaway or scratch database, and `scratch` does not list this one."
-_CHOOSES_ROLE = re.compile(rb"(?i)^set\s+((local|session)\s+)*(role|authorization|row_security)\b|set_config\('role'")
+_POLICY_CHECK = b"check_enable_rls"  # the routine that refuses a query which a policy would filter
 _STATUS_CODES: dict[int, bytes] = {TransactionStatus.IDLE: b"I", TransactionStatus.INTRANS: b"T"}
 _SEND_BYTES = 2**16
 
 
-def serve(client: socket.socket, url: str, explanation: str, note: WriteReporter) -> None:
+def serve(client: socket.socket, url: str, explanation: str, note: RefusalReporter) -> None:
     """Serve one client until it leaves.
 
     Args:
         client: Its socket.
         url: The real database.
         explanation: What a program other than Postgres's own is told.
-        note: Called with "connection" or "write" before either is refused.
+        note: Called with "connection", "write" or "policy" before the client is told of that refusal.
     """
     with client, client.makefile("rb") as requests, suppress(EOFError, OSError):
         asked = wire.read_startup(client, requests)
@@ -65,7 +65,7 @@ def serve(client: socket.socket, url: str, explanation: str, note: WriteReporter
         with closing(connection):
             try:
                 is_another_user = conninfo_to_dict(url).get("user") not in ("", asked.get("user"))
-                _Session(client, connection, note, has_chosen_role=is_another_user).run(requests)
+                _Session(client, connection, note, is_another_user=is_another_user).run(requests)
             except psycopg.Error as error:
                 client.sendall(wire.refusal(str(error), "08006"))
 
@@ -83,7 +83,7 @@ def _connect(url: str, asked: dict[str, str]) -> Connection:
 
 class _Session:
     def __init__(
-        self, client: socket.socket, connection: Connection, note: WriteReporter, *, has_chosen_role: bool
+        self, client: socket.socket, connection: Connection, note: RefusalReporter, *, is_another_user: bool
     ) -> None:
         self._client = client
         self._connection = connection
@@ -92,7 +92,8 @@ class _Session:
         self._pending = bytearray()
         self._reported: dict[bytes, bytes] = {}
         self._in_own_transaction = False  # the client has said BEGIN
-        self._has_chosen_role = has_chosen_role
+        self._is_another_user = is_another_user  # it sees whatever that user sees
+        self._policies = PolicyChoice(self._role)
         self._server.notice_handler = self._notice
 
     def run(self, requests: BufferedIOBase) -> None:
@@ -114,13 +115,13 @@ class _Session:
             if not self._statement(statement.text.encode(errors="surrogateescape")):
                 break
         if not self._in_own_transaction and self._status != TransactionStatus.IDLE:
-            self._own(b"commit")  # it has written nothing, and this keeps what SET did
+            ending = self._own(b"commit")  # it has written nothing, and this keeps what SET did
+            self._policies.transaction_ended(committed=ending.command_status == b"COMMIT")
 
     def _statement(self, sql: bytes) -> bool:
         """Run one statement and pass on its result. Returns whether it succeeded."""
         if self._status != TransactionStatus.INERROR:
-            opening = b"begin read only" if self._status == TransactionStatus.IDLE else b"set transaction read only"
-            self._own(opening + self._row_security(sql))
+            self._open(sql)
         self._server.send_query_params(sql, None)
         result = self._result()
         if result.status == ExecStatus.COPY_OUT:
@@ -138,7 +139,13 @@ class _Session:
             problem = b"this statement wrote to the database, so its transaction was rolled back"
             failure = {"S": b"ERROR", "V": b"ERROR", "C": _READ_ONLY_STATE, "M": problem}
         self._in_own_transaction &= self._status != TransactionStatus.IDLE
+        if not failure:
+            self._policies.succeeded(sql)
+        if self._status == TransactionStatus.IDLE:
+            self._policies.transaction_ended(committed=not failure and tag == b"COMMIT")
         if failure:
+            if failure.get("R") == _POLICY_CHECK and not self._is_another_user:
+                self._note("policy")
             if failure.get("C") == _READ_ONLY_STATE:
                 self._note("write")
                 failure["H"] = _HINT
@@ -149,12 +156,16 @@ class _Session:
         self._send(wire.message(b"C", tag + b"\0"))
         return True
 
-    def _row_security(self, sql: bytes) -> bytes:
-        """SQL that makes a query which a policy would filter an error, until the client asks for a role."""
-        if self._has_chosen_role:
-            return b""
-        self._has_chosen_role = bool(_CHOOSES_ROLE.search(sql))
-        return b"; set local row_security = " + (b"on" if self._has_chosen_role else b"off")
+    def _open(self, sql: bytes) -> None:
+        """Make the transaction read-only, and a query that a policy would filter an error unless that was asked for."""
+        opening = b"begin read only" if self._status == TransactionStatus.IDLE else b"set transaction read only"
+        if not self._is_another_user:
+            opening += b"; set local row_security = " + (b"on" if self._policies.may_filter(sql) else b"off")
+        self._own(opening)
+
+    def _role(self) -> tuple[bytes | None, bytes | None]:
+        """The session's user and its role. SHOW is no query, so SET TRANSACTION may still follow it."""
+        return self._server.parameter_status(b"session_authorization"), self._own(b"show role").get_value(0, 0)
 
     def _has_written(self) -> bool:
         """Whether the open transaction has written anything.

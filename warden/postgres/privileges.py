@@ -76,12 +76,25 @@ union all select format('revoke insert, update, delete, truncate, trigger on %s 
 union all select format('revoke usage, update on sequence %s from public;', oid::regclass) from pg_class
     where case when relkind = 'S' then has_sequence_privilege('public', oid, 'usage, update') end
 """
+# A view, and a SECURITY DEFINER function, read a table under their owner's policies, whoever uses them.
+_IS_FILTERED_FOR_AN_OWNER = """exists (
+    select from pg_catalog.pg_roles r where not (rolsuper or rolbypassrls)
+        and (t.relforcerowsecurity or not pg_catalog.pg_has_role(r.oid, t.relowner, 'usage'))
+        and r.oid in (
+            select v.relowner from pg_catalog.pg_depend d
+                join pg_catalog.pg_rewrite w on w.oid = d.objid join pg_catalog.pg_class v on v.oid = w.ev_class
+                where d.refclassid = 'pg_catalog.pg_class'::regclass and d.refobjid = t.oid
+                    and d.classid = 'pg_catalog.pg_rewrite'::regclass and v.relkind = 'v'
+            union all select proowner from pg_catalog.pg_proc
+                where prosecdef and pg_catalog.has_function_privilege(oid, 'execute')))"""
 # The setting must be the server's or the role's own, since a client's options don't reach every driver. One for this
 # database wins over one for the role alone.
-_ENDS_FILTERING = """
+_ENDS_FILTERING = f"""
 select pg_catalog.format('alter role %I in database %I set row_security = off;', session_user, current_database())
 from pg_catalog.pg_settings where name = 'row_security' and (setting = 'on' or source = 'client')
-    and exists (select from pg_catalog.pg_class where relrowsecurity and pg_catalog.row_security_active(oid))
+    and exists (
+        select from pg_catalog.pg_class t
+        where relrowsecurity and (pg_catalog.row_security_active(t.oid) or {_IS_FILTERED_FOR_AN_OWNER}))
     and not exists (
         select from pg_catalog.pg_db_role_setting where 'row_security=off' = any (setconfig) and source = 'client'
             and setrole = (select oid from pg_catalog.pg_roles where rolname = session_user)
@@ -131,7 +144,9 @@ def review_role(connection: Connection, *, only_host: bool = True) -> RoleReview
     Returns:
         What stands in the way of giving this role to the project's own code.
     """
-    found = connection.execute(_ENDS_FILTERING).fetchone()
+    with connection.transaction(force_rollback=True):
+        connection.execute("set local jit = off")
+        found = connection.execute(_ENDS_FILTERING).fetchone()
     return RoleReview(way_to_write(connection, only_host=only_host), str(found[0]) if found else "")
 
 

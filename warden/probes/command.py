@@ -14,6 +14,7 @@ from warden.outcomes import UsageError, WardenError
 from warden.probes.capture import Capture
 from warden.probes.probe import Probe, brief
 from warden.probes.processes import stop
+from warden.probes.psql_errors import names_psql, sql_errors
 from warden.probes.script_watch import runs_shell, watching
 from warden.probes.value import Value
 
@@ -90,6 +91,7 @@ class Command:
             )
             not_found, unseen = watch.missing_command(), watch.unseen_failure(stderr)
             is_misleading = code == 0 or watch.found_no_match()  # else the exit code is that failure's own
+            errors = sql_errors(stderr)[watch.psql_failures() :] if code == 0 and names_psql(typed) else []
         if exit_code is not None and code != exit_code:
             said = disclosure.screened(stdout=brief(stdout.strip()), stderr=brief(stderr.strip()))
             raise assertions.failed(f"exit code of {subject}", str(code), str(exit_code), **said)
@@ -108,6 +110,9 @@ class Command:
             Value(f"output of {subject}", stdout, asked_for=False),
             Value(f"error output of {subject}", stderr, asked_for=False),
         )
+        if errors:
+            first = brief(errors[0].partition("\n")[0])
+            assertions.opened(finished.stderr, f"the .stderr of {subject}, which exited with 0 after `{first}`")
         return finished if exit_code is None else finished._held(f"exit code of {subject}", str(code), str(exit_code))
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from warden.probes.bash_syntax import UnreadableScript, parse
 from warden.probes.probe import brief
+from warden.probes.psql_errors import runs_psql
 from warden.probes.script_secrets import ScriptSecrets
 from warden.probes.statuses import NOT_FOUND, Edit, Site, edited, reporting, sites
 
@@ -63,6 +64,10 @@ class ScriptWatch:
     def found_no_match(self) -> bool:
         """Return whether a search found nothing, which may be only because an earlier stage failed."""
         return any(site and site.is_no_match(status) for site, _, status in self._failures())
+
+    def psql_failures(self) -> int:
+        """Return how many calls of psql said by their exit status that they had failed."""
+        return sum(runs_psql(site) for site, _, _ in self._failures() if site)
 
     def _edits(self, script: str) -> Iterator[Edit]:
         syntax = parse(script)

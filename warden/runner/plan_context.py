@@ -100,6 +100,12 @@ class PlanContext:
         if "connection" in refusals:
             explanation = self._access.explanation(self._access.behind_gateway or self._address)
             raise WardenError(f"Something tried to connect. {explanation}")
+        if "policy" in refusals:
+            raise WardenError(
+                "Row-level security would hide rows from a query of psql or pg_dump, so it was refused.",
+                remedy="To check every row, connect as a role that has BYPASSRLS. To check what one role sees, start "
+                "with `set role NAME` or `set row_security = on`.",
+            )
         if "write" in refusals and self.step.plan.unguarded:
             raise WardenError(
                 f"This plan tried to write to {self._address}, which is not a scratch database, and was refused.",

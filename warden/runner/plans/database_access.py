@@ -198,9 +198,12 @@ class DatabaseAccess:
         return Gateway(routes, self._settings.values) if is_needed else None
 
     def take_refusals(self) -> set[str]:
-        """Return what the gateway has refused on the run's database since the last call: "connection", "write"."""
+        """Return what the gateway has refused since the last call.
+
+        That is a "connection" or a "write" on the run's database, and on any a query that a "policy" would filter.
+        """
         refusals = self.gateway.take_refusals() if self.gateway else []
-        return {refusal for route, refusal in refusals if route == 0 and self.behind_gateway}
+        return {refusal for route, refusal in refusals if refusal == "policy" or (route == 0 and self.behind_gateway)}
 
     def real_address(self, url: str) -> str:
         """Return the connection string that `url` stands in for, or else `url` as libpq accepts it."""

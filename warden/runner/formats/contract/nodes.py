@@ -12,6 +12,7 @@ from warden.core.manual import manual
 from warden.outcomes import Pending, WardenError
 from warden.probes.command import TimedOutCommand, run_to_end
 from warden.probes.probe import brief
+from warden.probes.psql_errors import STOP_AT_ERRORS, names_psql, sql_errors
 from warden.probes.script_watch import watching
 from warden.runner.execution.check_outcome import TimedOut
 from warden.runner.formats.contract.evidence import evidence_of, holds_alone, write_evidence
@@ -70,12 +71,19 @@ class ContractFile(PlanNode):
                     ["bash", "-c", script], command, environment, seconds=seconds, merged=True
                 )
                 unseen = watch.unseen_failure(output)
+                errors = sql_errors(output)[watch.psql_failures() :] if names_psql(command) else []
         except (TimedOutCommand, TimedOut) as error:
             limit = self.step.seconds if isinstance(error, TimedOut) else seconds
             self._note(criterion, f"NOT-MET timeout={limit:g}s")
             raise
         print(f"$ {command}\n{output}")
         status, found = (128 - status if status < 0 else status), holds_alone(expected, output)
+        if errors and found and not (status or unseen or any(holds_alone(expected, error) for error in errors)):
+            self._note(criterion, evidence_of(status, found, output, "an SQL statement failed"))
+            raise WardenError(
+                f"An SQL statement failed, so the output of `{command}` proves nothing. The log has the error.",
+                remedy=f"{STOP_AT_ERRORS} Correct the SQL. If the error is meant, EXPECT it or add 2>/dev/null.",
+            )
         evidence = self._note(criterion, evidence_of(status, found, output, unseen))
         want = f"exit 0, and {expected} in the output"
         if status or unseen or not found:

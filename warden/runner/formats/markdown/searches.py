@@ -7,6 +7,7 @@ import re
 
 from warden.probes.bash_syntax import Pipeline, UnreadableScript, parse
 from warden.probes.statuses import NOT_FOUND, Site, edited, reporting, sites
+from warden.runner.formats.markdown.psql_calls import PsqlCalls, is_psql_call
 
 _COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
 _OWN_NAME = re.compile(r"[\w.-]+")
@@ -18,11 +19,13 @@ class Searches:
     Attributes:
         script: The script, with those commands reporting their statuses.
         missing: The line of the first command that was not found.
+        psql: Its calls of psql.
     """
 
     def __init__(self, script: str) -> None:
         self.missing: int | None = None
         self._text = self.script = script
+        self.psql = PsqlCalls(script)
         self._sites: list[Site] = []
         self._failed: list[Site] = []  # since the last result or the last match
         self._found_nothing: list[Pipeline] = []
@@ -33,7 +36,9 @@ class Searches:
         found = [site for site in sites(script, syntax.commands) if site.pipeline.followed_by != "&"]
         searching = {id(site.pipeline) for site in found if site.is_search}
         self._sites = [
-            site for site in found if id(site.pipeline) in searching or _compares(site) or _may_go_missing_unseen(site)
+            site
+            for site in found
+            if id(site.pipeline) in searching or _compares(site) or _may_go_missing_unseen(site) or is_psql_call(site)
         ]
         edits = (edit for number, site in enumerate(self._sites) for edit in reporting(site, number, syntax))
         self.script = edited(script, edits)
@@ -41,10 +46,12 @@ class Searches:
     def ended(self, number: int, status: int) -> None:
         """Note how a command ended."""
         site = self._sites[number]
+        if is_psql_call(site):
+            self.psql.ended(site, status)
         if status == NOT_FOUND:
             self.missing = self.missing or self._line(site)
         elif status == 0 and (site.is_search or _compares(site)):
-            self.take_doubt()
+            self._failed, self._found_nothing = [], []
         elif _compares(site):
             self._failed += [site] if status > 1 and site.hides_failure(status) else []
         elif site.is_no_match(status):
@@ -57,7 +64,8 @@ class Searches:
         failed, unmatched = self._failed, set(map(id, self._found_nothing))
         self._failed, self._found_nothing = [], []
         doubted = (site for site in failed if site.is_search or _compares(site) or id(site.pipeline) in unmatched)
-        return next(((self._line(site), site.text) for site in doubted), None)
+        site = next(doubted, self.psql.take_doubt())
+        return (self._line(site), site.text) if site else None
 
     def _line(self, site: Site) -> int:
         return self._text.count("\n", 0, site.command.start) + 1
