@@ -318,6 +318,13 @@ def test_a_silenced_missing_path_or_failed_search_earns_no_pass(suite):
         "n=; if [ $n -gt 0 ]; then warden_fail count; else warden_pass count; fi": "error",
         "ls nope 2>&1 | grep nope; warden_pass usage": "pass",
         'n=; until [ "$n" -gt 0 ] 2>/dev/null; do n=1; done; [ -x "$(command -v grep)" ] && warden_pass up': "pass",
+        'n=$(grep -r TODO nope | wc -l); [ "$n" -eq 0 ] && warden_pass none': "error",
+        "n=$(cat nope); [[ $n -eq 0 ]] && warden_pass none": "error",
+        "set +o pipefail; cat nope | tail -1 && warden_pass ran": "error",
+        "bash no-such-script.sh || warden_pass refused": "error",
+        "n=$(ls *.tmp 2>/dev/null | wc -l); rm nope; [ $n -eq 0 ] && warden_pass tidy": "pass",
+        "out=$(ls nope /dev/null); [[ $out == *null* ]] && warden_pass listed": "pass",
+        "for file in nope /dev/null; do out=$(cat $file); done; warden_pass retried": "pass",
         "if grep -q x nope || grep -q bash .warden/plans/*; then warden_pass found; fi": "pass",
         'grep -q x /dev/null 2>&1 || warden_pass none; echo a b; same last "$_" b': "pass",
     }

@@ -283,6 +283,27 @@ CHECKS = """
         assert True
         pytest.raises(KeyError)
     def test_error_unreachable_branch(): app.dispatch(1)
+    def test_error_or_number(): assert len("") == 200 or 201
+    def test_error_or_member(): assert 0 == re.RegexFlag.I or re.RegexFlag.M
+    def test_error_after_the_raising_call():
+        with pytest.raises(KeyError):
+            {}.pop(0)
+            assert 1 == 2
+    def test_error_swallowed_before_it_is_decided():
+        try:
+            assert True
+            assert {}["absent"] == 1
+        except Exception: pass
+    def test_pass_decided_at_the_second_attempt():
+        for found in ({}, {"key": 1}):
+            try:
+                assert found["key"] == 1
+                break
+            except Exception: pass
+    def test_fail_helper_in_a_pool():
+        with ThreadPoolExecutor() as pool: pool.map(helpers.is_even, [2, 3])
+    def test_pass_applications_own_failure_in_a_pool():
+        with ThreadPoolExecutor() as pool: assert pool.submit(app.load, "").exception()
     def test_error_constructor(): app.Router(1)
     def test_error_async_application(): print(asyncio.run(app.reply("hello")))
     def test_error_applications_command(): CliRunner().invoke(app.command)

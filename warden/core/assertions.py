@@ -78,6 +78,7 @@ class Recording:
     caught: list[WardenError] = field(default_factory=list)  # other outcomes that `except Exception` took
     mistakes: dict[str, int | None] = field(default_factory=dict)  # assertions that can't fail, and their lines
     unused: dict[object, str] = field(default_factory=dict)  # probes that were made and never asserted on
+    skipped: dict[str, str] = field(default_factory=dict)  # asserts that a caught exception cut short, and its type
     manual: list[str] = field(default_factory=list)  # what a person must confirm
     sides: dict[int, list[Any]] = field(default_factory=dict)  # by frame, of the comparison that is being asserted
 
@@ -117,6 +118,7 @@ class Recording:
         self.verdicts += attempt.verdicts
         self.caught += attempt.caught
         self.unused |= attempt.unused
+        self.skipped |= attempt.skipped
         self.manual += attempt.manual
 
     def forgive(self) -> None:

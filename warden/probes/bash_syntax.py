@@ -51,7 +51,8 @@ class Pipeline:
     """Commands that are joined by `|`, with the `&&`, `||`, `&` or `;` that follows them."""
 
     stages: list[ShellCommand]
-    is_negated: bool
+    start: int = 0
+    is_negated: bool = False
     followed_by: str = ";"
 
 
@@ -99,7 +100,8 @@ class _Parser:
         return found
 
     def _pipeline(self) -> Pipeline:
-        is_negated = False
+        self._skip_blanks()
+        start, is_negated = self.place, False
         while (word := self._keyword()) in ("!", "time"):
             is_negated ^= self._take(word) == "!"
             self._take("-p ")
@@ -107,7 +109,7 @@ class _Parser:
         while not self._at("||") and self._take("|&", "|"):
             self._skip_lines()
             stages.append(self._command())
-        return Pipeline(stages, is_negated)
+        return Pipeline(stages, start, is_negated)
 
     def _command(self) -> ShellCommand:
         word = self._keyword()
@@ -116,7 +118,7 @@ class _Parser:
             self.functions.add(defined[1] or defined[2])
             self.place = defined.end()
             self._skip_lines()
-            command.parts = [("function", [Pipeline([self._command()], is_negated=False)])]
+            command.parts = [("function", [Pipeline([self._command()])])]
         elif self._arithmetic(command):
             command.words = [(command.start, "((")]
         elif word == "[[":

@@ -15,7 +15,7 @@ from warden.probes.capture import Capture
 from warden.probes.probe import Probe, brief
 from warden.probes.processes import stop
 from warden.probes.psql_errors import names_psql, sql_errors
-from warden.probes.script_watch import runs_shell, watching
+from warden.probes.script_watch import place_of_script, watching
 from warden.probes.value import Value
 
 OUTPUT_LIMIT = 256 * 2**20
@@ -83,8 +83,7 @@ class Command:
         environment = {**os.environ, **(env or {})}
         with watching() as watch:
             arguments = [*_STRICT_BASH, _STRICT_SUBSTITUTIONS + typed] if is_script else list(map(str, command))
-            if is_script or (len(arguments) > 2 and runs_shell(*arguments[:2])):
-                place = len(_STRICT_BASH) if is_script else 2
+            if place := place_of_script(arguments[:1], arguments):
                 arguments[place] = watch.script(arguments[place])
             code, stdout, stderr = run_to_end(
                 arguments, typed, environment, cwd=self._root, input=input, seconds=timeout

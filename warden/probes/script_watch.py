@@ -20,6 +20,7 @@ _START = (
 )
 _EXPORTS_FUNCTIONS = re.compile(r"\b(export|declare|typeset) +-\w*f")
 _BROKEN_PIPE = re.compile(r"BrokenPipeError|write EPIPE")  # how Python and Node end where others get SIGPIPE
+_SEARCH_ERROR = re.compile(r"(?m)^(find|[efz]?grep|rg): .*(No such file|Permission denied)")
 _FIXED_TEXT = re.compile(r"""'[^']*'|"[^"$`\\]*\"""")
 
 
@@ -51,13 +52,12 @@ class ScriptWatch:
 
     def unseen_failure(self, printed: str) -> str:
         """Describe the first failure that the script did not look at, or return an empty string."""
-        reader_left = bool(_BROKEN_PIPE.search(printed))
         if self._is_unreadable:
             return "Warden can't follow this script's syntax, so move it to a file"
         hidden = (
             f"`{brief(text)}` exited with {status}"
             for site, text, status in self._failures()
-            if site and site.hides_failure(status) and not (reader_left and _feeds_early_reader(site))
+            if site and _hides_failure(site, status, printed)
         )
         return self.missing_command() or next(hidden, "")
 
@@ -76,8 +76,9 @@ class ScriptWatch:
             yield from reporting(site, len(self._sites) - 1, syntax)
             yield from self._secrets.edits(site)
             words = site.command.words
-            for program, (_, option), (start, inner) in zip(site.programs, words[1:], words[2:], strict=False):
-                if runs_shell(program, option) and _FIXED_TEXT.fullmatch(inner) and "sudo" not in site.programs:
+            if (place := place_of_script(site.programs, [word for _, word in words])) and "sudo" not in site.programs:
+                start, inner = words[place]
+                if _FIXED_TEXT.fullmatch(inner):
                     yield start, start + len(inner), shlex.quote(self.script(inner[1:-1]))
 
     def _failures(self) -> Iterator[tuple[Site | None, str, int]]:
@@ -87,13 +88,23 @@ class ScriptWatch:
             yield site, site.text if site else name, int(status)
 
 
-def _feeds_early_reader(site: Site) -> bool:
-    return site.is_piped and site.pipeline.stages[-1].name in ("head", "grep")
+def _hides_failure(site: Site, status: int, printed: str) -> bool:
+    """Some statuses have two meanings, which only a program's message tells apart."""
+    if site.is_no_match(status) and site.command.name in ("xargs", "find") and _SEARCH_ERROR.search(printed):
+        return site.use != "excused"
+    has_early_reader = site.is_piped and any(stage.name in ("head", "grep") for stage in site.pipeline.stages[1:])
+    return site.hides_failure(status) and not (has_early_reader and _BROKEN_PIPE.search(printed))
 
 
-def runs_shell(program: str, option: str) -> bool:
-    """Return whether the argument after these two is a shell script."""
-    return Path(program).name in ("bash", "sh") and bool(re.fullmatch(r"-[elux]*c", option))
+def place_of_script(programs: list[str], words: list[str]) -> int:
+    """Return which word is the script of `bash -c` or `sh -c`, or 0. `programs` are the first words, that may run."""
+    shell = next((place for place, word in enumerate(programs) if Path(word).name in ("bash", "sh")), len(words))
+    for place in range(shell + 1, len(words) - 1):
+        if re.fullmatch(r"-[a-z]*c[a-z]*", words[place]) and not words[place + 1].startswith("-"):
+            return place + 1
+        if not (words[place].startswith("-") or words[place - 1].endswith("o")):  # as in `-o pipefail`
+            break
+    return 0
 
 
 @contextmanager

@@ -38,12 +38,14 @@ class Site:
     Attributes:
         use: What the script does with its status.
         pipeline: The pipeline of which it is a stage, or the only one.
+        is_read: Whether the script reads its output, through a pipe or a substitution.
     """
 
     command: ShellCommand
     text: str
     use: Use
     pipeline: Pipeline
+    is_read: bool
 
     @property
     def programs(self) -> list[str]:
@@ -58,61 +60,84 @@ class Site:
     def is_search(self) -> bool:
         return _is_search(self.command)
 
+    @property
+    def is_test(self) -> bool:
+        return self.command.name in _TESTS
+
     def is_no_match(self, status: int) -> bool:
         """Return whether this status says that it is a search which found nothing."""
+        if self.command.name == "find" and "2>" in self.text:  # only its message tells a missing folder from no match
+            return False
         return self.is_search and status == (123 if "xargs" in self.programs else 1)
 
     def hides_failure(self, status: int) -> bool:
         """Return whether this status is a failure that the script does not look at."""
         if status in (0, _SIGPIPE) or self.use == "excused":
             return False
-        if self.is_no_match(status):  # `grep -q` has no answer but its status
-            return self.use == "dropped" and any(_QUIET.fullmatch(word) for _, word in self.command.words)
+        if self.is_no_match(status):
+            return self.use == "dropped" and _is_condition(self.command)
         # To `!` or `if`, these errors look like an honest "no".
-        is_error = self.is_search or status == _CANNOT_RUN or (self.command.name in _TESTS and status > 1)
+        is_error = self.is_search or status == _CANNOT_RUN or (self.is_test and status > 1)
         return self.use == "dropped" or is_error
 
 
-def sites(script: str, commands: Pipelines, last: Use = "tested") -> Iterator[Site]:
+def sites(script: str, commands: Pipelines, last: Use = "tested", *, is_read: bool = False) -> Iterator[Site]:
     """Yield every command at any depth. `last` is what becomes of the list's own status."""
     for index, pipeline in enumerate(commands):
-        use, following = _use(script, commands, index, last), commands[index + 1 : index + 2]
+        outcome, following = _use(script, commands, index, last), commands[index + 1 : index + 2]
         reads_stages = any("PIPESTATUS" in _text(script, each) for each in following)
         for command in pipeline.stages:
-            own: Use = use if command is pipeline.stages[-1] or reads_stages else "dropped"
-            yield Site(command, script[command.start : command.end], own, pipeline)
-            for role, part in command.parts:
-                yield from sites(script, part, own if role == "branch" else "dropped" if role == "loop" else "tested")
-            is_assignment = not (command.words or command.parts)  # it has the status of its last substitution
-            for inner in command.substitutions:
-                passes_on = own == "excused" or (is_assignment and inner is command.substitutions[-1])
-                yield from sites(script, inner, own if passes_on else "dropped")
+            is_last = command is pipeline.stages[-1]
+            use: Use = "dropped" if not (is_last or reads_stages) else outcome
+            use = "tested" if is_last and pipeline.is_negated and use == "dropped" else use
+            site = Site(command, script[command.start : command.end], use, pipeline, is_read or not is_last)
+            yield site
+            yield from _inner_sites(script, site)
+        if pipeline.is_negated and outcome == "dropped":  # even `set -e` goes past it
+            whole = ShellCommand(pipeline.start, pipeline.stages[-1].end, [(pipeline.start, "!")])
+            yield Site(whole, script[whole.start : whole.end], outcome, Pipeline([whole]), is_read)
+
+
+def _inner_sites(script: str, site: Site) -> Iterator[Site]:
+    command = site.command
+    for kind, part in command.parts:
+        last = site.use if kind == "branch" else "dropped" if kind == "loop" else "tested"
+        yield from sites(script, part, last, is_read=site.is_read)
+    is_assignment = not (command.words or command.parts)  # it has the status of its last substitution
+    for inner in command.substitutions:
+        passes_on = site.use == "excused" or (is_assignment and inner is command.substitutions[-1])
+        yield from sites(script, inner, site.use if passes_on else "dropped", is_read=True)
 
 
 def _use(script: str, commands: Pipelines, index: int, last: Use) -> Use:
     pipeline, end = commands[index], index
     while commands[end].followed_by == "&&" and end + 1 < len(commands):
         end += 1
-    name, after = pipeline.stages[-1].name, commands[end + 1 : end + 2]
+    command, guarded, after = pipeline.stages[-1], commands[end].stages[-1], commands[end + 1 : end + 2]
     if pipeline.followed_by == "&":
         return "excused" if _STOPS_JOBS.search(script) else "dropped"
-    if name == "cd" and end > index:  # what follows never ran, whatever a test of the whole makes of that
+    if command.name == "cd" and end > index:  # what follows never ran, whatever a test of the whole makes of that
         return "dropped"
     if commands[end].followed_by == "||" and after:
         return "excused" if end == index and after[0].stages[0].name in ("true", ":") else "tested"
-    is_guard = end > index and (
-        name in _TESTS or _is_search(pipeline.stages[-1]) or commands[end].stages[0].name in _JUMPS
-    )
-    if pipeline.is_negated or is_guard or any(_READS_STATUS.search(_text(script, each)) for each in after):
+    asks = command.name in _TESTS or _is_search(command) or pipeline.is_negated
+    is_guard = end > index and (guarded.name in _JUMPS or (asks and not _is_condition(guarded)))
+    if is_guard or any(_READS_STATUS.search(_text(script, each)) for each in after):
         return "tested"
-    if after and name == "false" and end == index:  # this failure can surprise nobody
+    if after and command.name == "false" and end == index:  # this failure can surprise nobody
         return "excused"
     return "dropped" if after else last
 
 
+def _is_condition(command: ShellCommand) -> bool:
+    """Whether a command has no answer but its status."""
+    return command.name in _TESTS or (_is_search(command) and any(_QUIET.fullmatch(word) for _, word in command.words))
+
+
 def _programs(command: ShellCommand) -> list[str]:
     words = [word for _, word in command.words]
-    return words if command.name in _RUNS_ANOTHER else words[:1]
+    runs_another = command.name in _RUNS_ANOTHER or (command.name == "find" and words[-1] == "+")
+    return words if runs_another else words[:1]
 
 
 def _is_search(command: ShellCommand) -> bool:

@@ -6,15 +6,17 @@ from pathlib import Path
 from traceback import walk_tb
 from typing import Any
 
-from warden.core.assertions import Assertion, FailedAssertion, Recording, mistaken
+from warden.core.assertions import Assertion, FailedAssertion, Locate, Recording, mistaken
 from warden.core.disclosure import message_of
 from warden.outcomes import WardenError
 from warden.record.model import Check
 from warden.record.signoffs.entries import Manual
 from warden.runner.execution.check_outcome import worsen
+from warden.runner.formats.python.callers import Callers
 from warden.text import have_want
 
 _NEVER_AWAITED = r"coroutine .* was never awaited"  # Python says so in no other way
+_KEEPS_FAILURES = ("concurrent.futures.", "multiprocessing.pool")  # in a result that nobody need read
 _NOTHING_ASSERTED = (
     "This check asserted nothing, so it shows nothing. Add an `assert`, a probe's assertion or a bar. If it loops, "
     "assert first that there are rows. If it only has to run without an error, write `with warden.does_not_raise():`. "
@@ -25,7 +27,9 @@ _NOTHING_ASSERTED = (
 
 def account(check: Check, recording: Recording, raised: BaseException | None, plans: Path) -> None:
     """List a check's assertions in it, and worsen its outcome for a failure that was caught or could not happen."""
-    recording.failures = [failure for failure in recording.failures if _counts(failure, raised, plans)]
+    recording.failures = [
+        failure for failure in recording.failures if _counts(failure, raised, plans, recording.locate)
+    ]
     check.assertions = recording.assertions
     errors = [failure.error for failure in recording.failures]  # None stands for a bar
     ended_by_bar = bool(errors) and errors[-1] is None and not recording.went_on
@@ -50,6 +54,9 @@ def require_evidence(check: Check, recording: Recording) -> None:
     if recording.unused:
         subject = next(iter(recording.unused.values()))
         worsen(check, "error", f"Nothing was asserted of {subject}. End it with a call to an assertion.")
+    elif recording.skipped:
+        text, kind = next(iter(recording.skipped.items()))
+        worsen(check, "error", f"`{text}` was never decided, because the plan caught a {kind}. Take out the `try`.")
     elif not check.assertions and not recording.manual:
         worsen(check, "error", _NOTHING_ASSERTED)
 
@@ -76,7 +83,7 @@ def watch_for_dropped_coroutines(plan: Path) -> None:
     warnings.showwarning = noted
 
 
-def _counts(failure: FailedAssertion, raised: BaseException | None, plans: Path) -> bool:
+def _counts(failure: FailedAssertion, raised: BaseException | None, plans: Path, locate: Locate) -> bool:
     """Whether a failed assertion counts against its check.
 
     An application may catch its own `assert`, before it reaches a plan. A probe's failure always counts.
@@ -84,4 +91,7 @@ def _counts(failure: FailedAssertion, raised: BaseException | None, plans: Path)
     error = failure.error
     if error is None or error is raised or isinstance(error, WardenError) or error.__traceback__ is None:
         return True
-    return any(frame.f_code.co_filename.startswith(f"{plans}/") for frame, _ in walk_tb(error.__traceback__))
+    frames = [frame for frame, _ in walk_tb(error.__traceback__)]
+    if str(frames[0].f_globals.get("__name__")).startswith(_KEEPS_FAILURES) and isinstance(locate, Callers):
+        return not locate.is_applications(frames[-1])
+    return any(frame.f_code.co_filename.startswith(f"{plans}/") for frame in frames)

@@ -16,6 +16,7 @@ _ASSERTING_CALL = re.compile(
 # pytest, unittest or Python itself calls these by their names.
 _CALLED_BY_NAME = re.compile(r"pytest_.*|(async)?(set_?up|tear_?down)_?(module|function|class|method)?|__.*__", re.I)
 _EXPECTS = re.compile(r"[rR]aise|[wW]arns")
+_EXPECTS_ERROR = re.compile(r"(\w+\.)?(raises|assertRaises\w*)\((?!.*(AssertionError|Failed))")
 _ONLY_MARKS = re.compile(r"(\w+\.)*(mark\.|given\b|settings\b|example\b|patch\b|staticmethod|classmethod)")
 
 
@@ -143,7 +144,19 @@ def _function_flaw(function: _Function) -> Flaw | None:
     for statement in _statements(function.body):
         if isinstance(statement, ast.Expr) and (problem := _dropped(statement.value)):
             return Flaw(WardenError(f"Line {statement.lineno} checks nothing: {problem}."), statement.lineno)
+        if isinstance(statement, ast.With | ast.AsyncWith) and _ends_unreached(statement):
+            problem = "never runs, as the block has raised before it. Move it out of the `with` block"
+            return Flaw(WardenError(f"Line {statement.body[-1].lineno} {problem}."), statement.body[-1].lineno)
     return None
+
+
+def _ends_unreached(block: ast.With | ast.AsyncWith) -> bool:
+    """Whether a block of `pytest.raises` makes the call that is to raise, and then asserts."""
+    expects_error = _EXPECTS_ERROR.match(ast.unparse(block.items[0].context_expr))
+    match block.body:
+        case [*earlier, ast.Assert()] if expects_error:
+            return any(isinstance(each, ast.Expr) and isinstance(each.value, ast.Call | ast.Await) for each in earlier)
+    return False
 
 
 def _statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:

@@ -15,8 +15,8 @@ from warden.record.conclusion import conclude
 from warden.record.model import Check, Observation
 from warden.record.signoffs.entries import Manual
 from warden.runner import events
+from warden.runner.formats.markdown.failed_commands import FailedCommands
 from warden.runner.formats.markdown.result_file import ResultLine
-from warden.runner.formats.markdown.searches import Searches
 from warden.runner.plans.schedule import Step
 
 _STATUSES: dict[str, tuple[Outcome, SkipReason | None]] = {
@@ -52,7 +52,7 @@ class Results:
 
     def __init__(self, step: Step, script: list[str], send: events.Send, answers: Callable[[str], bool]) -> None:
         self.checks: list[Check] = []
-        self.searches = Searches("\n".join(script))
+        self.commands = FailedCommands("\n".join(script))
         self._step = step
         self._script = script
         self._send = send
@@ -82,14 +82,14 @@ class Results:
             if line.startswith("WARDEN_RESULT ") and (result := _PRINTED_RESULT.match(line)):
                 self._printed_result(line.rstrip(), result)
             elif ": " in line and _is_own_output(line):
-                self.searches.psql.printed(line)
+                self.commands.psql.printed(line)
                 self._printed_complaint(line)
         while self._handled < due:
             self._recorded(self._entries.popleft())
 
     def ended(self, status: int) -> None:
         self._judge_failed_queries()
-        if (line := self.searches.missing) and not self._errors:
+        if (line := self.commands.missing) and not self._errors:
             self._error(line, "A command on this line was not found. Correct its name, or look for it first.")
         if not self.checks:
             self._take_own_count()
@@ -173,7 +173,7 @@ class Results:
                 if first != "0" and "$?" not in own + following and not _TESTS_STATUS.match(_QUOTED.sub("", own)):
                     self._unanswered[entry.line] = second, len(self.checks)
             case "status":
-                self.searches.ended(int(first), int(second))
+                self.commands.ended(int(first), int(second))
             case "unknown":
                 self._unknown(first, entry.line)
             case "error":
@@ -227,7 +227,7 @@ class Results:
         if outcome in ("pass", "fail"):
             check.assertions = [Assertion(subject=check.name, have=detail, held=outcome == "pass", line=line or None)]
         self._add(check, line, logged)
-        if (doubt := self.searches.take_doubt()) and outcome == "pass" and not self._errors and not self._unanswered:
+        if (doubt := self.commands.take_doubt()) and outcome == "pass" and not self._errors and not self._unanswered:
             remedy = "Correct it. If it may fail, test for that first, as in `test -f FILE && ...`, or add `|| true`."
             self._error(
                 doubt[0], f"`{brief(doubt[1])}` ended in an error, so the pass after it proves nothing. {remedy}"

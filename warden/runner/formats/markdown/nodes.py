@@ -50,7 +50,7 @@ class ShellPlan(PlanItem):
         results, output = Results(node.step, script, node.send, cache(context.answers)), Output()
         self.reported = results.checks
         environment = dict(os.environ)
-        with private_files(self._files(results.searches.script, environment)) as folder:
+        with private_files(self._files(results.commands.script, environment)) as folder:
             environment |= self._variables(folder, environment) | {"WARDEN_LIB": str(self._library())}
 
             def take(new_entries: list[bytes], printed: bytes) -> None:

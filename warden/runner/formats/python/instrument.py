@@ -101,6 +101,12 @@ class _Instrumenter(ast.NodeTransformer):
     def visit_Try(self, node: ast.Try) -> ast.AST:
         for handler in node.handlers:
             handler.body[:0] = self._avoided((node.orelse or node.body)[-1])
+        last = next((each for each in reversed(node.body) if isinstance(each, ast.Assert) and not fails(each)), None)
+        if last and self._is_test_code:
+            site = ast.copy_location(ast.Constant(f"assert {ast.unparse(last.test)}"), last)
+            node.body.insert(node.body.index(last) + 1, ast.Expr(_watched("reached", site)))
+            for handler in filter(_catches_anything, node.handlers):
+                handler.body.insert(0, ast.Expr(_watched("skipped", site)))
         return self.generic_visit(node)
 
     def visit_For(self, node: ast.For | ast.While) -> list[ast.AST]:
@@ -167,7 +173,7 @@ class _Instrumenter(ast.NodeTransformer):
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
         self.generic_visit(node)
-        if node.type is None or _CATCHES_ANYTHING.search(ast.unparse(node.type)):
+        if _catches_anything(node):
             node.body.insert(0, _told("caught"))
         return node
 
@@ -191,6 +197,10 @@ def fails(statement: ast.stmt) -> bool:
         case ast.Assert(test=ast.Constant(False | 0)):
             return True
     return False
+
+
+def _catches_anything(handler: ast.ExceptHandler) -> bool:
+    return handler.type is None or bool(_CATCHES_ANYTHING.search(ast.unparse(handler.type)))
 
 
 def _does_nothing(statement: ast.stmt) -> bool:
@@ -242,6 +252,10 @@ def _with_operands_watched(test: ast.expr, text: str) -> ast.expr:
 def _literal_in(test: ast.expr) -> str:
     """Why the test, or a part that can decide it, is always true as it is written."""
     match test:
+        case ast.BoolOp(ast.Or(), [ast.Compare(comparators=[first]), *others]) if any(
+            _is_alternative(other, first) for other in others
+        ):
+            return "an `or` with a constant. Write `value in (first, second)`"
         case ast.BoolOp():
             return next(filter(None, map(_literal_in, test.values)), "")
         case ast.Tuple(elts=items) | ast.List(elts=items) | ast.Set(elts=items):
@@ -258,6 +272,16 @@ def _literal_in(test: ast.expr) -> str:
         case ast.JoinedStr():
             return next(filter(None, map(_literal_in, test.values)), "")
     return ""
+
+
+def _is_alternative(operand: ast.expr, compared: ast.expr) -> bool:
+    """Whether an operand was meant to be compared too, as in `code == 200 or 201` or `x == Kind.A or Kind.B`."""
+    match operand, compared:
+        case ast.Constant(value), _:
+            return bool(value)
+        case ast.Attribute(value=owner, attr=name), ast.Attribute(value=other):
+            return name.isupper() and ast.dump(owner) == ast.dump(other)
+    return False
 
 
 def _is_stated(node: ast.expr) -> bool:

@@ -184,6 +184,18 @@ def caught() -> None:
         into.caught.append(error)
 
 
+def skipped(text: str) -> None:
+    """Note an `assert` that `except Exception` has just kept from its end. A later attempt may still reach it."""
+    if (into := assertions.current()) and into.locate() is not None:
+        into.skipped[text] = type(sys.exception()).__name__
+
+
+def reached(text: str) -> None:
+    """Note that an `assert` under `except Exception` has run to its end."""
+    if into := assertions.current():
+        into.skipped.pop(text, None)
+
+
 def calling(site: tuple[str, str, bool, bool], function: Any) -> Any:
     """Watch a call such as `assert_frame_equal(...)` or `self.assertEqual(...)`, if the function is a library's.
 

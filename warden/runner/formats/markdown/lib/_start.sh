@@ -57,7 +57,7 @@ scratch list. Export it in warden.config.sh or in the environment instead."
   builtin exit 1
 }
 
-# _warden_status NUMBER STATUS: see searches.py. A function that the plan exports may call it.
+# _warden_status NUMBER STATUS: see failed_commands.py. A function that the plan exports may call it.
 _warden_status() {
   _warden_record status "$1" "$2"
   return "$2"

@@ -1,0 +1,81 @@
+"""Finds the failures in a markdown plan that the script could take for an answer.
+
+A search of a missing file looks like "no match", and the output of a program that crashed looks like "no offenders".
+"""
+
+import re
+import shutil
+
+from warden.probes.bash_syntax import UnreadableScript, parse
+from warden.probes.statuses import NOT_FOUND, Site, edited, reporting, sites
+from warden.runner.formats.markdown.psql_calls import PsqlCalls, is_psql_call
+
+_COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
+_OWN_NAME = re.compile(r"[\w.-]+")
+_PATTERN_TEST = re.compile(r"\[\[ [^!]*(=~|= *\*)")
+_EXPECTS_ERRORS = re.compile(r"2>|&>")
+
+
+class FailedCommands:
+    """Follows how the commands of one script end.
+
+    Attributes:
+        script: The script, with its commands reporting their statuses.
+        missing: The line of the first command that was not found.
+        psql: Its calls of psql.
+    """
+
+    def __init__(self, script: str) -> None:
+        self.missing: int | None = None
+        self._text = self.script = script
+        self.psql = PsqlCalls(script)
+        self._sites: list[Site] = []
+        self._failed: dict[Site, None] = {}  # since the last result or the last match
+        self._found_nothing: set[int] = set()  # the ids of pipelines
+        try:
+            syntax = parse(script)
+        except UnreadableScript:  # bash will say what is wrong with it
+            return
+        self._sites = list(filter(_is_followed, sites(script, syntax.commands)))
+        edits = (edit for number, site in enumerate(self._sites) for edit in reporting(site, number, syntax))
+        self.script = edited(script, edits)
+
+    def ended(self, number: int, status: int) -> None:
+        """Note how a command ended."""
+        site = self._sites[number]
+        if is_psql_call(site):
+            self.psql.ended(site, status)
+        if status == NOT_FOUND:
+            self.missing = self.missing or self._line(site)
+        elif status == 0 and (site.is_search or _PATTERN_TEST.match(site.text)):
+            self._failed, self._found_nothing = {}, set()  # what was found is evidence, however its source ended
+        elif site.is_no_match(status):
+            self._found_nothing.add(id(site.pipeline))
+        elif site.hides_failure(status) and not (site.is_test and status == 1):
+            self._failed[site] = None
+        else:
+            self._failed.pop(site, None)  # as in a loop that tries again
+
+    def take_doubt(self) -> tuple[int, str] | None:
+        """Return the line and text of a command whose failure looked like an answer, and start afresh."""
+        site = next(filter(self._misleads, self._failed), self.psql.take_doubt())
+        self._failed, self._found_nothing = {}, set()
+        return (self._line(site), site.text) if site else None
+
+    def _misleads(self, site: Site) -> bool:
+        if site.is_search or site.is_test or id(site.pipeline) in self._found_nothing:
+            return True
+        return site.is_read and not _EXPECTS_ERRORS.search(site.text)
+
+    def _line(self, site: Site) -> int:
+        return self._text.count("\n", 0, site.command.start) + 1
+
+
+def _is_followed(site: Site) -> bool:
+    """Whether a command is a program or a comparison. Warden's own functions say for themselves how they went."""
+    name = site.command.name
+    if site.pipeline.followed_by == "&" or name.startswith(("warden", "!")):
+        return False
+    if site.is_test:
+        return bool(_PATTERN_TEST.match(site.text)) or any(word in _COMPARISONS for _, word in site.command.words)
+    return site.is_search or is_psql_call(site) or not _OWN_NAME.fullmatch(name) or bool(shutil.which(name))
