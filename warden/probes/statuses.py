@@ -14,7 +14,7 @@ from warden.probes.bash_syntax import Pipeline, Pipelines, ShellCommand, Syntax
 
 NOT_FOUND = 127
 _CANNOT_RUN = 126
-_SIGPIPE = 141  # the next stage had read enough
+SIGPIPE = 141  # the next stage had read enough
 _SEARCH = re.compile(r"(\S*/)?([efz]?grep|pgrep|rg|which|type)")
 _QUIET = re.compile(r"-[a-zA-Z]*q[a-zA-Z]*|--quiet")
 _RUNS_ANOTHER = ("git", "xargs", "env", "command", "timeout", "nice", "sudo")
@@ -72,7 +72,7 @@ class Site:
 
     def hides_failure(self, status: int) -> bool:
         """Return whether this status is a failure that the script does not look at."""
-        if status in (0, _SIGPIPE) or self.use == "excused":
+        if status in (0, SIGPIPE) or self.use == "excused":
             return False
         if self.is_no_match(status):
             return self.use == "dropped" and _is_condition(self.command)

@@ -28,7 +28,7 @@ class FailedCommands:
     def __init__(self, script: str) -> None:
         self.missing: int | None = None
         self._text = self.script = script
-        self.psql = PsqlCalls(script)
+        self.psql = PsqlCalls()
         self._sites: list[Site] = []
         self._failed: dict[Site, None] = {}  # since the last result or the last match
         self._found_nothing: set[int] = set()  # the ids of pipelines
@@ -43,10 +43,10 @@ class FailedCommands:
     def ended(self, number: int, status: int) -> None:
         """Note how a command ended."""
         site = self._sites[number]
-        if is_psql_call(site):
-            self.psql.ended(site, status)
         if status == NOT_FOUND:
             self.missing = self.missing or self._line(site)
+        elif is_psql_call(site):
+            self.psql.ended(site, status)
         elif status == 0 and (site.is_search or _PATTERN_TEST.match(site.text)):
             self._failed, self._found_nothing = {}, set()  # what was found is evidence, however its source ended
         elif site.is_no_match(status):
@@ -74,8 +74,10 @@ class FailedCommands:
 def _is_followed(site: Site) -> bool:
     """Whether a command is a program or a comparison. Warden's own functions say for themselves how they went."""
     name = site.command.name
-    if site.pipeline.followed_by == "&" or name.startswith(("warden", "!")):
+    if site.pipeline.followed_by == "&" or name == "!":
         return False
+    if name.startswith("warden"):
+        return is_psql_call(site)
     if site.is_test:
         return bool(_PATTERN_TEST.match(site.text)) or any(word in _COMPARISONS for _, word in site.command.words)
     return site.is_search or is_psql_call(site) or not _OWN_NAME.fullmatch(name) or bool(shutil.which(name))

@@ -3,11 +3,9 @@
 import re
 
 from warden.probes.psql_errors import goes_on_after_errors, runs_psql, sql_errors
-from warden.probes.statuses import Site
+from warden.probes.statuses import SIGPIPE, Site
 
-_OPENS_SUBSTITUTION = ("$(", "<(", "`")
 _KEEPS_ERRORS = re.compile(r"(2|&)>(?!>? */dev/null)")
-_SIGPIPE = 141
 
 
 def is_psql_call(site: Site) -> bool:
@@ -18,8 +16,7 @@ def is_psql_call(site: Site) -> bool:
 class PsqlCalls:
     """Follows the calls of psql between one result of a script and the next."""
 
-    def __init__(self, script: str) -> None:
-        self._script = script
+    def __init__(self) -> None:
         self._failed: list[Site] = []  # whose output the script used, without a look at the status or the error
         self._went_on: list[Site] = []  # that exited with 0, as they would after an error too
         self._unexplained_errors = 0  # those in the log, less one for each call that failed
@@ -31,13 +28,13 @@ class PsqlCalls:
     def ended(self, site: Site, status: int) -> None:
         """Note how a call ended."""
         self._failed = [each for each in self._failed if each is not site]  # as in a loop that waits for the database
-        if status not in (0, _SIGPIPE) and "2>" not in site.text:
+        if status not in (0, SIGPIPE) and "2>" not in site.text:
             self._unexplained_errors -= 1
         if not runs_psql(site) or site.use == "excused" or _KEEPS_ERRORS.search(site.text):
             return
-        if site.hides_failure(status) and self._is_read(site):
+        if site.hides_failure(status) and site.is_read:
             self._failed.append(site)
-        elif status == 0 and goes_on_after_errors(site) and (site.use == "tested" or self._is_read(site)):
+        elif status == 0 and goes_on_after_errors(site) and (site.use == "tested" or site.is_read):
             self._went_on.append(site)
 
     def take_doubt(self) -> Site | None:
@@ -45,8 +42,3 @@ class PsqlCalls:
         doubted = self._failed + (self._went_on if self._unexplained_errors > 0 else [])
         self._failed, self._went_on, self._unexplained_errors = [], [], 0
         return next(iter(doubted), None)
-
-    def _is_read(self, site: Site) -> bool:
-        """Whether the script takes the call's output. One that only sets something up may fail."""
-        before = self._script[: site.pipeline.stages[0].start]
-        return site.is_piped or before.rstrip().endswith(_OPENS_SUBSTITUTION)
