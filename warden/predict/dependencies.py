@@ -6,8 +6,8 @@ know to digests, so that a run can say what changed.
 
 import gc
 import hashlib
+import io
 import os
-import re
 import sys
 from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -19,19 +19,21 @@ from types import FunctionType
 
 import msgspec
 
-from warden.config.credentials import is_credential
+from warden.config.credentials import is_credential, looks_like_key
+from warden.config.secret_values import hints_at_secret
 from warden.data.live import FAILURE
 from warden.predict.classifier import MAX_ANSWER, to_json
-from warden.predict.file_reads import LISTED, LOOKED_FOR
+from warden.predict.file_reads import FILE_TIMES, LISTED, LOOKED_FOR, READS_FILE_TIMES
 from warden.predict.fingerprint import Fingerprint
-from warden.predict.libraries import Libraries, entry_points_digest
+from warden.predict.libraries import Libraries, entry_points_digest, library_part
+from warden.predict.library_settings import library_settings
 from warden.predict.object_graph import add_callable, add_import
-from warden.predict.sources import UnknownSources, file_digest, is_source
+from warden.predict.sources import UnknownSources, file_digest, is_source, source_text
 from warden.predict.variables import environment_digests, variable_digests
 
 State = dict[str, str]
 PROJECT, SOURCES, ENVIRONMENT, SERVER = "project:", "sources:", "environment:", "server:"
-_ASSIGNMENT = re.compile(r"\s*(?:export\s+)?(\w+)\s*=(.*)")
+_LONGEST_KEY = 10_000  # bytes
 
 
 class Dependencies:
@@ -58,6 +60,7 @@ class Dependencies:
         self._states: dict[str, State] = {}
         self._implied: dict[str, set[str]] = {}
         self._libraries = Libraries()
+        self._settings = library_settings(self.sources) if fingerprint.reached else {}  # only for a callable
         self.location = cache(_location)
 
     def state(self, use: str) -> State:
@@ -87,7 +90,7 @@ class Dependencies:
         if name.endswith(LOOKED_FOR):
             return "exists" if os.path.exists(path) else None
         if not name.endswith(LISTED):
-            return _content_digest(path)
+            return self._digest(path)
         with suppress(OSError):
             names = [ascii(each) for each in sorted(os.listdir(path)) if each != "__pycache__"]
             return hashlib.sha256(to_json(names)).hexdigest()
@@ -119,6 +122,8 @@ class Dependencies:
                 return self._walked(use, lambda fingerprint: add_callable(fingerprint, functions, name))
             case "file":  # one that may have been read. It does not count if it turns out to be an output
                 return self._digests([root / name])
+            case "file times" if name:
+                return self._times(name)
             case "sources":
                 return self._project_files(is_source)
             case "project":
@@ -134,14 +139,22 @@ class Dependencies:
         if (location := self.location(package)) and not self.is_own(package):
             if package == "django":  # it loads the project's settings and applications into its own globals
                 self._implied[use] = {SOURCES}
-            return self._libraries.versions(package, location)
+            state = self._libraries.versions(package, location)
+            for name, settings in self._settings.items():
+                if name == package or library_part(name) in state:
+                    self.unseen += settings.unreadable
+                    state |= settings.parts
+            return state
         loaded = self.fingerprint.loaded
         if module in loaded and module in sys.modules:
             is_to_be_loaded = f"{module}.{member}" not in loaded and self.sources.files_of(f"{module}.{member}")
             if not is_to_be_loaded:
                 return self._walked(use, lambda fingerprint: add_import(fingerprint, sys.modules[module], member))
         # What the module reads and imports as it loads is seen then.
-        return self._digests([*self.sources.files_of(module), *self.sources.files_of(f"{module}.{member}")])
+        files = [*self.sources.files_of(module), *self.sources.files_of(f"{module}.{member}")]
+        if any(READS_FILE_TIMES.search(source_text(file)) for file in files):
+            self._implied[use] = {FILE_TIMES}
+        return self._digests(files)
 
     def _walked(self, use: str, add: Callable[[Fingerprint], None]) -> State:
         """Walk on from the fingerprint. What that covers is left out, since answering may have changed it by now."""
@@ -162,7 +175,19 @@ class Dependencies:
             return {}
 
     def _digests(self, paths: Iterable[Path]) -> State:
-        return {self.sources.name_of(path): digest[:16] for path in paths if (digest := _content_digest(path))}
+        return {self.sources.name_of(path): digest[:16] for path in paths if (digest := self._digest(path))}
+
+    def _digest(self, path: Path) -> str | None:
+        return _size_and_time(path) if self.sources.is_large_cached_file(path) else _content_digest(path)
+
+    def _times(self, name: str) -> State:
+        """Return the size and time of a file that was looked at, or of each entry of a folder that was listed."""
+        path = self.sources.root / name
+        paths = [path] if os.path.isfile(path) else []
+        if name.endswith(LISTED):
+            with suppress(OSError):
+                paths = [each for each in path.iterdir() if each.name != "__pycache__" and not self.is_wardens(each)]
+        return {f"the time of {self.sources.name_of(each)}": time for each in paths if (time := _size_and_time(each))}
 
 
 def holds_predictions(path: Path) -> bool:
@@ -183,12 +208,31 @@ def _location(package: str) -> Path | None:
     return None
 
 
+def _size_and_time(path: Path) -> str | None:
+    with suppress(OSError):
+        status = path.stat()
+        return hashlib.sha256(to_json([status.st_size, status.st_mtime_ns])).hexdigest()
+    return None
+
+
+def _holds_a_key(path: Path) -> bool:
+    """Return whether a file is named like a credential, as `huggingface/token` is, and has nothing else in it."""
+    with suppress(OSError):
+        if hints_at_secret(path.stem) and path.is_file() and path.stat().st_size <= _LONGEST_KEY:
+            return looks_like_key(text := source_text(path).strip()) and is_credential(path.stem, text)
+    return False
+
+
 def _content_digest(path: Path) -> str | None:
-    """Return the digest of a file. That of an env file leaves out its credentials."""
+    """Return the digest of a file. That of an env file, or of a file that holds only a key, leaves credentials out."""
+    if _holds_a_key(path):
+        return "a credential"
     if not (path.name.startswith(".env") or path.suffix == ".env") or not path.is_file():
         return file_digest(path)
+    from dotenv.parser import parse_stream
+
     with suppress(OSError):
-        lines = ((line, _ASSIGNMENT.fullmatch(line)) for line in path.read_text(errors="backslashreplace").splitlines())
-        kept = [line for line, found in lines if not (found and is_credential(*found.groups()))]
+        entries = parse_stream(io.StringIO(path.read_text("utf-8-sig", "backslashreplace")))
+        kept = [each.original.string for each in entries if not is_credential(each.key or "", each.value or "")]
         return hashlib.sha256(to_json(kept)).hexdigest()
     return None

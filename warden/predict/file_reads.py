@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import update_wrapper
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 LISTED, LOOKED_FOR = "/", "/."  # how a path ends if only a folder's names matter, or only whether it exists
+FILE_TIMES = "file times:"  # a use: the code may choose among files by their times or sizes
+READS_FILE_TIMES = re.compile(r"\b(st_|get)([mc]time(_ns)?|birthtime|size)\b")
 OPENING_EVENTS = frozenset(["open", "sqlite3.connect"])
 LISTING_EVENTS = frozenset(["os.listdir", "os.scandir"])
 

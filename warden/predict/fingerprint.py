@@ -14,6 +14,7 @@ class Fingerprint:
 
     Attributes:
         parts: The digest of each part, under a name that a person would know it by.
+        word_sums: A checksum of each part that ignores the order of its words. It only explains a change.
         unreadable: The parts whose state Warden can't see. With any, no answer is reused.
         uses: What it is known to use beyond those parts, named as `Dependencies.state` takes them.
         named_paths: Files and folders that a callable holds the path of. Native code may open them.
@@ -26,6 +27,7 @@ class Fingerprint:
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
         self.parts: dict[str, str] = {}
+        self.word_sums: dict[str, int] = {}
         self.unreadable: list[str] = []
         self.uses: set[str] = set()
         self.named_paths: set[str] = set()

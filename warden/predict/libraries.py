@@ -9,6 +9,10 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from warden.predict.sources import source_text
+
+# These lines of a RECORD differ with the installer and the place: scripts, metadata, bytecode and editable links.
+_OF_THE_INSTALLER = re.compile(r"^\.\./|\.dist-info/|\.(pyc|pth),|^_+editable_")
 _METADATA_FOLDER = re.compile(r"(.+?)-([^-]+?)(-py[\d.]+)?\.(dist|egg)-info")
 _REQUIRED_NAME = re.compile(r"[\w.-]+")
 # Drivers that don't follow PEP 249. Those that do are known by their `paramstyle`.
@@ -18,11 +22,16 @@ _OTHER_DRIVERS = re.compile(
 _EMBEDDED_DATABASES = ("sqlite3", "duckdb", "_duckdb")  # their databases are files, which are seen
 
 
+def library_part(name: str) -> str:
+    """Return the name under which a distribution's build is stored and shown."""
+    return f"the library {_normalised(name)}"
+
+
 class Libraries:
     """The distributions that this process can import."""
 
     def versions(self, package: str, location: Path) -> dict[str, str]:
-        """Return the version of each distribution that gives a package, and of all that those require.
+        """Return the build of each distribution that gives a package, and of all that those require.
 
         Args:
             package: The name that is imported.
@@ -37,16 +46,17 @@ class Libraries:
             stamps = [
                 (each.st_size, each.st_mtime_ns) for path in files if path.suffix != ".pyc" for each in [path.stat()]
             ]
-            return {f"the library {package}": str(hash(tuple(stamps)))}
+            return {library_part(package): str(hash(tuple(stamps)))}
         found: dict[str, str] = {}
         while waiting:
             if (name := _normalised(waiting.pop())) in self._installed and name not in found:
-                found[name], folder = self._installed[name]
+                version, folder = self._installed[name]
+                found[name] = _build(version, folder)
                 required = (
                     each for each in PathDistribution(folder).requires or () if "extra" not in each.partition(";")[2]
                 )
                 waiting += [match[0] for match in map(_REQUIRED_NAME.match, required) if match]
-        return {f"the library {name}": version for name, version in found.items()}
+        return {library_part(name): version for name, version in found.items()}
 
     @cached_property
     def _installed(self) -> dict[str, tuple[str, Path]]:
@@ -70,9 +80,15 @@ def installed_in(folders: Iterable[Path]) -> dict[str, tuple[str, Path]]:
 
 
 def installed_for(program: str) -> dict[str, str]:
-    """Return the versions of the Python libraries in the environment that a program belongs to."""
+    """Return the builds of the Python libraries in the environment that a program belongs to."""
     folders = sorted(Path(program).absolute().parent.parent.glob("lib/python*/*-packages"))
-    return {f"the library {name}": version for name, (version, _) in installed_in(folders).items()}
+    return {library_part(name): _build(*each) for name, each in installed_in(folders).items()}
+
+
+def _build(version: str, metadata: Path) -> str:
+    """Return a version with a digest of the files that were installed, since one version may be built many times."""
+    files = sorted(line for line in source_text(metadata / "RECORD").splitlines() if not _OF_THE_INSTALLER.search(line))
+    return f"{version} {hashlib.sha256(ascii(files).encode()).hexdigest()[:16]}"
 
 
 def entry_points_digest() -> str:

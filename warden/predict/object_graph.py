@@ -10,6 +10,7 @@ import hashlib
 import os
 import re
 import sys
+import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -17,16 +18,24 @@ from pathlib import Path, PurePath
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from warden.config.credentials import is_credential
+from warden.predict.file_reads import FILE_TIMES, READS_FILE_TIMES
 from warden.predict.fingerprint import Fingerprint
 from warden.predict.libraries import is_database_driver
-from warden.predict.object_state import HiddenState, cached_results, is_native, state_of, without_credentials
+from warden.predict.object_state import (
+    HiddenState,
+    cached_results,
+    is_native,
+    state_of,
+    unless_credential,
+    without_credentials,
+)
 from warden.predict.tripwires import code_of
 
 MAX_OBJECTS = 2_000_000
 _SCALARS = (type(None), bool, int, float, complex, type(...))
 _FILE_NAME = re.compile(r"[\w./-]{1,255}\.(?!py$)[A-Za-z]\w{0,11}")
 _FOLDER_NAME = re.compile(r"(\.\./|/)[^\0\n]{1,255}")
+_WORD = re.compile(rb"\w+")
 _EVALUATES = {"eval", "exec", "globals"}
 _REFLECTS = {
     *("__subclasses__", "__globals__", "f_globals", "f_locals", "getmodule", "get_objects"),
@@ -41,9 +50,9 @@ def add_callable(fingerprint: Fingerprint, function: object, name: str = "its ar
 
 
 def add_import(fingerprint: Fingerprint, module: ModuleType, member: str) -> None:
-    """Add one member of a module and all that it can reach, or the whole module if `member` is empty."""
+    """Add a module's member, such as `a` or `a.b`, and all that it can reach. An empty `member` adds the module."""
     walk = _Walk(fingerprint)
-    walk.follow_module(module, [member] if member else None)
+    walk.follow_module(module, member.split(".") if member else None)
     walk.run()
 
 
@@ -56,7 +65,7 @@ class _Walk:
         self._waiting: deque[tuple[str, object]] = deque()
         self._globals = fingerprint.reached_globals
         self._seen = fingerprint.reached
-        self._count = self._depth = 0
+        self._count = self._depth = self._word_sum = 0
         self._libraries: set[str] = set()
         self._reflects = False
         self._behind_reflection: list[tuple[str, object]] = []  # walked only if some code uses reflection
@@ -66,7 +75,9 @@ class _Walk:
         while self._waiting and self._count <= MAX_OBJECTS:
             name, value = self._waiting.popleft()
             try:
+                self._word_sum = 0
                 self._fingerprint.add(name, self._digest(value))
+                self._fingerprint.word_sums[name] = self._fingerprint.word_sums.get(name, 0) + self._word_sum
             except HiddenState as error:
                 self._fingerprint.unreadable.append(f"{name} ({error})")
             except Exception as error:  # an object's own methods may raise anything
@@ -82,9 +93,11 @@ class _Walk:
         kind = type(value)
         if kind is str:
             self._note_file(value)
+            self._word_sum += sum(map(zlib.crc32, _WORD.findall(value.encode(errors="replace"))))
             return ascii(value)
         if kind in _SCALARS:
-            return repr(value)
+            self._word_sum += zlib.crc32((text := repr(value)).encode())
+            return text
         if id(value) not in self._seen:
             self._seen[id(value)] = f"cycle to {self._depth}", value
             self._depth += 1
@@ -158,6 +171,8 @@ class _Walk:
         if any(isinstance(step.argval, str) and step.argval in _REFLECTS for step in steps):
             self._reflects = True
             self._fingerprint.uses.add("sources:")
+        if any(READS_FILE_TIMES.fullmatch(name) for each in _nested_code(code) for name in each.co_names):
+            self._fingerprint.uses.add(FILE_TIMES)
         for place, step in enumerate(steps):
             if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in names:
                 self._follow_global(names, step.argval, _attribute_chain(steps, place + 1))
@@ -171,9 +186,10 @@ class _Walk:
         if isinstance(value, ModuleType) and attributes:
             self._fingerprint.add(f"{names.get('__name__')}.{name}", value.__name__)
             self.follow_module(value, attributes)
-        elif (id(names), name) not in self._globals and not is_credential(name, value):
+        elif (id(names), name) not in self._globals:
             self._globals.add((id(names), name))
-            self._waiting.append((f"{names.get('__name__')}.{name}", Path(value) if name == "__file__" else value))
+            value = Path(value) if name == "__file__" else unless_credential(name, value)
+            self._waiting.append((f"{names.get('__name__')}.{name}", value))
 
     def follow_module(self, module: ModuleType, attributes: list[str] | None) -> None:
         """Queue the attribute that the code reads, or all of a module that is handed around."""

@@ -15,7 +15,8 @@ from functools import cached_property, lru_cache
 from types import CodeType, MappingProxyType, UnionType
 from typing import Any
 
-from warden.config.credentials import is_credential
+from warden.config.credentials import is_credential, looks_like_key, without_scheme
+from warden.config.redaction import known_secrets
 
 # Objects of these types move data or guard it, and have no say in an answer. Their state differs in every run.
 _MACHINERY = re.compile(
@@ -75,8 +76,20 @@ def state_of(value: Any, *, is_own: bool) -> list[object]:
 
 
 def without_credentials(pairs: Iterable[tuple[Any, Any]]) -> list[object]:
-    """Return the names and values in one list, less credentials, so that a new key does not restart a paid run."""
-    return [each for pair in list(pairs) if not is_credential(*pair) for each in pair]
+    """Return the names and values in one list, less the values of credentials."""
+    return [each for name, value in list(pairs) for each in (name, unless_credential(name, value))]
+
+
+def unless_credential(name: object, value: object) -> object:
+    """Return a value, or a placeholder if it is a credential, so that a new key does not restart a paid run.
+
+    In code, "password" or "api_key" may name a keyword or a prompt. So the value must also look like a key, or be a
+    secret that Warden knows from the environment or an env file.
+    """
+    if not (isinstance(name, str) and isinstance(value, str) and is_credential(name, value)):
+        return value
+    bare = without_scheme(value)
+    return "\0a credential" if looks_like_key(bare) or bare.strip() in known_secrets() else value
 
 
 def cached_results(value: Any) -> list[object]:

@@ -79,6 +79,7 @@ class Program(Classifier):
         named = [os.path.abspath(word.rpartition("=")[2]) for word in self._command[1:]]
         fingerprint.named_paths.update(named)
         fingerprint.named_paths.update(os.path.dirname(path) for path in named if path.endswith(".py"))  # its imports
+        fingerprint.named_paths |= fingerprint.sources.neighbours()
         folders = (os.environ | self._env).get("PYTHONPATH", "").split(os.pathsep)
         folders += sys.path if os.path.basename(program).startswith("python") else []  # for editable installs
         fingerprint.named_paths.update(map(os.path.abspath, filter(os.path.isdir, folders)))

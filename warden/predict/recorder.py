@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from warden.predict.dependencies import ENVIRONMENT, PROJECT, SERVER, SOURCES, Dependencies, State
 from warden.predict.file_events import FileEvents, Touched
-from warden.predict.file_reads import LISTED, LOOKED_FOR, source_of
+from warden.predict.file_reads import FILE_TIMES, LISTED, LOOKED_FOR, source_of
 from warden.predict.libraries import is_database_driver
 from warden.predict.tripwires import remove_tripwire, set_tripwire
 from warden.predict.use_hooks import listening, report_call, unheard
-from warden.predict.variables import NAMES_A_DATABASE
+from warden.predict.variables import names_a_database
 
 _REWRITTEN = "rewritten"  # no digest equals this. It stands for a file's content before the classifier changed it
 
@@ -80,7 +80,7 @@ class UseRecorder:
         if in_this_process:
             if (pools := sys.modules.get("multiprocessing")) and pools.active_children():
                 self.started_process()  # a library may hand work to a pool that it started before
-            self._plans = self._sources.running_plans()
+            self._plans = list(self._sources.running_plans())
             for name, functions in dependencies.unreached.items():
                 for function in functions:
                     set_tripwire(function, report_call)
@@ -96,7 +96,7 @@ class UseRecorder:
 
     def read_variable(self, name: str) -> None:
         if (use := f"variable:{name}") not in self._known:
-            if NAMES_A_DATABASE.fullmatch(name) and ENVIRONMENT not in self._known:
+            if ENVIRONMENT not in self._known and names_a_database(name, self._dependencies.environment):
                 self._heard.append(_Heard("unseen", f"the database (it reads {name})"))
             self._use(use)
 
@@ -205,6 +205,8 @@ class UseRecorder:
             if name := self._name_of(path):
                 state = dependencies.file_state(name)
                 used.reads[name] = _REWRITTEN if state and path in touched.written else state
+                if FILE_TIMES in stored and name.endswith((LISTED, LOOKED_FOR)):
+                    self._add_use(used, FILE_TIMES + name, None)
         if self._events.is_complete:  # or a read of the file may have been missed
             written |= touched.written | self._unclaimed
         self._unclaimed = set()

@@ -15,6 +15,10 @@ from warden.text import truncated_list
 
 _ID_LENGTH = 24
 _RECORDING = "what Warden records"  # a part, so that answers with a lesser record are not taken for unchanged
+_REORDERED = (
+    " in order or punctuation only. A set's order differs in each run, so if you build a list or a pattern from a set,"
+    " use sorted() on it"
+)
 _STORE_ID = re.compile(rf"[0-9a-f]{{{_ID_LENGTH}}}")
 
 
@@ -49,7 +53,7 @@ class StoredAnswers:
         if key is None:
             classifier.add_to(fingerprint)
             if fingerprint.parts:
-                fingerprint.add(_RECORDING, "2")
+                fingerprint.add(_RECORDING, "3")
             self._dependencies = Dependencies(fingerprint, lambda path: path == gold or is_output(path))
         elif _STORE_ID.fullmatch(key) and (path := store_path(folder, self._name, key)).exists():
             if version is not None or watched:
@@ -78,13 +82,15 @@ class StoredAnswers:
             return f"asked again, as Warden can't read {truncated_list(store.unseen, shown=2)}"
         if not (self._is_new and self._fingerprint.parts and (earlier := self._latest_other())):
             return None
-        now, then = self._fingerprint.parts, stored_parts(earlier)
-        if then is None:
+        now, (then, word_sums) = self._fingerprint.parts, stored_parts(earlier)
+        if not then:
             why = "the earlier answers have no record of the code that made them"
         elif now[_RECORDING] != then.get(_RECORDING):
             why = "the earlier answers have no record of all that the classifier used"
         elif changed := [name for name in now | then if now.get(name) != then.get(name)]:
             why = f"{truncated_list(changed, shown=3)} changed"
+            if all(name in word_sums and word_sums[name] == self._fingerprint.word_sums.get(name) for name in changed):
+                why += _REORDERED
         else:
             return None  # the plan changed its version, or a file that it watches
         return f"asked again, as {why} ({_how_to_reuse(earlier)})"

@@ -9,7 +9,9 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from warden.config.project import Project, find_project
 
@@ -26,9 +28,16 @@ _SYSTEM_FOLDERS = [
 ]
 # Tools keep their own state in these, and change it on their own.
 _OF_TOOLS = re.compile(
-    r"__pycache__|\.(git|hg|svn|jj|idea|vscode|tox|nox|hypothesis|warden|ipynb_checkpoints|DS_Store|coverage(\..*)?"
-    r"|(mypy|pytest|ruff)_cache|.*\.sw[op])"
+    r"__pycache__|\.(git(ignore)?|hg|svn|jj|idea|vscode|tox|nox|hypothesis|warden|ipynb_checkpoints|DS_Store"
+    r"|coverage(\..*)?|(mypy|pytest|ruff)_cache|.*\.sw[op])"
 )
+# Where tools keep logins, which they renew on their own.
+_CREDENTIAL_FILE = re.compile(
+    r"/\.(aws|azure|oci|ssh|gnupg|kube|docker|config/(gcloud|gh)|netrc|pgpass|postgresql|databrickscfg)(/|$)"
+    r"|/\.(.*/)?(credentials(\.json|\.toml)?|stored_tokens)$"
+)
+_LARGE_CACHED_FILE = 64 * 2**20  # bytes
+_NEIGHBOUR = re.compile(r"""["'=\s]/?((?:\.\./)+[\w.-]+)|(?:parent|dirname|\.\.["']).{0,60}?["'](\w[\w.-]*)["'/]""")
 
 
 class UnknownSources(Exception):
@@ -65,10 +74,30 @@ class Sources:
 
     def may_be_input(self, path: Path) -> bool:
         """Return whether a file that a classifier read may shape its answers, unlike the system's and a library's."""
+        for folder, package in pairwise(path.parts):
+            if folder in _LIBRARY_FOLDERS:
+                return self._has_package(package)  # the project itself may be installed
         if path.is_relative_to(self.root):
             return self.holds(path)
-        is_tools_own = any(part[0] == "." or part in _LIBRARY_FOLDERS for part in path.parts)  # such as ~/.aws
-        return not (is_tools_own or any(map(path.is_relative_to, _SYSTEM_FOLDERS)))
+        is_systems = path.name in _LIBRARY_FOLDERS or any(map(path.is_relative_to, _SYSTEM_FOLDERS))
+        return not (is_systems or _CREDENTIAL_FILE.search(str(path)))
+
+    def is_large_cached_file(self, path: Path) -> bool:
+        """Return whether a file is too large to read in each run, and in a hidden folder outside the project."""
+        path = Path(os.path.normpath(path))
+        is_cached = not path.is_relative_to(self.root) and any(part[0] == "." for part in path.parts)
+        return is_cached and os.path.isfile(path) and os.path.getsize(path) > _LARGE_CACHED_FILE
+
+    def neighbours(self) -> set[str]:
+        """Return the folders outside the project that its source files name, as `../core` or `parent / "core"` do."""
+        found: set[Path] = set()
+        with suppress(UnknownSources, OSError):
+            siblings = set(os.listdir(self.root.parent))
+            for file in self.every_file(is_source, lambda _: False):
+                for relative, name in set(_NEIGHBOUR.findall(source_text(file))):
+                    found.update([self.root / relative, file.parent / relative] if relative else [])
+                    found.update([self.root.parent / name] if name in siblings else [])
+        return set(filter(os.path.isdir, map(os.path.normpath, found)))
 
     def name_of(self, path: Path) -> str:
         """Return a path from the project's root, so that it is the same in every checkout."""
@@ -103,10 +132,10 @@ class Sources:
         """Return whether a file is one of the project's numbered plans."""
         return path.name[:1].isdigit() and self._project.plans in path.parents
 
-    def running_plans(self) -> list[str]:
-        """Return the plans whose code led to this call."""
-        files = {frame.f_code.co_filename for frame, _ in traceback.walk_stack(None)}
-        return [file for file in files if self.is_plan(Path(file))]
+    def running_plans(self) -> dict[str, dict[str, Any]]:
+        """Return the files of the plans whose code led to this call, with their globals."""
+        files = {frame.f_code.co_filename: frame.f_globals for frame, _ in traceback.walk_stack(sys._getframe())}
+        return {file: names for file, names in files.items() if self.is_plan(Path(file))}
 
     def files_of(self, module: str) -> list[Path]:
         """Return the project's files that this process would load a module from."""
@@ -132,6 +161,13 @@ def _walk(top: Path, is_output: Callable[[Path], bool]) -> Iterator[tuple[str, l
 def is_source(path: Path) -> bool:
     """Return whether a file is named like source code, in any language."""
     return path.suffix.lower() in _SOURCE_SUFFIXES
+
+
+def source_text(path: str | Path) -> str:
+    """Return the text of a source file to search, or "" if it can't be read."""
+    with suppress(OSError):
+        return Path(path).read_text(errors="replace")
+    return ""
 
 
 def file_digest(path: Path) -> str | None:

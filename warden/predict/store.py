@@ -37,6 +37,7 @@ class _StoredLine(msgspec.Struct, omit_defaults=True, gc=False):
     key: str = ""
     reply: msgspec.Raw = msgspec.Raw(b"null")  # null withdraws the key's earlier reply
     parts: dict[str, str] | None = None  # a run starts here, and this is its classifier's fingerprint
+    word_sums: dict[str, int] | None = None  # beside `parts`, to tell when only the order in one has changed
     reads: dict[str, str | None] | None = None  # the digest of each file, or null for one that was missing
     uses: dict[str, dict[str, str]] | None = None  # the state of each variable, module and so on
     outputs: list[str] | None = None  # the project's files that were written and not read
@@ -101,7 +102,7 @@ class Store:
         if dependencies is None:  # without the key, nothing says which code made these replies
             self._start = _line(parts={}, unseen=["what was used for answers that were stored under a cache_key"])
         else:
-            self._start = _line(parts=dependencies.fingerprint.parts)
+            self._start = _line(parts=dependencies.fingerprint.parts, word_sums=dependencies.fingerprint.word_sums)
 
     def read(self, keys: Iterable[str]) -> dict[str, Reply]:
         """Return the last usable reply under each key. A line that a kill or a full disk tore is passed over."""
@@ -194,11 +195,12 @@ def store_path(folder: PathArgument | None, name: str, store_id: str) -> Path:
     return store_folder(folder) / f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)[-60:].strip('-')}-{store_id}.jsonl"
 
 
-def stored_parts(path: Path) -> dict[str, str] | None:
-    """Return the fingerprint of the classifier that began a file, or None if the file has none."""
+def stored_parts(path: Path) -> tuple[dict[str, str], dict[str, int]]:
+    """Return the parts of the classifier that began a file, and their word sums. Older files lack either."""
     with suppress(OSError, msgspec.DecodeError, UnicodeError), path.open("rb") as file:
-        return msgspec.json.decode(file.readline(), type=_StoredLine).parts or None
-    return None
+        line = msgspec.json.decode(file.readline(), type=_StoredLine)
+        return line.parts or {}, line.word_sums or {}
+    return {}, {}
 
 
 @contextmanager
