@@ -314,7 +314,7 @@ def test_no_threshold_can_be_tuned_on_it_in_one_grid_or_across_releases(team):
         team.jsonl("scores.jsonl", rows)
 
     def spent(record):
-        return {check["name"] for check in record["checks"] if "spent on another classifier" in check["detail"]}
+        return {check["name"] for check in record["checks"] if " was spent " in check["detail"]}
 
     body = """
     SEALED, CUT = os.environ["XDG_DATA_HOME"] + "/warden/app/t/sealed.jsonl", float(os.environ["CUT"])
@@ -341,41 +341,135 @@ def test_no_threshold_can_be_tuned_on_it_in_one_grid_or_across_releases(team):
     assert "confidence>" not in json.dumps(seal(team))
 
 
-def test_a_plans_own_loop_cannot_choose_on_it_and_may_hold_several_bars(team):
-    rows = ({"id": f"row-{n:03}", "predicted": truth(n), "p": n / 100, "q": n % 2, "r": 0.5} for n in range(60))
+def scores_with_columns(team):
+    rows = (
+        {"id": f"row-{n:03}", "predicted": truth(n), "p": n / 100, "q": n % 2, "r": 0.5, "sure": n >= 30}
+        for n in range(60)
+    )
     team.jsonl("scores.jsonl", rows)
-    start = """
-    def score(**options):
-        sealed = os.environ["XDG_DATA_HOME"] + "/warden/app/t/sealed.jsonl"
-        return warden.score(sealed, "scores.jsonl", min_n=1, **options)
-    CUTS = (0.1, 0.2, 0.3)
-    """
+
+
+SCORING = """
+    SEALED, CUTS = os.environ["XDG_DATA_HOME"] + "/warden/app/t/sealed.jsonl", (0.1, 0.25, 0.4)
+    def score(**options): return warden.score(SEALED, "scores.jsonl", min_n=1, **options)
+    def right(among): return score().rate(".gold == .predicted", among=among)
+    def cells(): return [right(f"p>={cut}") for cut in CUTS]
+"""
+
+
+def checks(**lines):
+    return "".join(f"    def test_{name}(): {line}\n" for name, line in lines.items())
+
+
+def test_a_plan_cannot_choose_on_it_and_may_hold_several_bars(team):
+    scores_with_columns(team)
     choosing = {
-        "best": 'max((score().rate(f"p>={cut}") for cut in CUTS), key=lambda each: each.value).at_least(0.1)',
+        "best": "max(cells(), key=lambda each: each.value).at_least(0.1)",
+        "printed": "print(found := cells()); found[-1].at_least(0.1)",
         "function": "assert max(score().rate(lambda row: row['p'] >= cut).value for cut in CUTS) > 0.1",
+        "forms": 'max(map(right, ["sure", "p>0.1"]), key=lambda each: each.low).at_least(0.1)',
         "judged": 'assert "pass" in [score().judge(f"rate[p>={cut}]>=0.1").outcome for cut in CUTS]',
-        "fallback": 'score().rate("p>=0.1").value > 2 or score().rate("p>=0.2").at_least(0.1)',
+        "fallback": 'score().rate("p>=0.1").value > 2 or score().rate("p>=0.4").at_least(0.1)',
         "columns": 'assert max(score(probability_column=name).auc["y"].value for name in "qr") > 0.5',
+        "floor": "assert max([each.at_least(0) and each.value for each in cells()]) >= 0.9",
+        "raised": "[(each.value, each.at_least(0)) for each in cells()]; cells()[-1].at_least(0.9)",
+        "groups": 'max(score(by="sure").groups.values(), key=lambda it: it.accuracy.value).accuracy.at_least(0.1)',
+        "gate": 'print(warden.sweep(SEALED, "scores.jsonl", {"p": 0.1}).pick); right("sure").at_least(0.1)',
     }
-    for number, (name, line) in enumerate(choosing.items(), 1):
-        team.plan(f"0{number}-{name}", f"{start}\n    def test_{name}(): {line}")
+    for number, (name, line) in enumerate(choosing.items(), 10):
+        team.plan(f"{number}-{name}", SCORING + checks(**{name: line}))
+    early = "    BEST = max(cells(), key=lambda each: each.value)\n"
+    team.plan("30-early", SCORING + early + checks(skipped="pytest.skip()", early="BEST.at_least(0.1)"))
     honest = """
     def test_tiers():
-        print(score().rate("gold=x").value, score().rate("gold=y").value, score().accuracy.value)
+        print(score().rate("gold=x").value, score().accuracy, score().per_label)
         for cut in CUTS:
             print((share := score().rate(f"p>={cut}")).value)
             share.at_least(0.1)
             assert score().judge(f"count[p>={cut}]>=1")
         print([score().rate(f"p>={cut}").value for cut in CUTS])
+
+    def test_each():
+        grouped = score(by=".gold[0]", each=True)
+        grouped.rate("p>=0.1").at_least(0.1)
+        print([group.rate("p>=0.1") for group in grouped.groups.values()])
+        assert grouped.absent == 0
     """
-    team.plan("09-honest", start + honest)
+    team.plan("40-honest", SCORING + honest)
     record = team.run("--release")
-    assert outcomes(record) == {f"test_{name}": "error" for name in choosing} | {"test_tiers": "pass"}
-    assert all("Choosing among them" in detail(record, f"test_{name}") for name in choosing)
+    refused = [f"test_{name}" for name in [*choosing, "early"]]
+    others = {"test_skipped": "pending", "test_tiers": "pass", "test_each": "pass"}
+    assert outcomes(record) == dict.fromkeys(refused, "error") | others
+    assert all("Choosing by such figures" in detail(record, name) for name in refused)
+    seen = {each["name"]: each["value"] for each in record["observations"] if each["plan"] == "40-honest"}
+    assert (seen["accuracy"], "rate[p>=0.4]" in seen, "rate[p>=0.1] in .gold[0] x" in seen) == (1, True, True)
+    assert any("per_label" in each for each in record["evidence"])
+    assert_hidden(team, record)
 
 
-def test_the_command_may_hold_several_thresholds_to_bars(team, monkeypatch):
+def test_a_later_release_reads_nothing_new_from_the_predictions_however_it_is_written(team):
+    scores_with_columns(team)
+    first = {
+        "rate": 'right("p>=0.1").at_least(0.1)',
+        "share": 'score().rate("p>=0.25").at_least(0.1)',
+        "auc": 'score(probability_column="r").auc["y"].at_least(0.1)',
+    }
+    team.plan("01-release", SCORING + checks(**first))
+    assert team.run("--release")["exit"] == 0
+    new = {
+        "sign": 'right("p>0.39").at_least(0.1)',
+        "function": "right(lambda row: row.p >= 0.4).at_least(0.1)",
+        "column": 'right("sure").at_least(0.1)',
+        "id": 'right(lambda row: row.id >= "row-040").at_least(0.1)',
+        "groups": 'score(by=".p >= 0.4").groups["true"].accuracy.at_least(0.1)',
+        "moved": 'right("p>=0.25").at_least(0.1)',
+        "model": 'score(probability_column="q").auc["y"].at_least(0.1)',
+    }
+    allowed = first | {
+        "respelt": 'right("p>0.095").at_least(0.2)',
+        "gold": 'right(lambda row: row.gold == "x").at_least(0.1)',
+        "labels": "score().macro_f1.at_least(0.1)",
+    }
+    team.plan("01-release", SCORING + checks(**new, **allowed))
+    for later in (team.run("--release"), team.run("--release")):  # a refused read earns no place in the log
+        assert outcomes(later) == {f"test_{name}": "fail" if name in new else "pass" for name in new | allowed}
+        assert all("spent by its first release" in detail(later, f"test_{name}") for name in new)
+    assert 'did not read the results of "p>0.39"' in detail(later, "test_sign")
+
+
+def test_shards_share_the_first_release_and_a_plan_gets_no_second_turn(team):
+    scores_with_columns(team)
+    team.plan("01-one", SCORING + checks(one='right("p>=0.1").at_least(0.1)'))
+    team.plan("02-two", SCORING + checks(two='right("p>=" + os.environ["CUT"]).at_least(0.1)'))
+    shards = [outcomes(team.run("--release", "--shard", f"{number}/2", CUT=0.25)) for number in (1, 2)]
+    assert [list(each.values()) for each in shards] == [["pass"], ["pass"]]
+    assert team.run("--release", "-n", 2, CUT=0.25)["exit"] == 0
+    assert outcomes(team.run("--release", CUT=0.4)) == {"test_one": "pass", "test_two": "fail"}
+
+
+@pytest.mark.parametrize("has_releases", [False, True])
+def test_an_older_seal_allows_what_it_allowed_and_then_closes(team, monkeypatch, has_releases):
+    def release(name, among):
+        monkeypatch.setenv("WARDEN_RELEASE_ID", name)
+        return warden.score(team.file, "scores.jsonl").rate("gold=x", among=among)
+
+    scores_with_columns(team)
     monkeypatch.setenv("WARDEN_RELEASE", "1")
-    team.jsonl("scores.jsonl", ({"id": f"row-{n:03}", "predicted": truth(n), "p": n / 100} for n in range(60)))
-    bars = ["--bar", "count[p>=0.1]>=1", "--bar", "count[p>=0.2]>=1"]
-    assert team.call("score", team.file, "scores.jsonl", "--min-n", 1, *bars)[0] == 0
+    release("first", "p>=0.1")
+    stored = seal(team)
+    kept = ("at", "question", "classifier", "release")[: 4 if has_releases else 3]
+    uses = [{key: use[key] for key in kept} for use in stored["current"]["uses"] if not use["among"]]
+    stored["current"]["uses"] = uses if has_releases else uses[:1]  # the oldest logged only the labels
+    (team.root / "seals/t/sealed.json").write_text(json.dumps(stored))
+    release("second", "p>=0.1")
+    with pytest.raises(warden.Failed, match="spent by its first release"):
+        release("third", "p>0.39")
+
+
+def test_the_command_may_hold_several_thresholds_to_bars_and_shows_none_without(team, monkeypatch):
+    monkeypatch.setenv("WARDEN_RELEASE", "1")
+    scores_with_columns(team)
+    call = ["score", team.file, "scores.jsonl", "--min-n", 1, "--bar", "count[p>=0.1]>=1"]
+    assert team.call(*call, "--bar", "count[p>=0.4]>=1")[0] == 0
+    code, printed, said = team.call(*call, "--measure", "count[p>=0.4]")
+    assert (code, printed, "there is no bar on count[p>=0.4]" in said) == (2, "", True)

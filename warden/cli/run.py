@@ -130,8 +130,6 @@ def command(
         raise UsageError(f"{'--pdb' if debug else '-s'} needs the plans to run here, one at a time. Drop -n and --tx.")
     if push_seals and not release:
         raise UsageError("--push-seals logs the uses that a release makes, so it needs --release.")
-    if release:  # every process of the release reads these, in data/seal.py and data/seal_remote.py
-        os.environ |= {"WARDEN_RELEASE_ID": os.urandom(6).hex(), "WARDEN_PUSH_SEALS": "1" if push_seals else ""}
     pytest_args = context.meta["pytest_args"]
     if asked := [argument for argument in pytest_args if argument in _ONLY_PRINT]:
         raise UsageError(f"With {asked[0]}, pytest runs no check. To see what it prints: pytest {asked[0]}")
@@ -139,6 +137,11 @@ def command(
     named = named_documents(selectors)
     project = find_project(Path.cwd(), anywhere=bool(named))
     plans = find_plans(project, named)
+    if release:  # every process of the release reads these, in data/seal.py and data/seal_remote.py
+        from warden.data.seal import RELEASE_ID, new_release_id
+
+        os.environ[RELEASE_ID] = new_release_id(plan.path for plan in plans)
+        os.environ["WARDEN_PUSH_SEALS"] = "1" if push_seals else ""
     options = Options(
         destructive=destructive,
         strict=strict,

@@ -114,6 +114,7 @@ def command(
             data := join(gold, predictions, reading, baseline=baseline, range=_ranges(ranges), **options), rule
         )
         checks, asked = checks_of(score, parsed), [(each.resolved(data), comparison) for each, comparison in asked]
+        _refuse_figures_without_bars(data, asked)
         labels = score.per_label if misses or _wants_labels(data, [each for each, _ in asked]) else None
         summary = describe_score.score_summary(
             data, rule, labels, {label for each in checks for label in each.verdicts[0].failing}
@@ -153,6 +154,17 @@ def _asked(
         if quantity.delta and not has_baseline:
             raise UsageError(f"{quantity.name} compares with old predictions. Name their file with --baseline.")
     return list(map(registry.bar, bars)), asked
+
+
+def _refuse_figures_without_bars(data: "Joined", asked: Sequence[tuple["Quantity", str]]) -> None:
+    """On sealed rows, refuse a `--measure` by which the caller could choose a threshold or a column."""
+    from warden.core.choices import Looks
+    from warden.measures.sealed_figures import sealed_figure
+
+    figures = [(figure, comparison) for each, comparison in asked if (figure := sealed_figure(each, data))]
+    with_a_bar = {figure.selection for figure, comparison in figures if comparison}
+    if problem := Looks([figure for figure, _ in figures], with_a_bar=with_a_bar).without_a_bar():
+        raise UsageError(problem)
 
 
 def _ranges(given: Sequence[str]) -> dict[str, str]:

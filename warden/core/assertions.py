@@ -79,6 +79,7 @@ class Recording:
     mistakes: dict[str, int | None] = field(default_factory=dict)  # assertions that can't fail, and their lines
     unused: dict[object, str] = field(default_factory=dict)  # probes that were made and never asserted on
     skipped: dict[str, str] = field(default_factory=dict)  # asserts that a caught exception cut short, and its type
+    choice: str = ""  # how it could have chosen among figures on sealed rows
     manual: list[str] = field(default_factory=list)  # what a person must confirm
     sides: dict[int, list[Any]] = field(default_factory=dict)  # by frame, of the comparison that is being asserted
 

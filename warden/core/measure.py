@@ -6,7 +6,7 @@ from typing import NoReturn, Protocol
 
 import msgspec
 
-from warden.core.choices import SealedCell, hold_to_a_bar, hold_to_verdict, look_at
+from warden.core.choices import SealedFigure, hold_to_a_bar, hold_to_verdict, look_at
 from warden.core.measurement import Measurement
 from warden.core.numbers import number
 from warden.core.rule import DecisionRule
@@ -67,14 +67,14 @@ class Measure:
         rule: DecisionRule,
         decide: Callable[[Bar, DecisionRule], Verdict],
         evidence: Callable[[Bar], Evidence | None] = lambda _: None,
-        cell: SealedCell | None = None,
+        sealed: SealedFigure | None = None,
     ) -> None:
         self.name = name
         self._measurement = measurement
         self._rule = rule
         self._decide = decide
         self._evidence = evidence
-        self._cell = cell
+        self._sealed = sealed
 
     @property
     def value(self) -> float | None:
@@ -165,13 +165,13 @@ class Measure:
         return self._require("<=", bar, remedy, rule)
 
     def _read(self) -> Measurement:
-        look_at(self._cell)
+        look_at(self._sealed)
         return self._measurement
 
     def _require(self, comparison: str, threshold: Threshold, remedy: str, rule: DecisionRule) -> Verdict:
         __tracebackhide__ = True
         bar = Bar.of(self.name, comparison, threshold)
-        hold_to_a_bar(self._cell)
+        hold_to_a_bar(self._sealed)
         verdict = self._decide(bar, rule)
         if verdict.outcome == "fail":
             verdict = verdict.noting(remedy=remedy)
@@ -187,4 +187,4 @@ class Measure:
     __hash__ = object.__hash__
 
     def __repr__(self) -> str:
-        return f"<Measure {self.name}: {number(self._measurement.value)}>"
+        return f"<Measure {self.name}: {number(self._read().value)}>"

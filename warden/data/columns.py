@@ -1,8 +1,8 @@
 """The columns of a gold row and its prediction row, taken as one row. Each is read when it is first asked for."""
 
 import re
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,6 +48,10 @@ def combinations(fields: Sequence[Field], rows: int) -> tuple[Any, list[int]]:
     return places, firsts.tolist()
 
 
+def _by_row(values: Sequence[Any], codes: Codes) -> list[Any]:
+    return [None if code == NOTHING else values[code] for code in codes.tolist()]
+
+
 def require_labels(*sides: GoldOrPredictions) -> None:
     """Raise the error of the first side whose answers are not labels."""
     for side in sides:
@@ -91,6 +95,8 @@ class Columns(Memo):
         for grouping in filter(None, (predictions.groups, predictions.clusters)):
             if predictions.table.find(grouping.column) in predictions.table.names:
                 self._log_use(f"the groups in {grouping.column}", grouping.names, grouping.codes)
+            elif gold.table.is_sealed and self.predicts_groups(grouping.column):
+                gold.table.use_rule(grouping.column, partial(_by_row, grouping.names, grouping.codes), among=True)
 
     @property
     def has_labels(self) -> bool:
@@ -164,6 +170,24 @@ class Columns(Memo):
         """Return whether either side has this column, without a search of late rows."""
         return column_key(name) == "id" or bool(self._sides(name, anywhere=False))
 
+    def may_be_predicted(self, names: Iterable[str]) -> bool:
+        """Return whether what is worked out from these columns may depend on more than the gold.
+
+        That includes a column that both sides have, and the id, by which a plan can look up anything.
+        """
+        return any(
+            self.gold.table is self.predictions.table
+            or column_key(name) in ("id", column_key(self.gold.id_column or ""))
+            or any(side is self.predictions for side, _ in self.sides(name))
+            for name in names
+        )
+
+    def predicts_groups(self, by: str) -> bool:
+        """Return whether the groups of this column, or jq expression, may come from the predictions."""
+        if is_expression(by):
+            return [side for side, _ in self._sides(by, anywhere=False)] != [self.gold]
+        return self.predictions.table.find(by) in self.predictions.table.names
+
     def labels(self, name: str) -> Field | None:
         """Return the gold or the predicted labels, if that is what this column holds."""
         match self._sides(name, anywhere=False):
@@ -230,8 +254,7 @@ class Columns(Memo):
     def _log_use(self, column: str, values: Sequence[Any], codes: Codes) -> None:
         """A sealed split records every column of the predictions that a verdict reads."""
         if self.gold.table.is_sealed:
-            by_row = (None if code == NOTHING else values[code] for code in codes.tolist())
-            self.gold.table.use(f"{column} of the {self.role}", by_row)
+            self.gold.table.use(f"{column} of the {self.role}", _by_row(values, codes))
 
     def _read(self, name: str, kind: type[Values] | type[Numbers]) -> list[tuple[GoldOrPredictions, Any, Codes]]:
         found, unmatched = [], []

@@ -1,11 +1,14 @@
 """The seal that a project commits for a split: the hash of its rows, and a log of each use."""
 
+import hashlib
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 
 from warden.config.project import Project
+from warden.core.choices import running_plan
 from warden.data.data_home import FORMAT
 from warden.storage import write_file
 from warden.text import now, pretty_json
@@ -19,8 +22,15 @@ class SealUse(msgspec.Struct, kw_only=True):
 
     at: str
     question: str  # what was read: the predictions for a gold column, another of their columns, a gate or a rule
-    classifier: str  # a hash of the answers on the sealed rows; empty if the rows were opened and not scored
-    release: str = ""  # the same for all the uses of one release run
+    classifier: str  # a hash of its values on the sealed rows; empty if the rows were opened and not scored
+    release: str = ""  # the same for all the uses of one release run; the oldest seals have none
+    plan: str | None = None  # the plan that made it; None in older seals
+    among: bool = False  # it chose the rows that a figure rests on
+
+    @property
+    def plans_hash(self) -> str:
+        """The hash of all the plans of its release, or "" if that is not known."""
+        return self.release.partition("-")[2]
 
 
 class Period(msgspec.Struct, kw_only=True):
@@ -35,23 +45,46 @@ class Period(msgspec.Struct, kw_only=True):
     def add(self, use: SealUse) -> bool:
         """Log a use, unless its release has logged it already. Return whether it was added."""
         own = [each for each in self.uses if each.release == use.release]
-        same = ((each.question, each.classifier) == (use.question, use.classifier) for each in own)
+        key = use.question, use.classifier, use.plan, use.among
+        same = ((each.question, each.classifier, each.plan, each.among) == key for each in own)
         if own and (not use.classifier or any(same)):
             return False
         openings = [each for each in own if not each.classifier]  # this use says what became of them
         self.uses = [*(each for each in self.uses if each not in openings), use]
         return True
 
-    def spent_by(self, use: SealUse, *, variants: bool) -> SealUse | None:
-        """Return the earlier use that this one contradicts, if there is one.
+    def contradicted_by(self, use: SealUse) -> SealUse | None:
+        """Return the first use that asked the same question as this logged one, if it had other values."""
+        first = self._first_to_ask(use.question)
+        return None if first.classifier == use.classifier else first
 
-        Args:
-            use: A use that has been added.
-            variants: The first release to ask the question may give it several answers.
+    def closed_to(self, use: SealUse) -> SealUse | None:
+        """Return the use at which the first release began, unless that release read the values of this logged one.
+
+        While no plan changes, each plan's first reads belong to the first release, since a shard or an interrupted
+        run leaves some plans out. The oldest seals logged only labels, so their next release counts as the first.
         """
-        asked = [each for each in self.uses if each.question == use.question and each.classifier]
-        allowed = [each for each in asked if each.release == asked[0].release] if variants else asked[:1]
-        return allowed[0] if allowed and all(each.classifier != use.classifier for each in allowed) else None
+        reads = [each for each in self.uses if each.classifier and each.release and self._stands(each)]
+        first, plans_first = reads[0], next(each for each in reads if each.plan == use.plan)
+        if use.among and first.plan is None:  # older seals didn't log which rows a figure rested on
+            first = next(each for each in reads if each.among)
+        is_late_plan = bool(first.plans_hash) and plans_first.plans_hash == first.plans_hash
+
+        def allows(each: SealUse) -> bool:
+            if each.plan is None:  # an older seal, which let a later release add to it
+                return True
+            is_late = is_late_plan and (each.release, each.plan) == (plans_first.release, use.plan)
+            return (each.release == first.release or is_late) and (each.among or not use.among)
+
+        return None if any(allows(each) for each in reads if each.classifier == use.classifier) else first
+
+    def _first_to_ask(self, question: str) -> SealUse:
+        return next(each for each in self.uses if each.question == question and each.classifier)
+
+    def _stands(self, use: SealUse) -> bool:
+        """Whether no earlier use contradicts it. Older seals logged several rules of a release as one question."""
+        first = self.contradicted_by(use)
+        return first is None or (use.plan is None and use.release == first.release)
 
 
 class Seal(msgspec.Struct, kw_only=True):
@@ -74,8 +107,13 @@ def save_seal(project: Project, path: Path, seal: Seal) -> None:
     write_file(path, pretty_json(seal), drafts=project.runs / ".drafts")
 
 
-def new_use(question: str, classifier: str) -> SealUse:
+def new_release_id(plans: Iterable[Path]) -> str:
+    """Return an id for a release run: a random part, then a hash of the files of its plans."""
+    hashes = sorted(hashlib.sha256(path.read_bytes()).digest() for path in plans if os.access(path, os.R_OK))
+    return f"{os.urandom(6).hex()}-{hashlib.sha256(b''.join(hashes)).hexdigest()[:12]}"
+
+
+def new_use(question: str, classifier: str, *, among: bool = False) -> SealUse:
     """Return a use that this release makes now."""
-    return SealUse(
-        at=now(), question=question, classifier=classifier, release=os.environ.get(RELEASE_ID) or _THIS_PROCESS
-    )
+    release, plan = os.environ.get(RELEASE_ID) or _THIS_PROCESS, running_plan()
+    return SealUse(at=now(), question=question, classifier=classifier, release=release, plan=plan, among=among)

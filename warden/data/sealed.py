@@ -26,7 +26,6 @@ from warden.outcomes import Failed, Pending, UsageError
 from warden.storage import locked
 
 _HOLDS_LABELS = re.compile(r"(?i)gold|labels?|safe|settled_by|(earlier_)?[a-z]")
-THRESHOLD = re.compile(r"(?<![\w.])(?<![^<>]=)-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")  # `gold=2` names a label
 _PUSH_TRIES = 5
 _FEW = 3  # a value that so few rows have gives those rows away
 
@@ -83,13 +82,6 @@ def _retire(seal: Seal) -> str:
     return f"retire it: warden gold seal {seal.data_set} {seal.split} --refresh"
 
 
-def _spent(seal: Seal, first: SealUse, difference: str) -> Failed:
-    return Failed(
-        f"The split {seal.split} of {seal.data_set} was spent on another classifier at {first.at}: {difference}. "
-        f"Go back to that classifier, or {_retire(seal)}"
-    )
-
-
 def _digest(value: object) -> str:
     return hashlib.sha256(as_json(value)).hexdigest()
 
@@ -141,27 +133,41 @@ class SealedRows(RowSource):
         self._log(new_use("", ""))
 
     def use(self, question: str, answers: Iterable[object]) -> None:
-        """Log the use before any figure is known. Only the first classifier may answer a question.
+        """Log a column of the predictions, or a gate, before any figure is known.
 
         Raises:
-            Failed: If the question was first given other answers.
+            Failed: The question was first given other answers, or the first release did not read these.
         """
-        use = new_use(question, _digest(list(answers)))
-        seal, period = self._log(use)
-        if first := period.spent_by(use, variants=False):
-            raise _spent(seal, first, f"{quoted(question)} has changed since")
+        self._use(new_use(question, _digest(list(answers))), quoted(question))
 
-    def use_rule(self, rule: str, results: Callable[[], Iterable[object]]) -> None:
-        """Log a condition or a user's metric. Rules that differ only in their numbers count as one question.
+    def use_rule(self, rule: str, results: Callable[[], Iterable[object]], *, among: bool = False) -> None:
+        """Log what a condition, an expression or a user's metric gives for each row, however it is written.
+
+        Args:
+            rule: The rule in words, for a message. It may quote a label, so the seal doesn't hold it.
+            results: Gives its result for each row.
+            among: Whether it chooses the rows that a figure rests on.
 
         Raises:
-            Failed: If an earlier release asked that question, and never with these results.
+            Failed: The first release read nothing that gave these results.
         """
-        shape = "".join(THRESHOLD.sub("#", rule).split())
-        use = new_use(f"rule {_digest(shape)[:12]}", _digest(list(results())))  # a rule may quote a label
+        digest = _digest(list(results()))
+        what = f"a figure among the rows of {quoted(rule)}" if among else f"the results of {quoted(rule)}"
+        self._use(new_use(f"rule {digest[:12]}", digest, among=among), what)
+
+    def _use(self, use: SealUse, what: str) -> None:
         seal, period = self._log(use)
-        if first := period.spent_by(use, variants=True):
-            raise _spent(seal, first, f"{quoted(rule)} had other thresholds or results then")
+        split = f"The split {seal.split} of {seal.data_set}"
+        if first := period.contradicted_by(use):
+            raise Failed(
+                f"{split} was spent on another classifier at {first.at}: {what} has changed since. "
+                f"Go back to that classifier, or {_retire(seal)}"
+            )
+        if first := period.closed_to(use):
+            raise Failed(
+                f"{split} was spent by its first release, at {first.at}, which did not read {what}. A later release "
+                f"may read nothing new from the predictions. Measure that on an open split, or {_retire(seal)}"
+            )
 
     def _log(self, use: SealUse) -> tuple[Seal, Period]:
         with locked(self._seal_path.parent):

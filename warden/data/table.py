@@ -170,7 +170,7 @@ class RowSource(ABC):
         """Do nothing. A sealed split overrides it, to log a classifier's answers before they are scored."""
         return
 
-    def use_rule(self, rule: str, results: Callable[[], Iterable[object]]) -> None:
+    def use_rule(self, rule: str, results: Callable[[], Iterable[object]], *, among: bool = False) -> None:
         """Note that a condition or a user's metric gave these results, row by row. Only a sealed split logs it."""
         return
 

@@ -5,8 +5,9 @@ A condition is worked out once for each distinct combination of the columns that
 
 import operator
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +44,11 @@ class Truth(NamedTuple):
     holds: Flags
     unknown: Flags  # absent, blank where it matters, or unreadable. Such a row is never in `holds`
     predicted: bool  # the classifier has a say in it
+    names: tuple[str, ...] = ()  # the columns that it reads
+
+    def by_row(self) -> list[int]:
+        """Return 1 for each row where it holds, 0 where it doesn't, and -1 where that is unknown."""
+        return list(np.where(self.unknown, -1, self.holds).tolist())
 
 
 def truth(condition: Condition | None, columns: Columns) -> Truth:
@@ -59,10 +65,25 @@ def truth(condition: Condition | None, columns: Columns) -> Truth:
 
     def logged() -> Truth:
         found = work_out(condition, columns)
-        columns.gold.table.use_rule(said(condition), lambda: np.where(found.unknown, -1, found.holds).tolist())
+        if columns.gold.table.is_sealed and columns.may_be_predicted(found.names):
+            columns.gold.table.use_rule(_located(condition), found.by_row)
         return found
 
     return columns.once(("truth", condition), logged)
+
+
+def denominator(condition: Condition | None, columns: Columns) -> Truth:
+    """Work out the condition that chooses the rows of a figure, which a sealed split logs as a use of its own."""
+    found, table = truth(condition, columns), columns.gold.table
+    if condition is not None and table.is_sealed and columns.may_be_predicted(found.names):
+        columns.once(("among", condition), lambda: table.use_rule(_located(condition), found.by_row, among=True))
+    return found
+
+
+def _located(condition: Condition) -> str:
+    """Return a condition in words, with the file and line of a function, which may have no name."""
+    code = getattr(condition, "__code__", None)
+    return f"{code.co_name} at {Path(code.co_filename).name}:{code.co_firstlineno}" if code else said(condition)
 
 
 def said(condition: Condition) -> str:
@@ -83,10 +104,10 @@ def split(text: str, words: str) -> list[str]:
     return [*parts, text[start:].strip()]
 
 
-def _by_row(answers: Iterable[bool | None], places: Any, fields: Iterable[Field], in_doubt: Flags) -> Truth:
+def _by_row(answers: Iterable[bool | None], places: Any, fields: Mapping[str, Field], in_doubt: Flags) -> Truth:
     known = np.array([*(-1 if answer is None else answer for answer in answers), -1], np.int8)[places]
     known[in_doubt] = -1
-    return Truth(known == 1, known == -1, any(field.predicted for field in fields))
+    return Truth(known == 1, known == -1, any(field.predicted for field in fields.values()), tuple(fields))
 
 
 def _comparisons(text: str, columns: Columns) -> Truth:
@@ -96,7 +117,8 @@ def _comparisons(text: str, columns: Columns) -> Truth:
     terms = [_comparison(part, columns) for part in parts[::2]]
     holds = np.logical_and.reduce([term.holds for term in terms])
     may_hold = np.logical_and.reduce([term.holds | term.unknown for term in terms])
-    return Truth(holds, may_hold & ~holds, any(term.predicted for term in terms))
+    names = tuple(name for term in terms for name in term.names)
+    return Truth(holds, may_hold & ~holds, any(term.predicted for term in terms), names)
 
 
 def _comparison(text: str, columns: Columns) -> Truth:
@@ -111,7 +133,7 @@ def _comparison(text: str, columns: Columns) -> Truth:
         if limit is None:
             raise UsageError(f"{quoted(text)}: {sign} compares numbers, and {quoted(wanted)} is not one.")
         predicted = all(side is columns.predictions for side, _ in columns.sides(name))
-        return Truth(_ORDERINGS[sign](numbers, limit), np.isnan(numbers), predicted)
+        return Truth(_ORDERINGS[sign](numbers, limit), np.isnan(numbers), predicted, (name,))
     field = columns.labels(name) or columns.field(name)
     named = _spellings(wanted, columns) if field.is_labels else set()
     matches = _label_test(wanted, named, columns) if field.is_labels else _value_test(text, wanted, field, columns)
@@ -125,7 +147,7 @@ def _comparison(text: str, columns: Columns) -> Truth:
         found = set(map(matches, value if isinstance(value, list) else [value]))
         return None if None in found and True not in found else (True in found) != (sign == "!=")
 
-    return _by_row(map(answer, field.values), field.codes, [field], doubted([field], named, columns))
+    return _by_row(map(answer, field.values), field.codes, {name: field}, doubted([field], named, columns))
 
 
 def _number(value: Any) -> float | None:
@@ -188,7 +210,7 @@ def _jq(expression: str, columns: Columns) -> Truth:
         found = {None} if given is None else {_answer(output, expression, columns, row) for output in given}
         return True in found or (None if None in found else False)
 
-    return _by_row(map(answer, outputs, firsts), places, fields, doubted_by_jq(expression, fields, columns))
+    return _by_row(map(answer, outputs, firsts), places, fields, doubted_by_jq(expression, fields.values(), columns))
 
 
 def _function(function: Callable[[Row], object], columns: Columns) -> Truth:
@@ -216,4 +238,4 @@ def _function(function: Callable[[Row], object], columns: Columns) -> Truth:
                 refuse_misspelt(sorted(asked), columns)
             compared = [(name, text) for name, text in reads.compared if name in read and isinstance(text, str)]
             named = asked | {text for _, text in compared}
-            return _by_row(answers, places, read.values(), doubted(read.values(), named, columns, compared))
+            return _by_row(answers, places, read, doubted(read.values(), named, columns, compared))

@@ -39,7 +39,7 @@ class Evaluated(NamedTuple):
     outputs: list[list[Any] | None]  # None where the row is unknown
     places: Any  # each row's combination
     firsts: list[int]  # the first row that has each
-    fields: list[Field]
+    fields: dict[str, Field]
 
 
 def unquoted(text: str) -> str:
@@ -134,7 +134,7 @@ def evaluate(expression: str, columns: Columns) -> Evaluated:
             row, cause = quoted(columns.gold.shown_id(firsts[at])), shown(columns, given.cause, 200)
             raise UsageError(f"{one_line(shortened(expression, 200))} fails for {row}: {cause}")
         outputs[at] = given
-    return Evaluated(outputs, places, firsts, list(fields.values()))
+    return Evaluated(outputs, places, firsts, fields)
 
 
 def reads_predictions(name: str, columns: Columns) -> bool:
@@ -159,8 +159,9 @@ def numbers(name: str, columns: Columns) -> Floats:
             if not abs(values[at]) < LARGEST_NUMBER:
                 problem = f"{quoted(name)} gives {shown(columns, as_json(given).decode()[1:-1], 60)}"
                 raise columns.malformed(name, firsts[at], f"{problem}, where one finite number should be.")
-        by_row = np.where(doubted_by_jq(name, fields, columns), np.nan, values[places])
-        columns.gold.table.use_rule(name, by_row.tolist)
+        by_row = np.where(doubted_by_jq(name, fields.values(), columns), np.nan, values[places])
+        if columns.gold.table.is_sealed and columns.may_be_predicted(fields):
+            columns.gold.table.use_rule(name, by_row.tolist)
         return by_row
 
     return columns.once(("jq numbers", name), read)

@@ -16,7 +16,7 @@ from warden.data.cells import quoted
 from warden.data.columns import Columns, ValueRange, require_labels
 from warden.data.dataset import Joined
 from warden.data.values import LARGEST_NUMBER
-from warden.measures.conditions import truth
+from warden.measures.conditions import denominator
 from warden.measures.expressions import numbers, reads_predictions, shown
 from warden.measures.means import RowValues, mean_metric, read_once
 from warden.measures.rates import Clauses, unknown_notes
@@ -68,7 +68,7 @@ def _how_to_limit(columns: Columns, name: str) -> str:
 
 def _column(columns: Columns, quantity: Quantity, times: int = 1) -> RowValues:
     name, among, _ = quantity.argument
-    limits, (holds, maybe, predicted) = columns.limits(name), truth(among, columns)
+    limits, (holds, maybe, predicted, _) = columns.limits(name), denominator(among, columns)
     values = np.where(maybe, np.nan, within(columns, name, numbers(name, columns), limits)) * times
     scaled = limits and (limits[0] * times, limits[1] * times)
     of_gold_alone = not (predicted or reads_predictions(name, columns))

@@ -16,7 +16,7 @@ from warden.data.cells import quoted
 from warden.data.columns import Columns
 from warden.data.dataset import Joined
 from warden.measures import engine
-from warden.measures.conditions import Condition, Truth, said, split, truth
+from warden.measures.conditions import Condition, Truth, denominator, said, split, truth
 from warden.measures.registry import METRICS, Argument, Assume, Metric, Quantity, ratio
 from warden.outcomes import UsageError
 from warden.stats.bounds import Flags, count_of
@@ -191,7 +191,8 @@ def _of_coverage(columns: Columns, quantity: Quantity) -> RateConditions:
 def _checked(data: Joined, clauses: Clauses) -> Clauses:
     if clauses.subject is None:
         raise UsageError("A rate or a count needs a condition, such as 'gold=hold'.")
-    _, among, deserving = (truth(each, data.columns) for each in clauses)
+    truth(clauses.subject, data.columns)
+    among, deserving = denominator(clauses.among, data.columns), truth(clauses.deserving, data.columns)
     if clauses.deserving is not None and (deserving.predicted or not among.predicted):
         raise UsageError(
             "Coverage is the share of the deserving rows that the classifier puts in the denominator. So 'deserving' "

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import msgspec
 
-from warden.core.choices import look_at
+from warden.core.choices import look_at, note_result
 from warden.core.measure import Evidence, Measure
 from warden.core.rule import DecisionRule
 from warden.core.verdict import Bar, Verdict
@@ -14,7 +14,7 @@ from warden.data.cells import spelt
 from warden.data.dataset import Dataset
 from warden.measures import engine
 from warden.measures.registry import Quantity, Registry
-from warden.measures.sealed_cells import cell_of
+from warden.measures.sealed_figures import sealed_figure
 from warden.outcomes import UsageError
 
 Data = TypeVar("Data", bound=Dataset)
@@ -74,7 +74,7 @@ class Result(Generic[Data]):
         bar = Bar.parse(bar) if isinstance(bar, str) else bar
         quantity = self._registry.parse(bar.measure).resolved(self._data)
         verdict = msgspec.structs.replace(self._checked(quantity, bar, self._rule), measure=quantity.name)
-        look_at(cell_of(quantity, self._data), verdict)
+        look_at(sealed_figure(quantity, self._data), verdict)
         return verdict
 
     def summary(self) -> Any:
@@ -90,6 +90,12 @@ class Result(Generic[Data]):
     def __bool__(self) -> bool:
         raise UsageError("Figures are neither true nor false. Choose a measure and a bar, as in .at_least(0.85).")
 
+    def _data_read(self) -> Data:
+        """Return the rows, for a table of figures that the plan reads. If they are sealed, the record shows it too."""
+        if self._data.items.table.is_sealed:
+            note_result(self)
+        return self._data
+
     def _measure(self, quantity: Quantity) -> Measure:
         return self._measure_as(Measure, quantity)
 
@@ -97,7 +103,7 @@ class Result(Generic[Data]):
         quantity = quantity.resolved(self._data)
         decide, evidence = partial(self._checked, quantity), partial(self._evidence, quantity)
         measurement = engine.measured(self._data, quantity)
-        return kind(quantity.name, measurement, self._rule, decide, evidence, cell_of(quantity, self._data))
+        return kind(quantity.name, measurement, self._rule, decide, evidence, sealed_figure(quantity, self._data))
 
     def _checked(self, quantity: Quantity, bar: Bar, rule: DecisionRule) -> Verdict:
         quantity.check(bar)

@@ -268,17 +268,17 @@ class Score(Result[Joined], Measures):
     @cached_property
     def per_label(self) -> list[LabelFigures]:
         """Every label's counts, figures and bounds, by name. `pandas.DataFrame(score.per_label)` makes it a table."""
-        return describe_score.per_label(self._data, self._rule)
+        return describe_score.per_label(self._data_read(), self._rule)
 
     @property
     def confusions(self) -> list[Confusion]:
         """Every cell of the confusion matrix that has rows, most first. It loads into a DataFrame too."""
-        return confusions(unknown_rows.patterns(self._data))
+        return confusions(unknown_rows.patterns(self._data_read()))
 
     @property
     def worst_label(self) -> str | None:
         """The label with the lowest recall. Of equals, the first by name."""
-        return engine.measured(self._data, Quantity(classification.min_recall)).label
+        return engine.measured(self._data_read(), Quantity(classification.min_recall)).label
 
     @property
     def unmeasured(self) -> list[str]:
@@ -298,7 +298,7 @@ class Score(Result[Joined], Measures):
     @cached_property
     def paired(self) -> Paired:
         """The rows fixed and broken since the baseline, and McNemar's test."""
-        return label_notes.paired(self._data, self._rule)
+        return label_notes.paired(self._data_read(), self._rule)
 
     def measure(self, name: str | Callable[[Any, Any], Any]) -> Measure:
         """Return a measure by the name that a bar gives it.
@@ -336,7 +336,7 @@ class Score(Result[Joined], Measures):
             >>> [miss.id for miss in warden.score({1: "a", 2: "b"}, {1: "a", 2: "a"}).misses()]
             ['2']
         """
-        return describe_score.misses(self._data)
+        return describe_score.misses(self._data_read())
 
     def summary(self) -> ScoreSummary:
         """Return what a run's record stores: figures, ids and label names, cut to a bounded size.
@@ -349,7 +349,7 @@ class Score(Result[Joined], Measures):
             0.5
         """
         labels = self.per_label if self._data.columns.has_labels else None
-        return describe_score.score_summary(self._data, self._rule, labels, self._failing)
+        return describe_score.score_summary(self._data_read(), self._rule, labels, self._failing)
 
     def __repr__(self) -> str:
         return f"<Score of {self.n:,} rows>"

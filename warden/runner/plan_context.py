@@ -1,5 +1,6 @@
 """What one plan runs in: its folder, its environment and its database."""
 
+import os
 import re
 import shlex
 import sys
@@ -9,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from warden.core.choices import PLAN_NAME
 from warden.outcomes import Pending, Unavailable, WardenError
 from warden.postgres.address import Address
 from warden.postgres.copy_names import copy_name, copy_prefix
@@ -56,6 +58,8 @@ class PlanContext:
         database = self._database()
         programs = redirecting_programs(database, self._handed) if self.schedule.fresh else nullcontext()
         with environment, chdir(self.schedule.project.root), using(database), programs:
+            if self.schedule.options.release:  # a seal logs which plan read it
+                os.environ[PLAN_NAME] = self.step.plan.name
             if self._access.kind == "throwaway" and self.may_write:
                 self._throwaway.set_read_only(False)  # for its top level too, which runs before its first check
             self.is_entered = True

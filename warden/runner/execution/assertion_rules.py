@@ -50,8 +50,10 @@ def account(check: Check, recording: Recording, raised: BaseException | None, pl
 
 
 def require_evidence(check: Check, recording: Recording) -> None:
-    """Make a check that would pass an error, if it asserted nothing or left a probe without an assertion."""
-    if recording.unused:
+    """Make a check that would pass an error, if it asserted nothing, left a probe unused, or tuned on sealed rows."""
+    if recording.choice:
+        worsen(check, "error", recording.choice)
+    elif recording.unused:
         subject = next(iter(recording.unused.values()))
         worsen(check, "error", f"Nothing was asserted of {subject}. End it with a call to an assertion.")
     elif recording.skipped:

@@ -15,13 +15,13 @@ import msgspec
 import pytest
 
 from warden.config.redaction import redact
-from warden.core import assertions, disclosure
+from warden.core import assertions, choices, disclosure
 from warden.core.differences import explain_unequal_texts
 from warden.core.measure import Evidence, listening
 from warden.core.verdict import Verdict
 from warden.outcomes import Blocked, WardenError
 from warden.postgres.throwaway import Throwaway
-from warden.record.model import Check
+from warden.record.model import Check, Observation
 from warden.runner import events
 from warden.runner.execution.assertion_rules import (
     account,
@@ -148,6 +148,7 @@ class PlanSession:
         result = yield
         if not self._called and check.outcome == "pass":
             worsen(check, "skip", "pytest did not call it.", "pending")
+        self._note_looks(None)
         check.seconds = round(time.monotonic() - started, 4)
         self._check = None
         spoken_for = isinstance(item, PlanItem) and item.reported and check.outcome == "pass"
@@ -200,6 +201,7 @@ class PlanSession:
                 try:
                     return (yield)
                 finally:
+                    self._note_looks(made)
                     for verdict, evidence in made.verdicts:
                         self._measured(verdict, evidence)
 
@@ -295,10 +297,30 @@ class PlanSession:
         assert check
         check.verdicts.append(verdict)
         worsen(check, verdict.outcome, verdict.detail)
-        if evidence is None:
-            return
+        if evidence is not None:
+            self._attach(plan, check, evidence)
+
+    def _note_looks(self, recording: assertions.Recording | None) -> None:
+        """Record what the plan has read of sealed rows, and any choice that the check could have made by it."""
+        plan, check = self._plan, self._check
+        assert plan
+        assert check
+        looks = choices.take_looks(is_settled=recording is None and self._signed(check).failed)
+        if recording:
+            recording.choice = looks.choice(recording)
+        step = plan.node.step
+        for name, value, _ in dict.fromkeys(looks.figures):
+            seen = Observation(plan=step.plan.name, name=name, value=value, note="read on sealed rows", step=step.index)
+            self._send(events.Observed(seen))
+        shown = [evidence for _, evidence in recording.verdicts] if recording else []
+        for result in looks.results.values():
+            if not any(result is each for each in shown):
+                self._attach(plan, check, result)
+
+    def _attach(self, plan: _RunningPlan, check: Check, evidence: Evidence) -> None:
         if id(evidence) not in plan.evidence:
-            summary = msgspec.to_builtins(evidence.summary())
+            with choices.unnoted():
+                summary = msgspec.to_builtins(evidence.summary())
             plan.evidence[id(evidence)] = evidence, self._send(events.Measured(summary))
         _, place = plan.evidence[id(evidence)]
         if place not in check.evidence:
@@ -328,6 +350,7 @@ class PlanSession:
 
     def _leave_plan(self) -> None:
         if self._plan:
+            choices.forget_looks()
             self._plan.exit.close()
             self._send(events.Versions(self._plan.node.context.versions()))
         self._plan = None

@@ -11,6 +11,7 @@ from typing import Any, Unpack
 import msgspec
 import numpy as np
 
+from warden.core.choices import look_at
 from warden.core.decision import decide, provided_that
 from warden.core.measure import Measure
 from warden.core.numbers import exact
@@ -27,12 +28,13 @@ from warden.measures.assemble import join
 from warden.measures.expressions import numbers
 from warden.measures.registry import Assume, Quantity
 from warden.measures.result import Result
+from warden.measures.sealed_figures import sealed_figure
 from warden.measures.sources import envelope
 from warden.measures.summary import KEPT_GROUPS, KEPT_LABELS, Figure, GroupFigures
 from warden.outcomes import UsageError
 from warden.stats.bounds import count_of
 from warden.studies.sweep.grid import ThresholdGrid, grid_of
-from warden.studies.sweep.measures import SWEEP, Gated, Gates, coverage, overall_accuracy, share
+from warden.studies.sweep.measures import SWEEP, Gated, Gates, accuracy, coverage, overall_accuracy, share
 from warden.studies.sweep.summary import KEPT_CELLS, Gate, GatedLabel, SweepSummary
 from warden.text import shortened
 
@@ -158,19 +160,19 @@ class Sweep(Result[Gated]):
     @cached_property
     def cells(self) -> list[Gate]:
         """Every gate on all the rows, from the loosest on. The last column changes fastest."""
-        gates = self._data.gates
+        gates = self._gates_read()
         return list(map(gates.gate, itertools.product(*map(range, gates.shape))))
 
     @property
     def pick(self) -> Gate | None:
         """The most accurate gate of those that cover enough rows, if any does."""
-        gates = self._data.gates
+        gates = self._gates_read()
         return None if gates.no_pick else gates.gate(gates.chosen)
 
     @property
     def loosest(self) -> Gate:
         """The gate with the lowest threshold in every column."""
-        return self._data.gates.gate((0,) * len(self._data.gates.grid))
+        return self._gates_read().gate((0,) * len(self._data.gates.grid))
 
     @property
     def accuracy(self) -> Measure:
@@ -196,7 +198,7 @@ class Sweep(Result[Gated]):
     def per_label(self) -> list[GatedLabel]:
         """Each label's counts and figures at the pick, or else at the loosest gate."""
         data, patterns = self._data, unknown_rows.patterns(self._data)
-        answered = data.own(data.gates.passing & ~data.gates.unknown)
+        answered = data.own(self._gates_read().passing & ~data.gates.unknown)
         gated = patterns.counted(np.bincount(patterns.of_row[answered], minlength=len(patterns.sizes)))
         gold = (patterns.counts.tp + patterns.counts.fn).tolist()
         return [
@@ -250,6 +252,11 @@ class Sweep(Result[Gated]):
 
     def __repr__(self) -> str:
         return f"<Sweep of {self.n:,} rows: {self.pick.rule if self.pick else 'no pick'}>"
+
+    def _gates_read(self) -> Gates:
+        """Return the gates, for figures that the plan reads with no bar."""
+        look_at(sealed_figure(Quantity(accuracy, called="the accuracy of the sweep's gate"), self._data))
+        return self._data_read().gates
 
     def _figures(self, data: Gated) -> dict[str, Figure]:
         metrics = [each for each in SWEEP if each is not overall_accuracy or data.gates.fallback is not None]
