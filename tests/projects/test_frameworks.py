@@ -42,12 +42,12 @@ class Installed(Project):
         subprocess.run([*install, "--no-deps", "--ignore-installed", wheel], check=True)
         subprocess.run([*install, wheel], check=True)
 
-    def call(self, program, *arguments, **settings):
+    def call(self, program, *arguments, status=0, **settings):
         environment = clean_environment(**self.settings | settings, PATH=f"{self.bin}:{os.environ['PATH']}")
         done = subprocess.run(
             [self.bin / program, *arguments], cwd=self.root, env=environment, capture_output=True, text=True
         )
-        assert done.returncode == 0, done.stdout + done.stderr
+        assert done.returncode == status, done.stdout + done.stderr
         return done.stdout
 
     def adopt(self):
@@ -76,6 +76,9 @@ def test_fastapi_with_async_sqlalchemy_and_alembic_on_pytest_8(tmp_path, wheel, 
     check_that_a_setting_lasts_for_its_plan(
         project, "from options import get_settings, settings", "settings.model == get_settings().model"
     )
+    shutil.copy(project.root / "plan.py", own := project.root / "plans/03-own-database.py")
+    own.write_text(own.read_text().replace("destructive=True", 'database="fresh"'))
+    project.call("warden", "run", "--require-verdict", "02", "03")  # the conftest's client follows it there
 
 
 def test_django_with_its_pytest_plugin_and_random_order(tmp_path, wheel, database_url):
@@ -87,3 +90,11 @@ def test_django_with_its_pytest_plugin_and_random_order(tmp_path, wheel, databas
     assert list(outcomes(project.latest())) == list(checks)
     imports = "from django.apps import apps\nfrom shop.pricing import Order, model"
     check_that_a_setting_lasts_for_its_plan(project, imports, "apps.get_model('shop.Order') is Order and model()")
+    project.plan("20-own-database", "def test_it(admin_user): assert admin_user.is_superuser", database="fresh")
+    project.plan("21-no-django", "def test_it(db): db.lacks_table('shop_order')", database="fresh")
+    project.plan("22-read-by-models", "os.environ['CURRENCY'] = 'USD'\nimport shop.pricing\ndef test_it(): assert shop")
+    project.call("warden", "run", "20", "21", "22", status=1)
+    checks = project.latest()["checks"]
+    assert [check["outcome"] for check in checks] == ["error", "pass", "error"]
+    assert "(Django holds it). It reads the database's address" in checks[0]["detail"]
+    assert "shop.options can't be loaded again" in checks[2]["detail"]

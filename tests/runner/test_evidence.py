@@ -700,7 +700,7 @@ def test_a_module_that_a_conftest_imported_never_keeps_a_plans_old_setting(proje
         os.environ["MODEL"] = "new"
         import settings
         def test_pass_import(): assert settings.MODEL == "new"
-        def test_error_fixture(loaded): assert loaded.MODEL
+        def test_pass_fixture(loaded): assert loaded is settings
         """,
     )
     project.plan("3-sets-another", "os.environ['COLOUR'] = 'blue'\n" + same.format("pass_another"))
@@ -712,7 +712,6 @@ def test_a_module_that_a_conftest_imported_never_keeps_a_plans_old_setting(proje
     record = project.run() if runner == "warden" else project.pytest("plans") and project.latest()
     assert [name for name, outcome in outcomes(record).items() if name.split("_")[1] != outcome] == []
     assert len(record["checks"]) == 6
-    assert "sets MODEL, but its fixture `loaded`" in detail(record, "test_error_fixture")
 
 
 CRITERIA = {

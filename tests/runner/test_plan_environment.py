@@ -2,8 +2,6 @@
 
 import pytest
 
-from tests.support import detail, outcomes
-
 READ = "os.getenv('MODEL', 'old')"
 APPLICATIONS = {
     "scans": "values = dict(os.environ)\ndef model(): return values.get('MODEL', 'old')",
@@ -15,14 +13,22 @@ APPLICATIONS = {
     "def model(): return a.name",
     "holds": f"from app import state\ndef model():\n state.kept = state.kept or {READ}\n return state.kept",
     "derives": "from app import cached\n@functools.cache\ndef model(): return cached.model()",
+    "closure": f"def make():\n kept = []\n return lambda: (kept.append({READ}), kept[0])[1]\nmodel = make()",
+    "imports": "@functools.cache\ndef model():\n from app.late import MODEL\n return MODEL",
+    "registers": f"from app import state\nstate.hooks.append(lambda at_import={READ}: at_import)\n"
+    "def model(): return ''.join(hook() for hook in state.hooks)",
+    "sets": f"from app import state\nstate.model = {READ}\ndef model(): return state.model",
+    "tables": f"from app import state\nstate.tables.setdefault('users', {READ})\n"
+    "def model(): return state.tables['users']",
 }
-LAZY = [name for name in APPLICATIONS if name != "scans"]
+AT_IMPORT = ("scans", "registers", "sets", "tables")
 SET = "os.environ['MODEL'] = 'new'"
 
 
 def write_application(project):
     project.write("app/__init__.py")
-    project.write("app/state.py", "kept = None")
+    project.write("app/state.py", "kept, hooks, tables = None, [], {}")
+    project.write("app/late.py", f"import os\nMODEL = {READ}")
     for name, source in APPLICATIONS.items():
         project.write(f"app/{name}.py", f"import functools, os\n{source}")
     project.write("new.env", "MODEL=new")
@@ -42,7 +48,8 @@ def write_plans(project, names, extra="", first="old"):
     ]
     for number, (head, model, at_import) in enumerate(heads if first == "old" else reversed(heads)):
         checks = [
-            f"def test_{name}(): assert {name}.model() == {at_import if name == 'scans' else model!r}" for name in names
+            f"def test_{name}(): assert {name}.model() == {at_import if name in AT_IMPORT else model!r}"
+            for name in names
         ]
         project.plan(str(number), "\n".join([head, *checks, extra]))
 
@@ -52,41 +59,97 @@ def not_passed(record):
     return [(check["id"], check["detail"]) for check in record["checks"] if check["outcome"] != "pass"]
 
 
-@pytest.mark.parametrize("first", ["old", "new"])
-def test_each_plan_sees_its_own_value_through_every_kind_of_cache(project, first):
+@pytest.mark.parametrize(("first", "flags"), [("old", []), ("new", []), ("new", ["-n", "2"])])
+def test_each_plan_sees_its_own_value_through_every_kind_of_cache(project, first, flags):
     write_application(project)
-    closure = f"def make():\n kept = []\n return lambda: (kept.append({READ}), kept[0])[1]\nmodel = make()"
-    project.write("app/closure.py", f"import os\n{closure}")
-    project.write("app/inside.py", f"import os\n{closure}")
+    project.write("app/inside.py", f"import os\n{APPLICATIONS['closure']}")
     inside = f"def test_inside(): assert __import__('importlib').import_module('app.inside').model() == {READ}"
-    write_plans(project, [*APPLICATIONS, "closure"], inside, first)
-    assert not_passed(project.run()) == []
+    write_plans(project, APPLICATIONS, inside, first)
+    assert not_passed(project.run(*flags)) == []
 
 
 @pytest.mark.parametrize("runner", ["warden", "pytest"])
 def test_an_application_that_a_conftest_imported_follows_each_plan_and_keeps_its_fixtures(project, runner):
     write_application(project)
     fixture = "@pytest.fixture\ndef client(): return afresh"
-    project.write("conftest.py", f"import pytest\nfrom app import {', '.join(LAZY)}\n{fixture}")
-    write_plans(project, LAZY, "def test_fixture(client): assert client is afresh")
+    project.write("conftest.py", f"import pytest\nfrom app import {', '.join(APPLICATIONS)}\n{fixture}")
+    write_plans(project, APPLICATIONS, "def test_fixture(client): assert client is afresh")
     record = project.run() if runner == "warden" else project.pytest("plans") and project.latest()
     assert not_passed(record) == []
 
 
-def test_modules_load_again_only_where_they_must_and_can(project):
-    counts = "import os, sys, functools\nsys.loads = [*getattr(sys, 'loads', []), __name__]\n"
-    project.write("weights.py", counts)
-    project.write("reader.py", f"{counts}{APPLICATIONS['cached']}")
-    project.write("registers.py", f"{counts}assert sys.loads.count(__name__) == 1\n{APPLICATIONS['cached']}")
+COUNTS = "import os, sys, functools\nsys.loads = [*getattr(sys, 'loads', []), __name__]\n"
+LOADS_ONCE = f"{COUNTS}if sys.loads.count(__name__) > 1: raise ValueError('It is registered already.')\n"
+
+
+def test_plans_with_the_same_variables_share_their_modules(project):
+    project.write("weights.py", COUNTS)
     for number, change in enumerate(["", SET, "os.environ['COLOUR'] = 'red'", SET, ""]):
+        project.plan(str(number), f"{change}\nimport weights\ndef test_it(): assert sys.loads == ['weights'] * 3")
+    assert not_passed(project.run()) == []
+
+
+def test_variables_that_the_application_or_a_library_sets_load_nothing_twice(project):
+    project.write(".env", "MODEL=new")
+    project.write("site-packages/library.py", "import os\nos.environ['THREADS'] = '1'")
+    project.write("conftest.py", f"{COUNTS}import pytest\n@pytest.fixture(scope='session')\ndef kept(): return []")
+    project.write("log.py", f"{COUNTS}FIRST = {READ}")
+    project.write("config.py", f"{COUNTS}import log, dotenv\ndotenv.load_dotenv('.env')\nMODEL = {READ}")
+    project.write("api.py", f"{COUNTS}from config import MODEL")
+    project.settings["PYTHONPATH"] = project.root / "site-packages"
+    for number, module in enumerate(["api", "config", "api"]):
         body = f"""
-            import reader, registers, weights
-            {change}
-            def test_model(): assert reader.model() == registers.model() == {READ}
-            def test_loads(): assert (sys.loads.count("weights"), sys.loads.count("reader")) == (1, 2)
+            import library, {module}
+            def test_model(): assert {module}.MODEL == os.environ["MODEL"] == "new"
+            def test_loads(): assert sorted(sys.loads) == ["api", "config", "conftest", "log"]
+            def test_fixture(kept): assert len(kept) == {number} and not kept.append(1)
         """
         project.plan(str(number), body)
     assert not_passed(project.run()) == []
+
+
+def test_tables_are_defined_once_on_each_base(project):
+    project.write("base.py", "import sqlalchemy.orm\nBase = sqlalchemy.orm.declarative_base()")
+    table = "class User(Base):\n __tablename__ = 'users'\n id = Column(Integer, primary_key=True)"
+    imports = "import os\nfrom sqlalchemy import Column, Integer\nfrom base import Base"
+    project.write("models.py", f"{imports}\nURL, MODEL = os.environ['DATABASE_URL'], {READ}\n{table}")
+    check = f"def test_it(): assert (models.URL, models.MODEL) == (os.environ['DATABASE_URL'], {READ})"
+    for number, (change, database) in enumerate([("", "shared"), (SET, "shared"), ("", "fresh")]):
+        project.plan(str(number), f"{change}\nimport models\n{check}", database=database)
+    assert not_passed(project.run()) == []
+
+
+def test_a_module_that_cannot_load_twice_is_shared_only_where_it_cannot_be_stale(project):
+    modules = {
+        "counter": "",
+        "constant": f"MODEL = {READ}",
+        "getter": APPLICATIONS["cached"],
+        "registry": "MODELS = {}",
+        "holder": "model = None",
+    }
+    for name, source in modules.items():
+        project.write(f"{name}.py", f"{LOADS_ONCE}{source}")
+    project.write("counts.py", f"import os, counter\nMODEL = {READ}")
+    project.write("adds.py", f"import os, registry\nregistry.MODELS.setdefault('a', lambda model={READ}: model)")
+    project.write("sets.py", f"import os, holder\nholder.model = {READ}")
+    uses = {
+        "counts": "counts.MODEL",
+        "constant": "constant.MODEL",
+        "getter": "getter.model()",
+        "adds": "adds.registry.MODELS['a']()",
+        "sets": "sets.holder.model",
+    }
+    plain = f"import {', '.join(uses)}\ndef test_it(): assert {{{', '.join(uses.values())}}} == {{'old'}}"
+    project.plan("1-plain", plain)
+    for number, (name, use) in enumerate(uses.items(), 2):
+        project.plan(f"{number}-{name}", f"{SET}\nimport {name}\ndef test_it(): assert {use} == 'new'")
+    project.plan("9-plain", plain)
+    checks = project.run()["checks"]
+    assert [check["outcome"] for check in checks] == ["pass", "pass", "error", "error", "error", "error", "pass"], (
+        checks
+    )
+    causes = ["constant was loaded again", "It reads MODEL", "fill its `MODELS`", "fill its `model`"]
+    assert all(cause in check["detail"] for cause, check in zip(causes, checks[2:], strict=False)), checks
 
 
 def test_a_cached_connection_never_takes_a_fresh_plan_to_another_database(project):
@@ -122,11 +185,18 @@ def test_what_was_read_during_an_import_or_a_reload_stays_with_its_plan(project)
     assert not_passed(project.run()) == []
 
 
-def test_a_session_fixture_never_serves_a_plan_with_another_value(project):
-    fixture = f"@pytest.fixture(scope='session')\ndef model(): return os.environ.copy() and {READ}"
-    project.write("conftest.py", f"import os, pytest\n{fixture}")
-    for number, (name, change) in enumerate({"first": "", "sets": SET, "other": "os.environ['A'] = 'b'"}.items()):
-        project.plan(str(number), f"{change}\ndef test_{name}(model): assert model == 'old'")
-    record = project.run()
-    assert outcomes(record) == {"test_first": "pass", "test_sets": "error", "test_other": "pass"}
-    assert "`model` read MODEL for an earlier plan" in detail(record, "test_sets")
+def test_each_set_of_modules_has_its_own_session_fixtures(project):
+    conftest = f"""
+        import os, pytest
+        os.environ["MODEL"] = "old"
+        @pytest.fixture(scope="session", params=[{READ}])
+        def models(request):
+            made = [request.param, {READ}]
+            yield made
+            print(*made, file=open("ended", "a"))
+    """
+    project.write("conftest.py", conftest)
+    for number, change in enumerate(["", SET, "", SET]):
+        project.plan(str(number), f"{change}\ndef test_it(models): assert models == [{READ}] * 2")
+    assert not_passed(project.run()) == []
+    assert sorted((project.root / "ended").read_text().splitlines()) == ["new new", "old old"]

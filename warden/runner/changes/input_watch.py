@@ -25,7 +25,7 @@ from warden.runner.changes.process_hooks import (
 from warden.runner.execution.output import is_installed, is_library
 from warden.runner.execution.selection import Wrapper
 from warden.runner.formats.nodes import PlanNode
-from warden.runner.formats.python.environment import modules_named
+from warden.runner.formats.python.module_watch import modules_named
 from warden.runner.plans.schedule import Schedule
 
 _RUNNER = frozenset(["warden", "pytest", "_pytest", "pluggy"])

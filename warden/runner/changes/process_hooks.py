@@ -24,7 +24,7 @@ _PLUMBING = (
     "warden.runner.changes.",
     "warden.runner.project_connections.",
     "warden.runner.startup.",
-    "warden.runner.formats.python.environment",
+    "warden.runner.formats.python.module_watch",
     "warden.predict.use_hooks",
 )
 

@@ -1,37 +1,28 @@
-"""Keeps a plan from running on old settings, or on the shared database, through what a conftest imported."""
+"""Keeps a plan from running on old settings, or on the shared database, through the project's fixtures."""
 
-import inspect
-from collections.abc import Iterator
 from contextlib import ExitStack, nullcontext
-from types import CodeType
 from typing import Any
 
 import pytest
 
-from warden.outcomes import WardenError
-from warden.runner.execution.output import is_library
 from warden.runner.execution.selection import Wrapper
 from warden.runner.formats.nodes import PlanModule
-from warden.runner.formats.python.environment import DATABASE_VARIABLES, PlanEnvironment, outdated_variables
+from warden.runner.formats.python.module_watch import loading_conftests
 
 
 class ConftestWatch:
-    """A pytest plugin that notes which variables the project's modules read as conftests load.
-
-    A plan that changes such a variable, or has a database of its own, gets those modules loaded again when it imports
-    them. A conftest's fixtures can't be loaded again.
-    """
+    """A pytest plugin that watches conftests load, and gives each plan the fixtures of its own set of modules."""
 
     def __init__(self) -> None:
         self._watching = ExitStack()
 
-    def start(self) -> None:
-        """Begin noting. It ends when the session starts."""
-        self._watching.enter_context(PlanEnvironment().loading_conftests())
+    def start(self, config: pytest.Config) -> None:
+        """Begin watching. It ends when the session starts."""
+        self._watching.enter_context(loading_conftests(config))
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_load_initial_conftests(self) -> None:
-        self.start()
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
+        self.start(early_config)
 
     def pytest_sessionstart(self) -> None:
         self._watching.close()
@@ -39,40 +30,31 @@ class ConftestWatch:
     def pytest_unconfigure(self) -> None:
         self._watching.close()
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self, session: pytest.Session) -> None:
+        manager: Any = session._fixturemanager
+        registered = manager.getfixturedefs
+
+        def look_up(name: str, node: Any) -> Any:
+            plan = node.getparent(PlanModule) if isinstance(node, pytest.Item | pytest.Collector) else None
+            if plan is None:
+                return registered(name, node)
+            return plan.environment.own_fixtures(name, lambda each: registered(each, node))
+
+        manager.getfixturedefs = look_up
+
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Wrapper:
-        """A subfolder's conftest loads when its folder is collected."""
-        with PlanEnvironment().loading_conftests() if isinstance(collector, pytest.Directory) else nullcontext():
+        """A subfolder's conftest loads when its folder is collected, and the project's other tests change nothing."""
+        is_plans = collector.getparent(PlanModule) or not isinstance(collector, pytest.Directory | pytest.Module)
+        with nullcontext() if is_plans else loading_conftests(collector.config):
             return (yield)
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        """Earlier plans have run by now, so what they made a shared module read is known."""
         plan = item.getparent(PlanModule)
-        if not (plan and isinstance(item, pytest.Function)):
-            return
-        changed = plan.environment.changed | (DATABASE_VARIABLES if plan.step.plan.declared.is_fresh else set())
-        for name, definitions in item._fixtureinfo.name2fixturedefs.items() if changed else ():
-            function = inspect.unwrap(definitions[-1].func)
-            namespace = getattr(function, "__globals__", {})
-            is_conftest = namespace.get("__name__", "").endswith("conftest")
-            outdated = outdated_variables(namespace, changed) if is_conftest else []
-            if outdated and any(_may_hold_settings(namespace.get(each)) for each in _names_in(function.__code__)):
-                change = "has a database of its own" if outdated[0] in DATABASE_VARIABLES else f"sets {outdated[0]}"
-                raise WardenError(
-                    f"This plan {change}, but its fixture `{name}` comes from {namespace['__file__']}, which read "
-                    f"the old {outdated[0]} as it loaded.",
-                    remedy="In that file, import the application inside the fixtures that use it, not at the top.",
-                )
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _names_in(inner)
-
-
-def _may_hold_settings(value: Any) -> bool:
-    """Whether a global is anything but a library's module, class or function."""
-    if inspect.ismodule(value) or inspect.isclass(value) or inspect.isroutine(value):
-        return not is_library(getattr(inspect.getmodule(value), "__file__", None) or "<built in>")
-    return value is not None
+        if plan and isinstance(item, pytest.Function):
+            info = item._fixtureinfo
+            asked = (each[-1].func.__module__ for name, each in info.name2fixturedefs.items() if name in info.argnames)
+            is_django = item.get_closest_marker("django_db") or any(name.startswith("pytest_django") for name in asked)
+            plan.environment.require_current(uses_django=bool(is_django))

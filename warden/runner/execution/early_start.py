@@ -50,7 +50,7 @@ def start_early(config: pytest.Config, paths: list[Path]) -> Started:
             loader.install(config, schedule.project.plans)
             config.pluginmanager.register(_Collection(schedule, throwaway), _COLLECTION)
             config.pluginmanager.register(watch := ConftestWatch())
-            watch.start()
+            watch.start(config)
     except WardenError as error:
         config.known_args_namespace.noconftest = True  # nothing of the project's may run now
         started = Started(paths, error=error)

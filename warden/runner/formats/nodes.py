@@ -15,9 +15,8 @@ from warden.record.ids import WHOLE_PLAN
 from warden.record.model import Check
 from warden.runner.events import Importing, Send
 from warden.runner.formats.fixtures import register_fixtures
-from warden.runner.formats.python import lazy_values, loader
+from warden.runner.formats.python import loader
 from warden.runner.formats.python.environment import PlanEnvironment
-from warden.runner.formats.python.variable_reads import DATABASE_VARIABLES
 from warden.runner.plan_context import PlanContext
 from warden.runner.plans.declaration import Plan
 from warden.runner.plans.lint import Flaw
@@ -113,7 +112,11 @@ class PlanModule(PlanNode, pytest.Module):
     @property
     def environment(self) -> PlanEnvironment:
         """One for the file, which is imported once even if it runs twice."""
-        return self.config.stash.setdefault(_ENVIRONMENTS, {}).setdefault(self.path, PlanEnvironment())
+        known = self.config.stash.setdefault(_ENVIRONMENTS, {})
+        if self.path not in known:
+            is_fresh = self.step.plan.declared.is_fresh
+            known[self.path] = PlanEnvironment(self.config, self.path, has_own_database=is_fresh)
+        return known[self.path]
 
     def own_children(self) -> list[pytest.Item | pytest.Collector]:
         try:
@@ -153,21 +156,6 @@ class PlanModule(PlanNode, pytest.Module):
         except BaseException as error:
             self._import_error = error
             return ModuleType(self.path.stem)
-
-    def setup(self) -> None:
-        """Refuse the plan if it uses a fixture that was made for an earlier plan, under other settings."""
-        super().setup()
-        changed = DATABASE_VARIABLES.union(
-            *(plan.changed for plan in self.config.stash.get(_ENVIRONMENTS, {}).values())
-        )
-        functions = (item for item in self.items if isinstance(item, pytest.Function))
-        for fixture in {each[-1] for item in functions for each in item._fixtureinfo.name2fixturedefs.values()}:
-            if fixture.cached_result and (outdated := lazy_values.outdated_in_fixture(fixture, changed)):
-                raise WardenError(
-                    f"The fixture `{fixture.argname}` read {outdated[0]} for an earlier plan, and this plan has "
-                    "another value for it.",
-                    remedy='Give that fixture scope="module", so that each plan gets its own.',
-                )
 
     def _unload(self) -> None:
         for name, module in list(sys.modules.items()):

@@ -1,3 +1,3 @@
 import os
 
-VALUES = dict(os.environ)
+CURRENCY = os.getenv("CURRENCY", "EUR")

@@ -1,88 +1,63 @@
 """Makes what a plan's top level does to `os.environ` last for that plan, and for no other.
 
-Python runs a module once, so a helper that calls `load_dotenv()`, or reads `os.environ["MODEL"]`, would serve every
-later plan as it served the first. So Warden notes which variables each of the project's modules reads and sets as it
-loads. When another plan imports it, what it set is set again; if what it read has changed, it is loaded afresh.
+Python runs a module once, and a module may keep what it read. So plans whose variables are the same share one whole
+set of the project's modules, and a plan whose variables differ gets another whole set.
 
-A function may also read a variable later, and cache it. Plans that differ in such a variable get separate copies of
-the modules concerned. Where a module must be shared, `lazy_values` empties its caches between them.
+A plan's variables are known only once its top level has run. So it tries each set that may suit it, and starts again
+the moment that it is about to do something in one that the set's other plans didn't.
 """
 
-import builtins
-import importlib
-import os
-import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from importlib.util import resolve_name
-from types import FrameType, ModuleType
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from traceback import walk_stack, walk_tb
+from types import ModuleType
 from typing import Any
 
 import pytest
 
-from warden.runner.execution.output import is_library
-from warden.runner.formats.python import lazy_values
-from warden.runner.formats.python.module_copies import (
-    ModuleCopy,
-    PlanSettings,
-    activate,
-    copy_with,
-    entangled,
-    forget,
-    install,
-    is_being_imported,
-    loaded_copies,
-    present_copy,
-    with_imports,
-)
+from warden.outcomes import WardenError
+from warden.runner.formats.python import borrowed_modules
+from warden.runner.formats.python.fixture_copies import FixtureCopies
+from warden.runner.formats.python.module_sets import ModuleCopy, ModuleSet, is_projects, reachable
+from warden.runner.formats.python.module_watch import ModuleWatch, RunningModules, is_library_setting_up
 from warden.runner.formats.python.variable_reads import (
-    ANY,
     DATABASE_VARIABLES,
-    VariableChanges,
+    VariableRead,
     apply_changes,
-    current_names,
+    changes_between,
     current_value,
+    current_values,
     is_plans_own,
-    is_project_reading,
-    matching,
-    may_differ,
-    words_scanned_for,
+    outdated,
 )
 
-__all__ = ["DATABASE_VARIABLES", "PlanEnvironment", "modules_named", "note_loading", "outdated_variables"]
-
-_USES_DJANGO = re.compile(rb"(?m)^\s*(import|from) django\b")  # it has one registry of models and signals a process
-_machinery: Any = importlib._bootstrap  # `importlib.import_module` goes through it, however that was imported
-_active: list["PlanEnvironment"] = []
+_FIXTURES = pytest.StashKey[dict[ModuleSet, FixtureCopies]]()
 
 
-class PlanEnvironment:
-    """One plan's changes to the environment, and the modules that were loaded under them."""
+class _WrongSet(BaseException):
+    """Ends a plan's top level, which must start again with another set of modules."""
 
-    def __init__(self) -> None:
-        self._changes: VariableChanges = {}
-        self._settings: PlanSettings | None = None  # known once the plan has been imported
-        self._imported_under: dict[str, VariableChanges] = {}  # by module, the changes when the plan had imported it
-        self._modules: dict[str, ModuleCopy] = {}
-        self._entangled: dict[str, set[str]] = {}  # by module, the variables that plans must agree on to share it
-        self._depth = 0  # of import statements
-        self._before: dict[str, str | None] | None = None  # the environment, while the plan's top level runs
-        self._is_conftest = False
 
-    @property
-    def changed(self) -> set[str]:
-        """The variables that the plan's top level has changed so far."""
-        if self._before is None:
-            return set(self._changes)
-        names = filter(is_plans_own, {*self._before, *current_names()})
-        return {name for name in names if current_value(name) != self._before.get(name)}
+class PlanEnvironment(ModuleWatch):
+    """One plan's changes to the environment, and its set of the project's modules."""
+
+    def __init__(self, config: pytest.Config, path: Path, *, has_own_database: bool) -> None:
+        super().__init__(config)
+        self._path = path
+        self._has_own_database = has_own_database
+        self._sets.plan_files.add(str(path))
+        self._set: ModuleSet | None = None
+        self._changes: dict[str, str | None] = {}
+        self._before: dict[str, str | None] = {}
+        self._imported: set[ModuleCopy] = set()
+        self._unsuitable: list[ModuleSet] = []
+        self._is_at_top_level = self._is_loading_conftests = self._uses_django = self._is_borrowing = False
+        self._attempt = ExitStack()
 
     def import_plan(self, load: Callable[[], ModuleType], unload: Callable[[], None]) -> ModuleType:
-        """Import the plan, and note what it leaves changed.
-
-        Only then are its settings known. If it shares modules with a plan whose settings differ in a way that they
-        may notice, it is imported again with other copies.
+        """Import the plan with a set of modules that suits it, and note what it leaves changed.
 
         Args:
             load: Imports the plan.
@@ -91,303 +66,242 @@ class PlanEnvironment:
         Returns:
             The plan's module.
         """
-        before = {name: current_value(name) for name in current_names() if is_plans_own(name)}
-        try:
-            module = self._import_once(load, before)
-        except Exception:
-            if not self._part_from_others():
-                raise
-        else:
-            if not self._part_from_others():
-                return module
-        apply_changes({name: before.get(name) for name in self._changes})
-        self._changes = {}
-        unload()
-        return self._import_once(load, before)
-
-    def _import_once(self, load: Callable[[], ModuleType], before: VariableChanges) -> ModuleType:
-        self._before, self._imported_under = before, {}
-        try:
+        if self._before:  # it runs twice, and Python has it already
             with self.running():
                 return load()
+        self._before = current_values()
+        while True:
+            try:
+                return self._import_once(load)
+            except _WrongSet:
+                apply_changes(changes_between(current_values(), self._before))
+                unload()
+
+    def _import_once(self, load: Callable[[], ModuleType]) -> ModuleType:
+        own_database = DATABASE_VARIABLES if self._has_own_database else ()
+        self._variables = frozenset((name, current_value(name)) for name in own_database)
+        self._set, self._imported, self._is_at_top_level = None, set(), True
+        try:
+            with self._sets.restored(), self._watching(), self._attempt:
+                try:
+                    return load()
+                finally:
+                    self._settle()
         finally:
-            self._changes = {name: current_value(name) for name in self.changed}
-            self._settings = {name: (current_value(name), False) for name in DATABASE_VARIABLES}
-            self._settings |= {name: (value, self._is_set_late(name)) for name, value in self._changes.items()}
-            self._before = None
-            for copy in self._modules.values():
-                copy.settings = self._settings if copy.settings is None else copy.settings
+            self._is_at_top_level = False
+            changes = changes_between(self._before, current_values())
+            self._changes = {name: value for name, value in changes.items() if is_plans_own(name)}
 
-    def _is_set_late(self, variable: str) -> bool:
-        """Whether a module may have cached the value that a variable had before the plan changed it."""
-        final = variable, self._changes[variable]
-        earlier = (name for name, changes in self._imported_under.items() if final not in changes.items())
-        return any(matching([variable], self._modules[name].read_later) for name in earlier if name in self._modules)
+    def _choose(self, *, is_final: bool) -> ModuleSet:
+        """Activate the next set that may suit the plan. It is chosen as late as can be, at the first import."""
+        if self._set is None:
+            self._set = self._sets.choose(self._variables, self._variables if is_final else None, self._unsuitable)
+            self._enter(self._set)
+            if self._is_at_top_level:
+                self._attempt.enter_context(borrowed_modules.kept_apart(self._set))
+            else:
+                self._set.variables = self._variables
+        return self._set
 
-    def _part_from_others(self) -> bool:
-        """Give up the plan's modules if it can't share one of them. Return whether it did."""
-        copies = with_imports(self._modules.values())
-        self._entangled = entangled(copies, self._settings or {})
-        if not any(map(self._is_anothers, copies)):
-            return False
-        self._modules = {}
-        return True
+    def _enter(self, modules: ModuleSet) -> None:
+        if len(self._sets.all) > 1 and modules is not self._sets.active:
+            self._sets.note_loaded()
+            borrowed_modules.borrow(self._sets, modules)
+        self._sets.activate(modules)
+        if len(self._sets.all) > 1:
+            borrowed_modules.forget_routes()
+        self._is_borrowing = bool(modules.borrowed())
 
-    def _is_anothers(self, copy: ModuleCopy) -> bool:
-        return not copy.differences(self._settings or {}).isdisjoint(self._entangled.get(copy.name, ()))
+    def _settle(self) -> None:
+        """Keep the set that the top level has run in, or give it up."""
+        self._sets.note_loaded()
+        if self._set is None and not self._sets.names:
+            return  # it has no conftest, and may never need a set
+        modules = self._choose(is_final=True)
+        if modules in self._unsuitable or modules.variables not in (None, self._variables):
+            raise self._give_up()
+        modules.variables = self._variables
+        self._is_loading_conftests, environment = True, current_values()
+        try:
+            self._fixtures.load_plugins(self._config, self._path)
+        finally:
+            apply_changes(changes_between(current_values(), environment))  # the first run's changes still stand
+            self._is_loading_conftests = False
 
-    @contextmanager
-    def loading_conftests(self) -> Iterator[None]:
-        """Note what conftests and their imports read. pytest loads a conftest with no import statement."""
-        self._depth += 1
-        self._is_conftest = True
-        with self.running():
-            yield
+    def _give_up(self) -> _WrongSet:
+        assert self._set
+        self._unsuitable.append(self._set)
+        self._set.is_private |= self._set.variables is None
+        return _WrongSet()
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Put the plan's changes back. The caller restores the environment afterwards."""
+        """Put the plan's changes and modules in place. The caller restores the environment afterwards."""
         apply_changes(self._changes)
-        for name in sorted(self._modules):  # packages first
-            activate(self._modules[name])
-        self._reset_caches()
-        environ = os._Environ
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(builtins, "__import__", self._statement_hook(builtins.__import__))
-            patch.setattr(_machinery, "_gcd_import", self._import_module_hook(_machinery._gcd_import))
-            patch.setattr(environ, "__getitem__", _hooked(environ.__getitem__, self._note_read))
-            patch.setattr(environ, "__iter__", _hooked(environ.__iter__, self._note_scan))
-            patch.setattr(environ, "__setitem__", _hooked(environ.__setitem__, self._note_write, self._after_write))
-            patch.setattr(environ, "__delitem__", _hooked(environ.__delitem__, self._note_write, self._after_write))
-            _active.append(self)
-            try:
+        with self._sets.restored():
+            if self._set:
+                self._enter(self._set)
+            with self._watching():
                 yield
-            finally:
-                _active.remove(self)
 
-    def _note_read(self, name: str) -> None:
-        if not may_differ(name):
-            if name != "PGHOST":  # psycopg reads this one as it connects, and libpq the others unseen
-                return
-            lazy_values.note_read(self, {"PGDATABASE": current_value("PGDATABASE")}, set())
-            return
-        read = {name: current_value(name)}
-        lazy_values.note_read(self, read, set())
-        if self._depth and is_project_reading():
-            self._charge(read, {}, {name}, set())
-        elif self._depth and is_plans_own(name):
-            self._charge(read, {}, set(), set())
+    @property
+    def _fixtures(self) -> FixtureCopies:
+        modules = self._set
+        assert modules
+        known = self._config.stash.setdefault(_FIXTURES, {})
+        return known.get(modules) or known.setdefault(modules, FixtureCopies(self._sets, modules))
 
-    def _note_scan(self) -> None:
-        words = words_scanned_for()
-        read = {name: current_value(name) for name in matching(current_names(), words)}
-        lazy_values.note_read(self, read, words)
-        if self._depth and is_project_reading():
-            self._charge(read, {}, set(read), words)
+    def own_fixtures(self, name: str, look_up: Callable[[str], Any]) -> Any:
+        """Return the plan's versions of the fixtures that have this name, which `look_up` gives as pytest has them."""
+        found = look_up(name)
+        if not found or not self._set or len(self._sets.all) == 1:
+            return found
+        return tuple(self._fixtures.replace(found, lambda other: look_up(other) or ()))
 
-    def _note_write(self, name: str, value: str | None = None) -> None:
-        if self._depth and is_plans_own(name):
-            self._charge({}, {name: value}, set(), set())
+    def require_current(self, *, uses_django: bool) -> None:
+        """Raise an error if a module that the plan borrows has read another value, and may have kept it.
 
-    def _after_write(self) -> None:
-        if self._before is not None:
-            self._reset_caches()
-
-    def _reset_caches(self) -> None:
-        if not self._is_conftest:
-            lazy_values.reset_outdated(self, self._may_use)
-
-    def _may_use(self, namespace: Mapping[str, Any]) -> bool:
-        """Whether the plan can reach the module with these globals."""
-        copy = copy_with(namespace)
-        if copy is None or copy.by_conftest or copy.loads_once:
-            return True
-        if self._settings is None and any(is_late for _, is_late in (copy.settings or {}).values()):
-            return False  # its plan could not fill it the same way again, and this one may yet give it up
-        return copy in with_imports(self._modules.values())
-
-    def _charge(self, read: VariableChanges, written: VariableChanges, kept: set[str], scanned: set[str]) -> None:
-        """Charge these to each of the project's modules that is loading."""
-        for copy in self._loading():
-            copy.read = {name: value for name, value in read.items() if name not in copy.written} | copy.read
-            copy.written |= written
-            copy.kept |= kept
-            copy.scanned |= scanned - {ANY} if copy.loads_once else scanned
-
-    def _loading(self) -> Iterator[ModuleCopy]:
-        """Yield the project's modules that are loading, innermost first."""
-        frame: FrameType | None = sys._getframe(1)
-        while frame:
-            if frame.f_code.co_name == "<module>":
-                name = frame.f_globals.get("__name__", "")
-                if is_being_imported(name) and not is_library(frame.f_code.co_filename):
-                    yield self._copy_of(name, frame.f_code.co_filename)
-            frame = frame.f_back
-
-    def _copy_of(self, name: str, file: str) -> ModuleCopy:
-        """Return the record of a module that is loading."""
-        module = sys.modules[name]
-        if name not in self._modules or self._modules[name].module is not module:
-            self._modules[name] = ModuleCopy(name, module, file, self._is_conftest, False, self._settings)
-            loaded_copies.setdefault(name, []).append(self._modules[name])
-        return self._modules[name]
-
-    def _statement_hook(self, real: Callable[..., ModuleType]) -> Callable[..., ModuleType]:
-        def imported(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
-            __tracebackhide__ = True
-            with self._importing(name, (globals or {}).get("__package__"), fromlist or (), level):
-                return real(name, globals, locals, fromlist or (), level)
-
-        return imported
-
-    def _import_module_hook(self, real: Callable[..., ModuleType]) -> Callable[..., ModuleType]:
-        def imported(name: str, package: str | None = None, level: int = 0) -> ModuleType:
-            __tracebackhide__ = True
-            with self._importing(name, package, (), level):
-                return real(name, package, level)
-
-        return imported
-
-    @contextmanager
-    def _importing(self, name: str, package: str | None, members: Sequence[str], level: int) -> Iterator[None]:
-        """Give the block, which is one import, the copies that suit this plan."""
-        __tracebackhide__ = True
-        if not _active or _active[-1] is not self:  # an inner block's hook has seen to it
-            yield
-            return
-        names = list(modules_named(name, package, members, level))
-        self._depth += 1
-        try:
-            for each in names:
-                if each in loaded_copies:
-                    self._refresh(each)
-            yield
-        except BaseException:
-            self._drop_failed()
-            raise
-        finally:
-            self._depth -= 1
-        imported = [self._modules[each] for each in names if each in self._modules]
-        if imported and (importer := next(self._loading(), None)):
-            importer.imports += [copy for copy in imported if copy not in importer.imports]
-        if imported and not self._depth and self._before is not None:
-            changes = {variable: current_value(variable) for variable in self.changed}
-            self._imported_under = dict.fromkeys(self._modules, changes) | self._imported_under
-
-    def _drop_failed(self) -> None:
-        for name, copy in list(self._modules.items()):
-            if name not in sys.modules and copy in loaded_copies[name]:
-                loaded_copies[name].remove(self._modules.pop(name))
-
-    def _refresh(self, name: str) -> None:
-        """Give this plan the module as it would have loaded it."""
-        __tracebackhide__ = True
-        # A module that was taken out of sys.modules, or has a stand-in there, is left to Python.
-        if name not in self._modules and (present := present_copy(name)):
-            current = [copy for copy in loaded_copies[name] if copy.file == present.file and self._is_current(copy)]
-            if suitable := next(filter(self._may_share, current), None):
-                self._adopt(suitable)
-            else:
-                self._load_again(present, current)
-        if copy := self._modules.get(name):
-            self._charge(copy.read, {} if copy.by_conftest else copy.written, copy.kept, copy.scanned)
-
-    def _load_again(self, present: ModuleCopy, current: list[ModuleCopy]) -> None:
-        """Load a new copy in place of the present one. If that fails, share one of the current copies after all."""
-        __tracebackhide__ = True
-        forget(present.name)
-        try:
-            module = _machinery._find_and_load(present.name, _machinery._gcd_import)
-        except BaseException as error:
-            self._drop_failed()
-            install(present.name, present.module)
-            if not (current and isinstance(error, Exception)):
-                raise
-            current[0].loads_once = True  # as when it registers a name with a library
-            self._adopt(current[0])
-        else:
-            for member, value in list(vars(present.module).items()):
-                inner = f"{present.name}.{member}"
-                if inner not in loaded_copies and sys.modules.get(inner, module) is value:  # compiled, or a bare folder
-                    vars(module).setdefault(member, value)
-
-    def _adopt(self, copy: ModuleCopy) -> None:
-        for each in sorted(with_imports([copy]), key=lambda each: each.name):
-            if not (copy.loads_once and ANY in each.scanned):  # the plan's own import of that one may load it again
-                activate(self._modules.setdefault(each.name, each))
-        if not copy.by_conftest:  # what a conftest sets lasts for the run
-            apply_changes(copy.written)
-        self._reset_caches()
-
-    def _is_current(self, copy: ModuleCopy) -> bool:
-        """Whether a module that was loaded earlier would load the same way now.
-
-        A conftest's fixtures hold the modules that it imported, so only a plan's own change parts it from them.
+        Args:
+            uses_django: Whether a check reaches Django's settings and models with no import.
         """
-        if not copy.by_conftest:
-            return copy.is_current()
-        return self._is_conftest or not copy.outdated(self.changed | DATABASE_VARIABLES)
+        if self._set and self._is_borrowing:
+            held = borrowed_modules.django_copies(self._set)
+            if not (uses_django or self._uses_django or self._imported.intersection(held)):
+                held = []
+            borrowed_modules.refuse_outdated([*self._imported, *held], self._set, self._variables)
 
-    def _may_share(self, copy: ModuleCopy) -> bool:
-        """Whether a module, and all that it imported, is safe from what other plans make it cache."""
-        if copy.by_conftest or copy.loads_once or self._settings is None:
-            return True
-        copies = with_imports([copy])
-        if self._before is None:  # a check imports it
-            self._entangled |= entangled(copies, self._settings)
-        return not any(map(self._is_anothers, copies))
+    def _before_loading(self) -> None:
+        """Choose a set, unless it is only pytest that is looking for the plan's packages."""
+        frames = (frame for frame, _ in walk_stack(sys._getframe()))
+        if not self._set and (
+            not self._is_at_top_level or any(frame.f_code.co_filename == str(self._path) for frame in frames)
+        ):
+            self._choose(is_final=not self._is_at_top_level)
 
-
-def note_loading(name: str, file: str, source: bytes) -> None:
-    """Note that one of the project's modules is about to run.
-
-    Args:
-        name: The module's full name.
-        file: Its path.
-        source: That file's contents.
-    """
-    if not _active:
-        return
-    plan = _active[-1]
-    if is_being_imported(name):
-        plan._copy_of(name, file).loads_once = bool(_USES_DJANGO.search(source))
-    elif plan._before is not None and (copy := plan._modules.get(name)):
-        copy.is_reloaded = True
-        settings = {variable: (current_value(variable), True) for variable in plan.changed}
-        is_first_import = plan._settings is None and copy.settings is not None
-        if is_first_import and entangled([copy], settings).get(name, set()) & settings.keys():
-            raise ImportError(f"Another plan uses {name}.")  # so `import_plan` starts again, with other copies
-
-
-def outdated_variables(namespace: Mapping[str, Any], among: set[str]) -> list[str]:
-    """Return which of these variables have changed since the module with these globals, or its imports, read them."""
-    copy = copy_with(namespace)
-    return sorted(copy.outdated(among)) if copy else []
-
-
-def modules_named(name: str, package: str | None, members: Sequence[str], level: int) -> Iterator[str]:
-    """Yield all that an import statement may load, outermost first."""
-    if level:
-        try:
-            name = resolve_name("." * level + name, package)
-        except ImportError:
-            return
-    parts = name.split(".")
-    yield from (".".join(parts[:length]) for length in range(1, len(parts) + 1))
-    yield from (f"{name}.{member}" for member in members)
-
-
-def _hooked(method: Any, before: Callable[..., None], after: Callable[[], None] | None = None) -> Any:
-    """Wrap a method of `os.environ`, so that `before` gets its arguments and `after` is called when it returns."""
-
-    def hooked(environ: Any, *arguments: Any) -> Any:
+    def _before_import(self, names: list[str], importer_file: str) -> None:
         __tracebackhide__ = True
-        is_watched = environ is os.environ and all(isinstance(each, str) for each in arguments)
-        if is_watched:
-            before(*arguments)
-        result = method(environ, *arguments)
-        if is_watched and after:
-            after()
-        return result
+        is_django = names[0] == "django" and is_projects(importer_file)
+        if is_django or names[0] in self._sets.names:
+            self._before_loading()
+        if (modules := self._set) is None:
+            return
+        if is_django and not self._is_at_top_level:
+            self.require_current(uses_django=True)
+        elif is_django and not self._is_loading_conftests:  # `django.setup()` imports the settings for one plan alone
+            self._uses_django = True
+            for held in borrowed_modules.django_copies(modules):
+                if held not in self._imported and not self._is_loading(held):
+                    self._replay(held)
+        for copy in filter(None, map(modules.modules.get, names)):
+            if copy not in self._imported and sys.modules.get(copy.name) is copy.module and not self._is_loading(copy):
+                self._import_loaded(copy, modules)
+            callers = list(self._sets.callers())
+            self._refuse_for_borrowed(copy.read, callers)
+            super()._charge(copy.read, callers)
+            for caller in (caller for caller, is_loading in callers if is_loading and caller is not copy):
+                caller.written |= copy.written
 
-    return hooked
+    @staticmethod
+    def _is_loading(copy: ModuleCopy) -> bool:
+        return bool(getattr(copy.module.__spec__, "_initializing", False))
+
+    def _import_loaded(self, copy: ModuleCopy, modules: ModuleSet) -> None:
+        """Do for this plan what a module did when it loaded for another."""
+        __tracebackhide__ = True
+        needed = reachable([copy], lambda each: each.imports - self._imported)
+        borrowed_modules.refuse_outdated(needed, modules, self._variables)
+        borrowed_modules.refuse_mixed(needed, self._sets, modules)
+        if needed.intersection(borrowed_modules.django_copies(modules)) and not self._is_at_top_level:
+            self.require_current(uses_django=True)
+        if self._is_loading_conftests:
+            return
+        if names := outdated(copy.read, self._variables) - copy.written.keys():
+            if self._is_at_top_level:
+                raise self._give_up()
+            raise WardenError(
+                f"{copy.name} read {min(names)} as it loaded for another plan, and it has another value now.",
+                remedy=f"Import {copy.name}, and any module that sets {min(names)}, at the top of this plan.",
+            )
+        self._replay(copy)
+
+    def _replay(self, copy: ModuleCopy) -> None:
+        __tracebackhide__ = True
+        self._imported |= reachable([copy], lambda each: each.imports - self._imported)
+        for name, value in list(copy.written.items()):
+            apply_changes({name: value})
+            self._note_change(name)
+
+    def _after_import(self, imported: set[ModuleCopy]) -> None:
+        if self._set and not self._is_loading_conftests:
+            self._imported |= imported
+
+    def _recover(self, error: Exception) -> bool:
+        """Borrow a module that loaded in another set and fails in this one, as when it registers a name twice."""
+        __tracebackhide__ = True
+        modules = self._set
+        frames = [frame for frame, _ in walk_tb(error.__traceback__) if frame.f_code.co_name == "<module>"]
+        names = [frame.f_globals.get("__name__", "") for frame in frames if is_projects(frame.f_code.co_filename)]
+        copies = (each.modules.get(names[-1]) for each in self._sets.all if names)
+        first = next((copy for copy in copies if copy and copy.owner is not modules), None)
+        if modules is None or first is None or isinstance(error, WardenError | ImportError):
+            return False
+        if changed := outdated(first.read, self._variables):  # the error may be about the value, and even expected
+            note = f"{first.name} was loaded again, since it reads {min(changed)}, which differs in this plan."
+            if note not in getattr(error, "__notes__", ()):
+                error.add_note(note)
+                error.add_note("If a part of it can't run twice, move that part to a module that reads no variable.")
+            return False
+        is_known, first.second_load_error = bool(first.second_load_error), repr(error)
+        if self._is_at_top_level and not is_known:
+            raise self._give_up()
+        if first.imports or modules.modules.get(first.name) is first:
+            raise WardenError(
+                f"{first.name} can't be loaded again for this plan, whose variables differ from another's: {error!r}.",
+                remedy=f"Import {first.name} at the top of each plan that uses it, so that they can share it.",
+            ) from error
+        modules.modules[first.name], sys.modules[first.name] = first, first.module
+        return True
+
+    def _charge(self, reads: set[VariableRead], callers: RunningModules) -> None:
+        __tracebackhide__ = True
+        self._refuse_for_borrowed(reads, callers)
+        shared = self._set.variables if self._set and self._is_at_top_level else None
+        if shared is not None and outdated(reads, shared):
+            raise self._give_up()
+        super()._charge(reads, callers)
+
+    def _refuse_for_borrowed(self, reads: set[VariableRead], callers: RunningModules) -> None:
+        """Stop a borrowed module before it can keep a value that only this plan has."""
+        __tracebackhide__ = True
+        for copy, _ in callers if self._set else ():
+            if copy.owner is not self._set and (names := outdated(reads, copy.owner.variables or frozenset())):
+                raise borrowed_modules.refusal(copy, min(names))
+
+    def _note_write(self, name: str) -> None:
+        __tracebackhide__ = True
+        if self._is_loading_conftests:
+            if (own := dict(self._variables)).get(name, current_value(name)) != current_value(name):
+                apply_changes({name: own[name]})  # the plan's change came after the conftest's
+        elif not is_library_setting_up():
+            loading = [copy for copy, is_loading in self._sets.callers() if is_loading]
+            for copy in loading:
+                copy.written[name] = current_value(name)
+            if loading or self._is_at_top_level:
+                self._note_change(name)
+
+    def _note_change(self, name: str) -> None:
+        __tracebackhide__ = True
+        value, earlier = current_value(name), self._variables
+        others = {change for change in earlier if change[0] != name}
+        self._variables = frozenset(others if value == self._before.get(name) else {*others, (name, value)})
+        modules = self._set
+        if modules is None or not self._is_at_top_level or earlier == self._variables:
+            return
+        if modules.variables is not None:
+            if name not in dict(modules.variables):
+                raise self._give_up()
+            return
+        loading = {copy for copy, is_loading in self._sets.callers() if is_loading}
+        loaded = (copy for copy in modules.modules.values() if copy not in loading)
+        # A function that has read the old value may have cached it, which no other plan can know.
+        modules.is_private |= any(read.covers(name) for copy in loaded for read in copy.read_later)

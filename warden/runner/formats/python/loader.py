@@ -20,7 +20,8 @@ from _pytest.assertion.rewrite import AssertionRewritingHook
 
 from warden.runner.execution.output import is_library
 from warden.runner.formats.python import instrument
-from warden.runner.formats.python.environment import note_loading
+from warden.runner.formats.python.module_sets import is_projects
+from warden.runner.formats.python.module_watch import note_found
 
 _MAY_ASSERT = re.compile(rb"[Aa]ssert|\b(pytest|warden)\b")
 _COMPILED_ELSEWHERE = re.compile(rb"(?m)^\s*(import|from) numba\b")  # it reads bytecode, and knows only plain asserts
@@ -62,6 +63,8 @@ class Finder:
             return spec_from_file_location(name, plan, loader=_Loader(name, str(plan), self._config, explain=True))
         others = (finder for finder in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(finder, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        if spec and _is_in_project(spec):
+            note_found()
         if spec and spec.origin and type(spec.loader) in (SourceFileLoader, AssertionRewritingHook):
             among_plans = spec.origin.startswith(self._plans)
             if among_plans or not is_library(spec.origin):
@@ -72,6 +75,11 @@ class Finder:
         return spec
 
 
+def _is_in_project(spec: ModuleSpec) -> bool:
+    places = [spec.origin] if spec.has_location else [f"{folder}/" for folder in spec.submodule_search_locations or ()]
+    return any(is_projects(str(place)) for place in places)
+
+
 class _Loader(SourceFileLoader):
     def __init__(self, name: str, path: str, config: pytest.Config, *, explain: bool) -> None:
         super().__init__(name, path)
@@ -80,7 +88,6 @@ class _Loader(SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType | None:
         source = self.get_data(self.path)
-        note_loading(fullname, self.path, source)
         if not self._explain and (not _MAY_ASSERT.search(source) or _COMPILED_ELSEWHERE.search(source)):
             return super().get_code(fullname)
         options = self.path, self._explain, self._config.getini("enable_assertion_pass_hook"), sys.flags.optimize

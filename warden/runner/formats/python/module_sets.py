@@ -1,0 +1,205 @@
+"""Whole sets of the project's modules, of which one at a time is in `sys.modules`."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from types import FrameType, ModuleType
+from typing import Any
+
+from warden.runner.execution.output import is_library
+from warden.runner.formats.python.variable_reads import VariableRead, Variables
+
+
+@dataclass(eq=False)
+class ModuleCopy:
+    """One of the project's modules. What it read and set includes what the code that it called or imported did."""
+
+    name: str
+    module: ModuleType
+    owner: "ModuleSet"
+    read: set[VariableRead] = field(default_factory=set)  # as it loaded
+    read_later: set[VariableRead] = field(default_factory=set)  # in its functions
+    written: dict[str, str | None] = field(default_factory=dict)  # as it loaded
+    imports: set["ModuleCopy"] = field(default_factory=set)
+    imports_later: set["ModuleCopy"] = field(default_factory=set)
+    second_load_error: str = ""
+
+
+@dataclass(eq=False)
+class ModuleSet:
+    """The modules of the plans that have the same variables."""
+
+    first_variables: Variables = frozenset()  # when those plans first imported one of the project's modules
+    variables: Variables | None = None  # at the end of their top level; None until a plan has taken the set
+    is_private: bool = False  # to one plan, or to none
+    modules: dict[str, ModuleCopy] = field(default_factory=dict)
+
+    def borrowed(self) -> list[ModuleCopy]:
+        """Return the modules that it has from other sets, since they can't load twice."""
+        return [copy for copy in self.modules.values() if copy.owner is not self]
+
+
+class ModuleSets:
+    """All the sets of one pytest session."""
+
+    def __init__(self) -> None:
+        self.active = ModuleSet()
+        self.all = [self.active]
+        self.plan_files: set[str] = set()
+        self.names: set[str] = set()  # of the modules in any set
+        self._copies: dict[int, ModuleCopy] = {}  # by the id of their globals
+        self._seen: set[str] = set()
+
+    def add(self, first_variables: Variables) -> ModuleSet:
+        """Start an empty set."""
+        self.all.append(ModuleSet(first_variables))
+        return self.all[-1]
+
+    def plain(self) -> ModuleSet:
+        """Return the set for code that changes no variable, such as conftests."""
+        plain = (each for each in self.all if not (each.first_variables or each.variables or each.is_private))
+        return next(plain, None) or self.add(frozenset())
+
+    def choose(self, first: Variables, final: Variables | None, unsuitable: list[ModuleSet]) -> ModuleSet:
+        """Return the fullest set that may suit a plan, or a new one.
+
+        Args:
+            first: The plan's variables when it first imports one of the project's modules.
+            final: Those at the end of its top level, if they are known.
+            unsuitable: The sets that it has tried.
+        """
+        self.note_loaded()
+        for each in self.all:
+            if each.variables is None and not each.is_private:  # only conftests have used it
+                if each is self.all[0] and not any(map(_is_application, each.modules.values())):
+                    each.first_variables = first
+                else:
+                    each.variables = frozenset()
+        untried = [each for each in self.all if not each.is_private and each not in unsuitable]
+        suitable = [
+            each
+            for each in untried
+            if each.first_variables == first and (final is None or each.variables in (None, final))
+        ]
+        return max(suitable, key=lambda each: len(each.modules), default=None) or self.add(first)
+
+    def activate(self, wanted: ModuleSet) -> None:
+        """Put a set in `sys.modules`, in place of the active one. A stand-in that the project put there stays."""
+        if wanted is self.active:
+            return
+        self.note_loaded()
+        for name, copy in sorted(self.active.modules.items()):  # packages first, so that they keep their members
+            if sys.modules.get(name) is not copy.module:
+                del self.active.modules[name]
+            elif wanted.modules.get(name) is not copy:
+                del sys.modules[name]
+                package, _, member = name.rpartition(".")
+                if package in sys.modules and vars(sys.modules[package]).get(member) is copy.module:
+                    delattr(sys.modules[package], member)
+        for name, copy in sorted(wanted.modules.items()):
+            sys.modules.setdefault(name, copy.module)
+            bind_to_package(name)
+        self.active, self._seen = wanted, set(sys.modules)
+
+    @contextmanager
+    def restored(self) -> Iterator[None]:
+        """Activate the present set again after the block."""
+        before = self.active
+        try:
+            yield
+        finally:
+            self.activate(before)
+
+    def note_loaded(self) -> None:
+        """Add the project's newly loaded modules to the active set."""
+        for name in sys.modules.keys() - self._seen:
+            self.named(name)
+        self._seen = set(sys.modules)
+
+    def named(self, name: str) -> ModuleCopy | None:
+        """Return the module that `sys.modules` has under this name, if it is the project's."""
+        module = sys.modules.get(name)
+        if not issubclass(type(module), ModuleType):
+            return None
+        assert module is not None
+        namespace = object.__getattribute__(module, "__dict__")  # wakes no lazy module
+        copy = self._copies.get(id(namespace))
+        if copy is None:
+            if name == "__main__" or namespace.get("__file__") in self.plan_files or not _is_source(namespace):
+                return None
+            copy = self._copies[id(namespace)] = ModuleCopy(name, module, self.active)
+        self.active.modules[name] = copy
+        self.names.add(name)
+        return copy
+
+    def with_globals(self, namespace: dict[str, Any]) -> ModuleCopy | None:
+        """Return the project's module that has these globals."""
+        if id(namespace) not in self._copies:
+            self.named(str(namespace.get("__name__")))
+        return self._copies.get(id(namespace))
+
+    def callers(self) -> Iterator[tuple[ModuleCopy, bool]]:
+        """Yield the project's modules that are running, innermost first, and whether each is loading.
+
+        What a library does as it loads is not for them, so the walk ends there.
+        """
+        frame: FrameType | None = sys._getframe(1)
+        while frame:
+            is_loading = frame.f_code.co_name == "<module>"
+            if is_projects(frame.f_code.co_filename):
+                if copy := self.with_globals(frame.f_globals):
+                    yield copy, is_loading
+            elif is_loading:
+                return
+            frame = frame.f_back
+
+
+def reachable(copies: Iterable[ModuleCopy], step: Callable[[ModuleCopy], Iterable[ModuleCopy]]) -> set[ModuleCopy]:
+    """Return these modules, and all that repeated steps lead to from them."""
+    found, waiting = set(), list(copies)
+    while waiting:
+        if (copy := waiting.pop()) not in found:
+            found.add(copy)
+            waiting += step(copy)
+    return found
+
+
+def bind_to_package(name: str) -> None:
+    """Make a loaded module an attribute of its package, as its import did for the package that was there then."""
+    package, _, member = name.rpartition(".")
+    if name in sys.modules and issubclass(type(sys.modules.get(package)), ModuleType):
+        vars(sys.modules[package]).setdefault(member, sys.modules[name])
+
+
+def _is_application(copy: ModuleCopy) -> bool:
+    """Whether a module that loaded before any plan is more than a conftest or a package that read no variable."""
+    file = Path(vars(copy.module).get("__file__") or "__init__.py")
+    return bool(copy.read or copy.read_later) or file.name not in ("conftest.py", "__init__.py")
+
+
+def _is_source(namespace: dict[str, Any]) -> bool:
+    """Whether a module is a Python file or a bare folder of the project's. A compiled module can't load twice."""
+    if isinstance(file := namespace.get("__file__"), str):
+        return file.endswith(".py") and is_projects(file)
+    path = namespace.get("__path__")
+    folders = getattr(path, "_path", path)  # a namespace package's own list would look for its parent
+    return isinstance(folders, list) and bool(folders) and all(is_projects(f"{folder}/") for folder in folders)
+
+
+@cache
+def is_projects(file: str) -> bool:
+    """Return whether a file is the project's, and not a library's, even one that `pip install --target` put there."""
+    path = Path(file)
+    return not is_library(file) and not any(each.name in _installed_in(each.parent) for each in (path, *path.parents))
+
+
+@cache
+def _installed_in(folder: Path) -> set[str]:
+    """The names of the files and folders that pip has installed in a folder."""
+    with suppress(OSError):
+        records = (record.read_text(errors="replace") for record in folder.glob("*.dist-info/RECORD"))
+        return {line.partition(",")[0].partition("/")[0] for record in records for line in record.splitlines()}
+    return set()
