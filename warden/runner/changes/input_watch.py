@@ -155,11 +155,11 @@ class InputWatch:
         self._send(events.Read(node.step.index, list(inputs), unseen, uses_database))
 
     def _is_for_project(self) -> bool:
-        """Whether the caller is any code but pytest's.
+        """Whether the caller is any code but pytest's, or Warden's as it looks for installed libraries.
 
         pytest looks at every file as it collects, and at its own temporary folders.
         """
-        return not caller().startswith("_pytest.")
+        return not caller().startswith(("_pytest.", "warden.runner.formats.python.module_sets"))
 
     def _opened(self, path: str, flags: int) -> None:
         if flags & (os.O_TRUNC | os.O_EXCL):

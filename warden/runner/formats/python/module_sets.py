@@ -192,8 +192,8 @@ def _is_source(namespace: dict[str, Any]) -> bool:
 @cache
 def is_projects(file: str) -> bool:
     """Return whether a file is the project's, and not a library's, even one that `pip install --target` put there."""
-    path = Path(file)
-    return not is_library(file) and not any(each.name in _installed_in(each.parent) for each in (path, *path.parents))
+    places = (each for each in (Path(file), *Path(file).parents) if str(each.parent) in sys.path)
+    return not is_library(file) and not any(each.name in _installed_in(each.parent) for each in places)
 
 
 @cache
