@@ -91,10 +91,8 @@ def test_django_with_its_pytest_plugin_and_random_order(tmp_path, wheel, databas
     imports = "from django.apps import apps\nfrom shop.pricing import Order, model"
     check_that_a_setting_lasts_for_its_plan(project, imports, "apps.get_model('shop.Order') is Order and model()")
     project.plan("20-own-database", "def test_it(admin_user): assert admin_user.is_superuser", database="fresh")
-    project.plan("21-no-django", "def test_it(db): db.lacks_table('shop_order')", database="fresh")
     project.plan("22-read-by-models", "os.environ['CURRENCY'] = 'USD'\nimport shop.pricing\ndef test_it(): assert shop")
-    project.call("warden", "run", "20", "21", "22", status=1)
+    project.call("warden", "run", "20", "22", status=1)
     checks = project.latest()["checks"]
-    assert [check["outcome"] for check in checks] == ["error", "pass", "error"]
-    assert "(Django holds it). It reads the database's address" in checks[0]["detail"]
-    assert "shop.options can't be loaded again" in checks[2]["detail"]
+    assert [check["outcome"] for check in checks] == ["pass", "error"]
+    assert "shop.options can't be loaded again" in checks[1]["detail"]

@@ -11,7 +11,7 @@ from typing import Any
 
 from warden.outcomes import WardenError
 from warden.runner.formats.python.module_sets import ModuleCopy, ModuleSet, ModuleSets, reachable
-from warden.runner.formats.python.variable_reads import DATABASE_VARIABLES, Variables, outdated
+from warden.runner.formats.python.variable_reads import DATABASE_VARIABLES, VariableRead, Variables, outdated
 
 _CONTAINERS = (dict, list, set)
 
@@ -74,11 +74,16 @@ def django_copies(modules: ModuleSet) -> list[ModuleCopy]:
     return [modules.modules[name] for name in sorted(_django_modules()) if name in modules.modules]
 
 
+def stale_variables(reads: Iterable[VariableRead], variables: Variables) -> set[str]:
+    """Return the variables in which a borrowed module may be stale. Connections follow the plan in any case."""
+    return outdated(reads, variables).difference(DATABASE_VARIABLES)
+
+
 def refuse_outdated(copies: Iterable[ModuleCopy], borrower: ModuleSet, variables: Variables) -> None:
     """Raise an error if one of these modules is borrowed, and has read another value than the plan has."""
     for copy in sorted((copy for copy in copies if copy.owner is not borrower), key=_innermost_first):
         set_by_itself = copy.written.keys() - dict(variables).keys()
-        if names := outdated(copy.read | copy.read_later, variables) - set_by_itself:
+        if names := stale_variables(copy.read | copy.read_later, variables) - set_by_itself:
             raise refusal(copy, min(names))
 
 
@@ -88,11 +93,6 @@ def _innermost_first(copy: ModuleCopy) -> tuple[int, str]:
 
 def refusal(copy: ModuleCopy, variable: str) -> WardenError:
     """Return the error for a borrowed module that reads a variable in which its plans differ."""
-    if variable in DATABASE_VARIABLES:
-        return WardenError(
-            f"{_describe(copy)}. It reads the database's address, so it can't serve a plan with another database.",
-            remedy='Take out database="fresh", or run that code as a command.',
-        )
     return WardenError(
         f"{_describe(copy)}. It reads {variable}, which has another value in this plan.",
         remedy=f"Read {variable} by name in a module that can load again, or give it one value for the whole run.",

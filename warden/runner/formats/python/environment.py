@@ -245,7 +245,8 @@ class PlanEnvironment(ModuleWatch):
         first = next((copy for copy in copies if copy and copy.owner is not modules), None)
         if modules is None or first is None or isinstance(error, WardenError | ImportError):
             return False
-        if changed := outdated(first.read, self._variables):  # the error may be about the value, and even expected
+        # The error may be about the new value, and the plan may even expect it.
+        if changed := borrowed_modules.stale_variables(first.read, self._variables):
             note = f"{first.name} was loaded again, since it reads {min(changed)}, which differs in this plan."
             if note not in getattr(error, "__notes__", ()):
                 error.add_note(note)
@@ -274,7 +275,8 @@ class PlanEnvironment(ModuleWatch):
         """Stop a borrowed module before it can keep a value that only this plan has."""
         __tracebackhide__ = True
         for copy, _ in callers if self._set else ():
-            if copy.owner is not self._set and (names := outdated(reads, copy.owner.variables or frozenset())):
+            is_borrowed, its_variables = copy.owner is not self._set, copy.owner.variables or frozenset()
+            if is_borrowed and (names := borrowed_modules.stale_variables(reads, its_variables)):
                 raise borrowed_modules.refusal(copy, min(names))
 
     def _note_write(self, name: str) -> None:
