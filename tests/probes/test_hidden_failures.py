@@ -140,6 +140,7 @@ def test_a_contract_fails_on_a_failure_that_it_goes_past(project):
         "find nope -exec grep x {} + | wc -l && echo clean": "fail",
         "find /dev/null -exec grep x {} + | wc -l && echo clean": "pass",
         "! cat /dev/null | grep -q a; ! test -f nope && ls; echo clean": "pass",
+        "ps -o pid= -p 4194303 | wc -l && echo clean": "pass",
         "cat nope; test $? = 1 && echo clean": "pass",
         "cat nope || true; echo clean": "pass",
         "[ -f nope ] && cat nope; echo clean": "pass",

@@ -15,7 +15,7 @@ from warden.probes.bash_syntax import Pipeline, Pipelines, ShellCommand, Syntax
 NOT_FOUND = 127
 _CANNOT_RUN = 126
 SIGPIPE = 141  # the next stage had read enough
-_SEARCH = re.compile(r"(\S*/)?([efz]?grep|pgrep|rg|which|type)")
+_SEARCH = re.compile(r"(\S*/)?([efz]?grep|rg|ps|pgrep|pidof|lsof|which|type)")
 _QUIET = re.compile(r"-[a-zA-Z]*q[a-zA-Z]*|--quiet")
 _RUNS_ANOTHER = ("git", "xargs", "env", "command", "timeout", "nice", "sudo")
 _TESTS = ("test", "[", "[[", "((")
