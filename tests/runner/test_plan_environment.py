@@ -200,3 +200,22 @@ def test_each_set_of_modules_has_its_own_session_fixtures(project):
         project.plan(str(number), f"{change}\ndef test_it(models): assert models == [{READ}] * 2")
     assert not_passed(project.run()) == []
     assert sorted((project.root / "ended").read_text().splitlines()) == ["new new", "old old"]
+
+
+def test_a_fixture_never_returns_what_a_hook_made_under_another_value(project):
+    project.write("settings.py", f"import os\nMODEL = {READ}")
+    conftest = """
+        import pytest, settings
+        def pytest_configure(config): config.model = settings.MODEL
+        @pytest.fixture
+        def model(request): return request.config.model
+        @pytest.fixture
+        def root(request): return request.config.rootpath
+    """
+    project.write("conftest.py", conftest)
+    checks = "def test_model(model): assert model == 'old'\ndef test_root(root): assert root.is_dir()"
+    project.plan("1", checks)
+    project.plan("2", f"{SET}\n{checks}")
+    [(check, detail)] = not_passed(project.run())
+    assert check == "2::test_model"
+    assert "Hooks don't run again" in detail

@@ -1,6 +1,7 @@
 """Runs conftests and the project's pytest plugins again in a set of modules, and gives its plans their fixtures."""
 
 import copy
+import dis
 import inspect
 import sys
 from collections.abc import Callable, Sequence
@@ -12,6 +13,7 @@ from typing import Any
 import pytest
 
 from warden.outcomes import WardenError
+from warden.runner.formats.python.borrowed_modules import stale_variables
 from warden.runner.formats.python.module_sets import ModuleCopy, ModuleSet, ModuleSets
 
 _Fixtures = Sequence["pytest.FixtureDef[Any]"]
@@ -86,10 +88,17 @@ class FixtureCopies:
         if original is None:
             return new  # type: ignore[no-any-return]
         source = inspect.unwrap(fixture.func)
-        module = self._loaded.get(original) or getattr(self._modules.modules.get(original.name), "module", None)
+        module: Any = self._loaded.get(original) or getattr(self._modules.modules.get(original.name), "module", None)
         before, _ = _definition(vars(original.module).get(source.__qualname__))
         after, marker = _definition(vars(module).get(source.__qualname__)) if module else (None, None)
-        if marker and (function := _rewrapped(fixture.func, before, after)):
+        stale = stale_variables(original.read | original.read_later, self._modules.variables or frozenset())
+        if stale and _may_return_what_a_hook_stored(source, original.module):
+            module = WardenError(
+                f"This plan sets {min(stale)}, but its fixture `{fixture.argname}` may return what a hook in "
+                f"{original.module.__file__} stored under the old value. Hooks don't run again.",
+                remedy="Make that value in a session fixture, and not in the hook.",
+            )
+        elif marker and (function := _rewrapped(fixture.func, before, after)):
             new.func, new.params = function, marker.params
             return new  # type: ignore[no-any-return]
 
@@ -105,6 +114,16 @@ class FixtureCopies:
 
         new.func = refuse
         return new  # type: ignore[no-any-return]
+
+
+def _may_return_what_a_hook_stored(fixture: Any, module: ModuleType) -> bool:
+    """Whether a fixture looks at pytest's `config` or `session` for something that a hook may have put there."""
+    hooks = [each for name, each in vars(module).items() if name.startswith("pytest_") and inspect.isfunction(each)]
+    instructions = [each for hook in hooks for each in dis.get_instructions(hook)]
+    stored = {each.argval for each in instructions if each.opname == "STORE_ATTR"}
+    stored |= {"stash" for each in instructions if each.argval == "stash"}
+    names = {*fixture.__code__.co_names, *fixture.__code__.co_varnames}
+    return bool(names & {"config", "pytestconfig", "session"} and names & stored)
 
 
 def _definition(decorated: Any) -> tuple[Any, Any]:
