@@ -12,6 +12,7 @@ from warden.outcomes import Failed, UsageError, WardenError
 from warden.postgres.connections import Connections
 from warden.probes.code import Code
 from warden.probes.database import Database
+from warden.probes.headers import Cookies, Headers
 from warden.probes.value import Value
 
 UID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
@@ -60,7 +61,25 @@ class TextRole(str, Enum):  # noqa: UP042
         ("a breakpoint here", "lacks", "breakpoint()", None),
         ("a: int", "lacks", "int | None", None),
         ("DEBUG", "lacks", "[DEBUG]", None),
-        ("TODO", "lacks_match", re.escape("TODO|FIXME"), None),
+        ("TODO", "lacks_match", "TODO[|]FIXME", None),
+        *(("a\r\nb\r\n", "lacks", each, Failed) for each in ("\r", "\r\n", "a\nb", "a\r\nb")),
+        *(("a\r\nb\r\n", "lacks_match", each, Failed) for each in (r"\r", r"\r\n", r"\r$", "^a$")),
+        ("a\nb\n", "lacks", "\r\n", None),
+        ("a\nb\n", "contains", "\r\n", Failed),
+        ("a\r\nb\r\n", "contains", "\r\n", None),
+        ("a\r\nb\r\n", "matches", r"a\r$", None),
+        ("a\r\nb\r\n", "matches", r"a\s$", Failed),
+        ("a\rb\r", "matches", "^b$", None),
+        ("\ufeffid", "lacks", "\ufeff", Failed),
+        ("\ufeffid", "lacks_match", "^id", Failed),
+        ("\ufeffid", "matches", "^id", None),
+        *(
+            ("DEBUG = 11", "lacks_match", each, UsageError)
+            for each in (r"TODO\|DEBUG", r"\(A\|G\) =", r"\<DEBUG\>", r"1\{2\}", r"[0-9]\+", "DEBUG[[:space:]]*=")
+        ),
+        ("DEBUG", "lacks", r"TODO\|DEBUG", UsageError),
+        ("pdb", "lacks_match", r"print\(\|pdb", UsageError),
+        ("curl x; true", "lacks_match", r"curl .*\|\s*sh|x \|\| true", None),
         ("two words", "lacks_match", "\x08", None),
         ('lacks_match("colou?r")', "lacks_match", "colou?r", None),
         (r'{"a": "\t"}', "lacks", "\t", None),
@@ -87,6 +106,16 @@ def test_a_text_is_absent_only_under_every_reading(tmp_path, text, probe, given,
         ({"debug": True, "n": 1}, {"debug": True}),
         ({"debug": True}, {"debug": True, "trace": True}),
         ([True], "true"),
+        *(({"passwordHash": "x"}, each) for each in ("password_hash", "password", "PASSWORD-HASH")),
+        ([{"user": {"Debug": 1}}], "debug"),
+        (["is_admin"], "isAdmin"),
+        (["started", "ERROR in job 7"], "ERROR"),
+        (["job 7 started", "TimeoutError"], "Error"),
+        (["config/.env"], ".env"),
+        (["sk_live_4eC39HqLyjWD"], "sk_live"),
+        ({"node_modules/lodash": {}}, "lodash"),
+        ({"tools": "npm:lodash@4"}, "lodash"),
+        ([{"role": "billing_admin"}], "admin"),
         ([5], "5.00"),
     ],
 )
@@ -100,6 +129,47 @@ def test_an_item_that_is_absent_in_every_form_passes():
     assert Value("it", [[1, 2]]).lacks([2, 1]).lacks([])
     assert Value("it", {"debug": False}).lacks({"debug": True}).lacks("trace")
     assert Value("it", ["007", "Admin"]).lacks("07.0").lacks(TextRole.ADMIN)
+
+
+def test_a_name_is_compared_whole():
+    packages = Value("it", {"lodash-es": "^4", "lodash.merge": "^4", "@types/moment": "1"})
+    assert packages.lacks("lodash").lacks("moment")
+    assert Value("it", ["editor", "billing_admin"]).lacks("admin")
+    with pytest.raises(Failed):
+        packages.lacks("lodash-es")
+
+
+def test_exact_settles_what_could_be_read_two_ways(tmp_path):
+    (tmp_path / "file").write_text("price")
+    for subject in (Value("it", "price"), Code(tmp_path).file("file")):
+        with pytest.raises(UsageError) as refused:
+            subject.lacks("price|safe")
+        assert "lacks('price|safe', exact=True)" in refused.value.remedy
+        assert "lacks_match('price|safe')" in refused.value.remedy
+        assert subject.lacks("price|safe", exact=True)
+        with pytest.raises(Failed):
+            subject.lacks("price", exact=True)
+    assert Value("it", {"has_password": True}).lacks("password", exact=True)
+
+
+def test_a_header_is_named_whole_and_by_no_pattern():
+    headers = Headers("it", [("Access-Control-Max-Age", "5"), ("Set-Cookie", "a=b; Secure; Expires=Wed, 21 Oct 2037")])
+    for name in ("Access-Control-*", "Access-Control-", "Server|Set-Cookie", "^Set-Cookie$", "Secure"):
+        with pytest.raises(UsageError):
+            headers.lacks(name)
+    assert headers.lacks("Expires").lacks("Secure", exact=True)
+    with pytest.raises(Failed):
+        headers.jq('keys | join(" ")').lacks_match("access-control-|x-debug")
+
+
+def test_a_forbidden_cookie_attribute_is_compared_whole():
+    cookie = Cookies("it", "a=b; Path=/app/; Max-Age=3600; Domain=app.example.com; Expires=Wed, 21 Oct 2037")
+    assert cookie.lacks("Max-Age=0").lacks("Path=/;").lacks("Domain=.example.com")
+    for there in ("max-age=3600", "Path=/app", "Domain=.APP.example.com", "Domain=app", "Domain=", "Expires=2037"):
+        with pytest.raises(Failed):
+            cookie.lacks(there)
+    with pytest.raises(Failed):
+        Cookies("it", "a=b; Max-Age=-1").lacks("Max-Age=0")
 
 
 @pytest.fixture(scope="module")
@@ -161,6 +231,50 @@ def test_a_parameter_that_no_row_could_match_is_refused(db):
     ]:
         assert db.query(f"select id from users where {condition}", {"v": value}).equals([1]).count.equals(1)
     assert db.accepts("update users set role = %s where id = 2", [None], rows=0)
+
+
+def test_a_none_is_refused_unless_null_means_something_in_its_place(db):
+    for condition, *values in [
+        ("role = any(%s)", None),
+        ("role <> all(%s)", ["member", None]),
+        ("role <> all(coalesce(%s::text[], '{}'))", ["member", None]),
+        ("role not in (%s, %s)", "member", None),
+        ("role not in (select unnest(%s::text[]))", [None]),
+        ("role not in (values (%s))", None),
+        ("lower(role) = lower(%s)", None),
+        ("id between %s and %s", 0, None),
+        ("%s = role", None),
+        ("starts_with(role, %s)", None),
+        ("role like %s || '%%'", None),
+        ("tags && array[%s]", None),
+        ("id > %s and coalesce(admin, true)", None),
+        ("coalesce(role, '') = %s", None),
+        ("coalesce(role = %s, false)", None),
+        ("role = %s /* is null */ or role = ') is null'", None),
+        ("(%s::text is null or role = %s) and id = %s", None, None, None),
+        ("(%s::text is null or role = %s)", "admin", None),
+        ("id in (select id from (select id from users where role = %s) as q)", None),
+    ]:
+        with pytest.raises(UsageError, match="None"):
+            db.query(f"select id from users where {condition}", values).is_empty()
+    for sql in ("select count(*) filter (where id = %s) from users", "select %s > 1", "select from unnest(%s::int[])"):
+        with pytest.raises(UsageError, match="None"):
+            db.rows(sql, [None])
+    for sql, *values in [
+        ("select id from users where (%s::text is null or role = %s) and id = %s", None, None, 1),
+        ("select id from users where role = %s or (cast(%s as text) is null)", None, None),
+        ("select id from users where case when %s::text is null then true else role = %s end", None, None),
+        ("select id from users where role IS DISTINCT FROM %s", None),
+        ("select id from users where role = coalesce(lower(%s), role)", None),
+        ("select id from users where id = 1 order by id limit %s", None),
+        ("select id from (select id, %s::text as note from users) as q where id = 1", None),
+        ("select num_nulls(%s::text) from users where id = 1", None),
+        ("select num_nulls(make_interval(days => %s))", None),
+        ("select cardinality(%s::text[])", [None]),
+    ]:
+        assert db.query(sql, values).equals([1]).every_row("true").is_unique().count.equals(1)
+    assert db.accepts("update users set id = 3, role = lower(%s) where id = 2", [None], rows=0)
+    assert db.accepts("insert into hidden select %s where false", [None], rows=0)
 
 
 @pytest.fixture(scope="module")

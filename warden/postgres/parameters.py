@@ -7,12 +7,9 @@ from typing import Any
 
 from warden.outcomes import UsageError
 from warden.postgres.connections import Connection, Params
+from warden.postgres.null_parameters import PLACEHOLDER, compares_with_null
 
-_PLACEHOLDER = re.compile(r"%(?:%|(?:\((?P<name>[^)]+)\))?[sbt])")
 _CONTEXT = 40  # how many characters before a placeholder are read
-_CONDITION = re.compile(r"(?i)\b(where|on|having)\b")
-_COMPARISON = re.compile(r"(?i)([=<>~]|\bi?like|\bin\s*\()\s*\Z")
-_ALLOWS_NULL = re.compile(r"(?i)%(\([^)]+\))?[sbt][\w\s:\[\])]*?\bis\s+(not\s+)?null\b|\bcoalesce\s*\(")
 _OPENS_A_LIST = re.compile(r"(?i)\bin\s*\(\s*\Z")
 _ANY_IS_TEXT = "select bool_or(typcategory = 'S') from pg_catalog.pg_type where oid = any(%s::oid[])"
 _USE_ANY = "For several values, write `= any(%s)` or `<> all(%s)`, and give a list."
@@ -22,12 +19,18 @@ def refuse_unmatchable(connection: Connection, sql: str, params: Params) -> None
     """Raise `UsageError` for a parameter that no row could match. `sql` must be the last statement that was sent."""
     if not params:
         return
-    placeholders = [each for each in _PLACEHOLDER.finditer(sql) if each[0] != "%%"]
+    placeholders = [each for each in PLACEHOLDER.finditer(sql) if each[0] != "%%"]
     if isinstance(params, Mapping):
         uses = [params[each["name"]] for each in placeholders]
         bound = [params[name] for name in dict.fromkeys(each["name"] for each in placeholders)]
     else:
         uses = bound = list(params)
+    if compares_with_null(sql, uses):
+        raise UsageError(
+            "A parameter is None, or a list with a None in it, and a comparison with NULL matches nothing.",
+            remedy="Give a value, or write `is not distinct from %s`. For an optional filter, write "
+            "`(%(role)s::text is null or role = %(role)s)`.",
+        )
     for placeholder, value in zip(placeholders, uses, strict=True):
         _refuse_use(sql, placeholder, value)
     if places := [place for place, value in enumerate(bound) if isinstance(value, list | tuple)]:
@@ -46,13 +49,7 @@ def _refuse_use(sql: str, placeholder: re.Match[str], value: Any) -> None:
             f"{member} would be sent as its name, and the column may hold its value.",
             remedy=f"Give {member}.value or {member}.name.",
         )
-    if value is None and _COMPARISON.search(before):
-        if _CONDITION.search(sql, 0, placeholder.start()) and not _ALLOWS_NULL.search(sql):
-            raise UsageError(
-                "A parameter is None, and a comparison with NULL matches nothing.",
-                remedy="Give a value, or write `is not distinct from %s`.",
-            )
-    elif (
+    if (
         isinstance(value, str)
         and "," in value
         and _OPENS_A_LIST.search(before)

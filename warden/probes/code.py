@@ -9,7 +9,7 @@ from typing import Self
 
 from warden.core import assertions
 from warden.outcomes import UsageError, WardenError
-from warden.probes.equality import compiled, literal
+from warden.probes.equality import compiled, is_found, literal
 from warden.probes.forbidden_text import ForbiddenText
 from warden.probes.probe import Probe, shown, stated
 from warden.probes.value import Value
@@ -181,11 +181,12 @@ class Files(Probe):
         """
         return self._present(compiled(pattern), "a match for {}", pattern, in_any)
 
-    def lacks(self, text: str) -> Self:
+    def lacks(self, text: str, *, exact: bool = False) -> Self:
         """Assert that no file has this text. A failure gives the places, and none of the files' text.
 
         Args:
             text: The text, taken literally.
+            exact: It is not meant as a regular expression, though it looks like one.
 
         Returns:
             The same files, so that assertions chain.
@@ -198,7 +199,7 @@ class Files(Probe):
             >>> _ = command.run("echo done > notes.txt")
             >>> assert code.file("notes.txt").lacks("TODO")
         """
-        return self._absent(ForbiddenText(text), "no {}")
+        return self._absent(ForbiddenText(text, exact=exact), "no {}")
 
     def lacks_match(self, pattern: str) -> Self:
         """Assert that a regular expression is found in no file.
@@ -240,10 +241,10 @@ class Files(Probe):
         if len(self.names) > 1:
             raise UsageError(f"jq reads one file, and {self._subject} matches {len(self.names)}.")
         [(name, text)] = self._texts()
-        return Value(name, text).jq(expression)
+        return Value(name, text.removeprefix("\ufeff")).jq(expression)
 
     def _present(self, pattern: re.Pattern[str], want: str, given: str, in_any: bool) -> Self:
-        without = [name for name, text in self._texts() if not pattern.search(text)]
+        without = [name for name, text in self._texts() if not is_found(pattern, text)]
         having = len(self.names) - len(without)
         if not having or (without and not in_any):
             scope = f" in {'any' if in_any else 'each'} of {len(self.names):,} files" if len(self.names) > 1 else ""
@@ -259,10 +260,10 @@ class Files(Probe):
         return self._require(not places, self._subject, have, want.format(stated(forbidden.given)))
 
     def _texts(self) -> Iterator[tuple[str, str]]:
-        """Yield each file's name and text. A byte order mark is dropped, and invalid bytes are kept as surrogates."""
+        """Yield each file's name and text, as it is stored. Invalid bytes are kept as surrogates."""
         for name in self.names:
             try:
-                text = (self._root / name).read_text(encoding="utf-8-sig", errors="surrogateescape")
+                text = (self._root / name).read_bytes().decode(errors="surrogateescape")
             except OSError as error:
                 raise WardenError(f"Can't read {name}: {error.strerror}.") from None
             if text[:2].encode(errors="surrogateescape") in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):

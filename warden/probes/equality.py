@@ -12,6 +12,8 @@ from typing import Any
 from warden.outcomes import UsageError
 
 COLOUR_CODE = re.compile(r"\x1b(?:\[[0-9;:]*[A-Za-z]|\(B)")
+_POSIX_CLASS = re.compile(r"(?<!\\)\[:(alnum|alpha|blank|cntrl|digit|graph|lower|print|punct|space|upper|xdigit):\]")
+_NAMES_RAW_TEXT = re.compile(r"\r|\ufeff|\\(r|x0[dD]|u(feff|FEFF))")
 
 
 def comparable(value: Any) -> Hashable:
@@ -49,14 +51,29 @@ def refuse_unlike_times(subject: str, found: Any, given: Any) -> None:
 
 
 def searched_text(text: object) -> str:
-    """Return `text` with plain line ends, or raise `UsageError` if it is not a text that can be looked for."""
+    """Return `text`, with plain line ends if it has several lines. Raise `UsageError` if it can't be looked for."""
     if not isinstance(text, str) or not text:
         raise UsageError(f"Give some text to look for, not {text!r}.")
-    return text.replace("\r\n", "\n")
+    return text.replace("\r\n", "\n") if "\r\n" in text.strip() else text
+
+
+def plain_text(text: str) -> str:
+    """Return a text with no byte order mark, and with line feeds for its line ends."""
+    return text.removeprefix("\ufeff").replace("\r\n" if "\n" in text else "\r", "\n")
+
+
+def is_found(pattern: re.Pattern[str], text: str) -> bool:
+    """Whether a text has a match. Carriage returns and a byte order mark count only for a pattern that names them."""
+    return bool(pattern.search(plain_text(text)) or (_NAMES_RAW_TEXT.search(pattern.pattern) and pattern.search(text)))
 
 
 def compiled(pattern: str) -> re.Pattern[str]:
     """Compile a plan's regular expression, in which ^ and $ match at each line."""
+    if posix := _POSIX_CLASS.search(searched_text(pattern)):
+        raise UsageError(
+            f"/{pattern}/ has {posix[0]}, which grep reads and Python does not.",
+            remedy=r"Write a class such as \s, \d, \w or [A-Za-z].",
+        )
     try:
         expression = re.compile(searched_text(pattern), re.MULTILINE)
     except re.error as error:

@@ -10,6 +10,7 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
+from warden.core.private_values import is_private_name
 from warden.outcomes import UsageError
 from warden.probes.equality import refuse_unlike_times
 from warden.probes.probe import stated
@@ -20,13 +21,16 @@ WRITTEN_AS_TEXT = (str, Real, Decimal, UUID, PurePath, IPv4Address, IPv6Address,
 _TRUTHS = {"true": 1, "t": 1, "false": 0, "f": 0}
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d{1,3})?")
 _UUID = re.compile(r"(?i)[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}")
+# Words that are joined into the name of a role, a package or a field. A path, an address or a token is none.
+_NAME = re.compile(r"(@[\w.-]+/)?[^\W\d_]++\d{0,3}([-_]+([^\W\d_]++\d{0,3}|\d{1,3})){0,20}")
+_WORD_BREAK = re.compile(r"[-_]+|(?<=[a-z\d])(?=[A-Z])")
 
 
 def refuse_lookalikes(subject: str, found: Any, given: Any) -> None:
     """Raise `UsageError` if `given`, which is no item or key of `found`, is there in another form or never could be."""
     for item in {type(item): item for item in found}.values():
         refuse_unlike_times(f"An item of {subject}", item, given)
-    contents = _Contents(found)
+    contents = _Contents(found, _other_names(found, given))
     for part in _parts(given) if found else ():
         if not (part is None or type(part) in contents.types or isinstance(part, COLLECTIONS + WRITTEN_AS_TEXT)):
             raise never_equal(subject, part)
@@ -34,7 +38,7 @@ def refuse_lookalikes(subject: str, found: Any, given: Any) -> None:
         raise UsageError(
             f"{subject} has {stated(given)} inside it, though not as an item or key of the same type and shape.",
             remedy="Give one whole item, in the same type. For one field of each, write .jq('map(.id)').lacks(...). "
-            "To test for exactly this item, write `assert item not in value.found`.",
+            "To test for exactly this item, write lacks(..., exact=True).",
         )
 
 
@@ -59,14 +63,35 @@ def resembles(found: Any, given: Any) -> bool:
     return _untyped(found) == _untyped(given)
 
 
+def _other_names(found: Any, given: Any) -> set[str]:
+    """Return the items or keys that are names of their own though `given` is a part of them, as lodash-es is.
+
+    A list that has a sentence in it holds no names. Nor is password_hash another thing than a password.
+    """
+    if not isinstance(given, str) or not _NAME.fullmatch(given) or is_private_name(given):
+        return set()
+    texts = [each for each in found if isinstance(each, str)]
+    if isinstance(found, Mapping):
+        return {key for key in texts if given in key and _NAME.fullmatch(key.replace(".", "-"))}
+    if any(" " in each for each in texts):
+        return set()
+    return {item for item in texts if given in item and _NAME.fullmatch(item)}
+
+
+def _unstyled(name: str) -> str:
+    """Return what password_hash, passwordHash and Password-Hash share."""
+    return name.replace("_", "").replace("-", "").casefold()
+
+
 class _Contents:
     """Everything inside a list or an object, at any depth, arranged so that it is quick to search."""
 
-    def __init__(self, whole: Any) -> None:
+    def __init__(self, whole: Any, other_names: Set[str]) -> None:
         self._whole = whole
         self._nested: list[Any] = []
         texts, others = set(), []
-        for part in list(_parts(whole))[1:]:
+        searched = [item for item in whole if not (isinstance(item, str) and item in other_names)]
+        for part in list(_parts([*searched, *whole.values()] if isinstance(whole, Mapping) else searched))[1:]:
             if isinstance(part, str):
                 texts.add(part)
             elif isinstance(part, COLLECTIONS):
@@ -75,6 +100,7 @@ class _Contents:
                 others.append(part)
         self.types = set(map(type, others))
         self._text = "\0".join([*texts, *map(str, others)])
+        self._texts = texts
         self._keys_of_texts = set(map(_untyped, texts))
         self._keys_of_others = set(map(_untyped, others))
 
@@ -95,7 +121,15 @@ class _Contents:
         key = _untyped(given)
         if key in self._keys_of_others or (isinstance(given, str | UUID) and given and str(given) in self._text):
             return True
+        if isinstance(given, str) and _NAME.fullmatch(given) and self._has_restyled(given):
+            return True
         return key in self._keys_of_texts and (isinstance(key, UUID) or not isinstance(given, str))
+
+    def _has_restyled(self, name: str) -> bool:
+        """Whether a name is there in another style. The case of a single word matters, except in a key."""
+        objects = (part for part in [self._whole, *self._nested] if isinstance(part, Mapping))
+        names = self._texts if _WORD_BREAK.search(name) else {str(key) for each in objects for key in each}
+        return _unstyled(name) in map(_unstyled, names)
 
 
 def _parts(value: Any) -> Iterator[Any]:

@@ -10,12 +10,14 @@ from contextlib import suppress
 from urllib.parse import unquote
 
 from warden.outcomes import UsageError, WardenError
-from warden.probes.equality import COLOUR_CODE, compiled, literal
-from warden.probes.probe import stated
+from warden.probes.equality import COLOUR_CODE, compiled, literal, plain_text, searched_text
+from warden.probes.probe import shown, stated
 
 _UNDECODED = re.compile("[\udc80-\udcff\ufffd]")
 # What a regular expression has and other text seldom does. Brackets, dots and stars alone are common in code.
 _PATTERN_SYNTAX = re.compile(r"\\[bdswBDSW.()\[\]{}$*+?|]|[^\s|]\|[^\s|]|^\^|\$$|\.[*+]|\(\?|\[\^?\w-\w|\{\d+(,\d*)?\}")
+# What only grep reads as syntax: a\|b, \<word\>, x\{2\} and [0-9]\+. A shell's pipe has a space or a pipe after it.
+_GREP_SYNTAX = re.compile(r"[^|\\]\\\|(?!\s|\\[s| ]|$)|\\<\w|\w\\>|\\\{\d+(,\d*)?\\\}|((?<!\\)\]|\\[sw])\\[+?]")
 # What Python makes of \b and \1 in a string that has no r before it.
 _LOST_BACKSLASHES = {8: r"\b", 1: r"\1", 2: r"\2", 3: r"\3"}
 _MARKUP = re.compile(r"\s*<")
@@ -34,15 +36,15 @@ class ForbiddenText:
         given: What the plan wrote.
     """
 
-    def __init__(self, given: str, *, is_pattern: bool = False, ignore_case: bool = False) -> None:
+    def __init__(self, given: str, *, is_pattern: bool = False, ignore_case: bool = False, exact: bool = False) -> None:
         self.given = given
         self._pattern = compiled(given) if is_pattern else literal(given)
         if not is_pattern and _JSON_PUNCTUATION.search(given):  # JSON is written with and without spaces
-            pieces = _JSON_PUNCTUATION.split(given.replace("\r\n", "\n"))
+            pieces = _JSON_PUNCTUATION.split(searched_text(given))
             self._pattern = re.compile(r"\s*".join(map(re.escape, filter(None, pieces))))
         if ignore_case and not (is_pattern and "[" in given):  # a class such as [A-Z] is about case
             self._pattern = re.compile(self._pattern.pattern, self._pattern.flags | re.IGNORECASE)
-        self._other_readings = list(_other_readings(given, is_pattern))
+        self._other_readings = [] if exact else list(_other_readings(given, is_pattern))
 
     def place_in(self, text: str, subject: str) -> str | None:
         """Return the number of the first line that has it, as in "3" or "3 (escaped)", or None if it is surely absent.
@@ -74,7 +76,7 @@ class ForbiddenText:
         return None
 
     def _spellings(self, text: str) -> list[str]:
-        spellings = [text.replace("\r\n", "\n")]
+        spellings = [plain_text(text)]
         if "\0" in text:  # wide characters, as in UTF-16
             spellings.append(text.replace("\0", "").replace("\r\n", "\n"))
         if "\x1b" in text:
@@ -83,7 +85,7 @@ class ForbiddenText:
             spellings.append(spellings[0].replace("\r", "\n"))
         if not self.given.isascii():
             spellings += [unicodedata.normalize(form, spellings[0]) for form in ("NFC", "NFD")]
-        return spellings
+        return list(dict.fromkeys([*spellings, text]))
 
     def _is_about_content(self, matched: str, whole: str) -> bool:
         """Escaping is the cure for a tab, for non-ASCII text as such, and for a tag in a page, so those don't count."""
@@ -101,17 +103,36 @@ def _other_readings(given: str, is_pattern: bool) -> Iterator[tuple[re.Pattern[s
             text = re.escape(given)
             reading = re.compile(rf"""{text}(?:(?!["'])|(?<!["']{text}))""")
             yield reading, "it is read as plain text", "For plain text, use lacks."
+    elif has_syntax and is_pattern:
+        yield from _reading(raw, "its backslashes are kept", 'Put an r before the quotes, as in r"\\bword\\b".')
     elif has_syntax:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                reading = re.compile(raw, re.MULTILINE)
-        except (re.error, OverflowError):
-            return
-        if is_pattern:
-            yield reading, "its backslashes are kept", 'Put an r before the quotes, as in r"\\bword\\b".'
-        else:
-            remedy = 'For a pattern, write lacks_match(r"..."). For the very text, write lacks_match(re.escape(...)).'
-            yield reading, "it is read as a regular expression", remedy
+        text = repr(given) if stated(given) == shown(given) else "..."
+        remedy = f"For the very text, write lacks({text}, exact=True). For a pattern, write lacks_match({text})."
+        yield from _reading(raw, "it is read as a regular expression", remedy)
+    if _GREP_SYNTAX.search(raw):
+        remedy = (
+            r"Give lacks_match Python's syntax: a|b, (a), a+, a{2} and \bword\b. "
+            "For the character itself, write [|], or use lacks(..., exact=True)."
+        )
+        for operators in ("|(){}+?", "|"):  # the two syntaxes are often mixed
+            yield from _reading(_from_grep(raw, operators), "it is read as grep reads it", remedy)
+
+
+def _reading(pattern: str, how: str, remedy: str) -> list[tuple[re.Pattern[str], str, str]]:
+    """Return one other reading, or none if it is no regular expression."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return [(re.compile(pattern, re.MULTILINE), how, remedy)]
+    except (re.error, OverflowError):
+        return []
+
+
+def _from_grep(pattern: str, operators: str) -> str:
+    """Translate a basic regular expression, in which these operators need a backslash and are plain without one."""
+    swaps = {r"\<": r"\b", r"\>": r"\b"}
+    for each in operators:
+        swaps |= {each: f"\\{each}", f"\\{each}": each}
+    return re.sub(r"\\?.", lambda piece: swaps.get(piece[0], piece[0]), pattern)
 
 
 def _unescaped(text: str) -> Iterator[tuple[int, str, bool]]:

@@ -9,7 +9,10 @@ from warden.probes.probe import shown
 from warden.probes.value import Value
 from warden.text import truncated_list
 
-_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+# HTTP allows * and | in a name too, but a plan that writes them means a pattern.
+_HEADER_NAME = re.compile(r"\w+([-.]+\w+)*", re.ASCII)
+# Standard headers whose names are also words in other headers' values, such as a cookie's Expires.
+_ALSO_WORDS = ("age", "allow", "date", "expires", "link", "location", "priority", "server", "upgrade", "via", "warning")
 _COOKIE_VALUE = re.compile(r"(?m)^([^=;\n]*=)[^;\n]+")
 _ATTRIBUTES = ("domain", "expires", "httponly", "max-age", "partitioned", "path", "priority", "samesite", "secure")
 
@@ -60,11 +63,12 @@ class Headers(Value):
         """
         return self._require(self._was_sent(part), self.subject, self._shown(), f"a header named {part}")
 
-    def lacks(self, part: Any) -> Self:
+    def lacks(self, part: Any, *, exact: bool = False) -> Self:
         """Assert that no header of this name was sent.
 
         Args:
             part: The header's name, in any case.
+            exact: It is meant as a name, even if another header has it in its value.
 
         Returns:
             The same headers, so that assertions chain.
@@ -80,10 +84,10 @@ class Headers(Value):
         word = re.compile(rf"(?i)(?<![\w-]){re.escape(part)}(?![\w-])")
         # Vary and Access-Control-* list the names of other headers.
         holders = [name for name, value in self.found.items() if word.search(value) and not _lists_names(name)]
-        if absent and holders:
+        if absent and holders and not exact and part.lower() not in _ALSO_WORDS:
             raise UsageError(
                 f"No header is named {part}, but {holders[0]} has that in its value, and `lacks` is about names.",
-                remedy=f'Write .header("{holders[0]}").lacks(...), or .headers.jq(\'has("{part.lower()}")\').',
+                remedy=f'Write .header("{holders[0]}").lacks(...), or for the name, lacks("{part}", exact=True).',
             )
         return self._require(absent, self.subject, self._shown(), f"no header named {part}")
 
@@ -108,8 +112,12 @@ class Headers(Value):
         return super().jq(expression)
 
     def _was_sent(self, name: Any) -> bool:
-        if not isinstance(name, str) or not _HEADER_NAME.fullmatch(name):
-            raise UsageError(f"{name!r} is not a header's name.", remedy="For a value, write .header(name).")
+        if not isinstance(name, str) or not (_HEADER_NAME.fullmatch(name) or name in self.found):
+            raise UsageError(
+                f"{name!r} is not a header's name.",
+                remedy="For a value, write .header(name). For a pattern of names, write "
+                """.headers.jq('keys | join(" ")').lacks_match("access-control-|x-debug").""",
+            )
         return name.lower() in self.found
 
     def _part(self, subject: str, found: Any) -> Value:
@@ -160,15 +168,10 @@ class Cookies(HeaderValue):
         holds = all(having) if len(names) == 1 else any(having)  # one name may be set for several paths
         return self._check(holds, "the attribute {}", part)
 
-    def _lacks_text(self, given: str, want: str, *, is_pattern: bool) -> Self:
+    def _lacks_text(self, given: str, want: str, *, is_pattern: bool, exact: bool = False) -> Self:
         if is_pattern or not (unwanted := self._as_attributes(given)):
-            return super()._lacks_text(given, want, is_pattern=is_pattern)
-        is_there = any(
-            all(
-                name in cookie and value.lower().lstrip(".") in cookie[name].lower() for name, value in unwanted.items()
-            )
-            for cookie in self._attributes()
-        )
+            return super()._lacks_text(given, want, is_pattern=is_pattern, exact=exact)
+        is_there = any(all(_may_have(cookie, *each) for each in unwanted.items()) for cookie in self._attributes())
         return self._check(not is_there, want, given)
 
     def _attributes(self) -> list[dict[str, str]]:
@@ -216,6 +219,17 @@ def _has(attributes: dict[str, str], name: str, value: str) -> bool:
     if name == "expires":
         return attributes[name].startswith(value)
     return attributes[name] == value if name == "path" else attributes[name].lower() == value.lower()
+
+
+def _may_have(attributes: dict[str, str], name: str, value: str) -> bool:
+    """Whether a cookie has a forbidden attribute. A path, a number or a domain is compared whole, the rest in part."""
+    if name not in attributes or not value:
+        return name in attributes
+    have, unwanted = (each.lower().strip('"').lstrip(".").rstrip("/") for each in (attributes[name], value))
+    if name == "max-age" and re.fullmatch(r"-?\d+", have) and re.fullmatch(r"-?\d+", unwanted):
+        return max(int(have), 0) == max(int(unwanted), 0)  # zero and less both clear the cookie
+    is_whole = (name == "path" and value.startswith("/")) or (name == "domain" and "." in unwanted.rstrip("."))
+    return have == unwanted if is_whole else unwanted in have
 
 
 def _lists_names(header: str) -> bool:

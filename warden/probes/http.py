@@ -28,7 +28,7 @@ class _UnsearchableBody(Value):
         super().__init__(subject, found, asked_for=False)
         self._cause = cause
 
-    def _lacks_text(self, given: str, want: str, *, is_pattern: bool) -> Self:
+    def _lacks_text(self, given: str, want: str, *, is_pattern: bool, exact: bool = False) -> Self:
         raise UsageError(f"Nothing could be found in the {self.subject}, since {self._cause}.")
 
 
@@ -183,23 +183,24 @@ class Http:
             raise Unavailable(f"{subject}: no connection ({error.__cause__}).", remedy="Start the server.") from None
         except urllib3.exceptions.HTTPError as error:
             raise WardenError(f"{subject}: {error}") from None
-        text = _text(answer, content, subject)
+        raw = _text(answer, content, subject)
+        text = raw.removeprefix("\ufeff")
         if status is not None and wanted not in (str(answer.status), f"{answer.status // 100}xx"):
             raise assertions.failed(f"status of {subject}", str(answer.status), wanted, body=brief(text.strip()))
         response = Response(
             Value(f"status of {subject}", answer.status, asked_for=False),
-            _body(f"body of {subject}", method, content, text),
+            _body(f"body of {subject}", method, content, text, raw),
             Headers(f"headers of {subject}", list(answer.headers.items())),
         )
         return response if status is None else response._held(f"status of {subject}", str(answer.status), wanted)
 
 
-def _body(subject: str, method: str, content: bytes, text: str) -> Value:
+def _body(subject: str, method: str, content: bytes, text: str, raw: str) -> Value:
     if method.upper() == "HEAD":
         return _UnsearchableBody(subject, text, "the answer to HEAD has none")
     if content.startswith(_ARCHIVES):
         return _UnsearchableBody(subject, text, "it is an archive")
-    return Value(subject, text, asked_for=False)
+    return Value(subject, text, asked_for=False, raw=raw)
 
 
 def _text(answer: urllib3.BaseHTTPResponse, content: bytes, subject: str) -> str:
@@ -216,6 +217,6 @@ def _text(answer: urllib3.BaseHTTPResponse, content: bytes, subject: str) -> str
     declared["Content-Type"] = answer.headers.get("Content-Type", "")
     charset = declared.get_content_charset() or "utf-8"
     try:
-        return content.decode("utf-8" if charset == "binary" else charset, errors="replace").removeprefix("\ufeff")
+        return content.decode("utf-8" if charset == "binary" else charset, errors="replace")
     except (LookupError, UnicodeError):
         raise WardenError(f"{subject}: the response declares the charset {charset!r}, which is unknown.") from None

@@ -9,7 +9,7 @@ from warden.core import assertions, disclosure
 from warden.core.differences import difference
 from warden.core.fingerprints import of_value
 from warden.outcomes import UsageError, WardenError
-from warden.probes.equality import comparable, compiled, exact, refuse_unlike_times, searched_text
+from warden.probes.equality import comparable, compiled, exact, is_found, literal, refuse_unlike_times
 from warden.probes.forbidden_items import COLLECTIONS, refuse_lookalikes
 from warden.probes.forbidden_text import ForbiddenText
 from warden.probes.probe import Probe, outlined, shown, stated
@@ -24,10 +24,11 @@ class Value(Probe):
 
     _ignores_case = False  # when it looks for what is forbidden
 
-    def __init__(self, subject: str, found: Any, *, asked_for: bool = True) -> None:
-        """A value that a check `asked_for` must be used, or the check is in error."""
+    def __init__(self, subject: str, found: Any, *, asked_for: bool = True, raw: str | None = None) -> None:
+        """A value that a check `asked_for` must be used, or the check is in error. `raw` is a text before trimming."""
         self.subject = subject
         self._found = found
+        self._raw = raw
         if asked_for:
             assertions.opened(self, subject)
 
@@ -131,33 +132,35 @@ class Value(Probe):
             >>> assert db.query("select array[1, 2]").value.contains(2)
         """
         if isinstance(self.found, str):
-            holds = searched_text(part) in self.found.replace("\r\n", "\n")
+            holds = is_found(literal(part), self._raw or self.found)
         else:
             holds = isinstance(self.found, COLLECTIONS) and self._has_item(part)
         return self._check(holds, "something that contains {}", part)
 
-    def lacks(self, part: Any) -> Self:
+    def lacks(self, part: Any, *, exact: bool = False) -> Self:
         """Assert that a text lacks this text, a list this item, or an object this key. NULL does not satisfy it.
 
         Args:
             part: The text, item or key to look for.
+            exact: It is meant just as it is written, so finding it under another reading is no error.
 
         Returns:
             The same value, so that assertions chain.
 
         Raises:
             Failed: It is there, or the value is NULL.
-            UsageError: It is there if read another way: deeper inside, as another type, as a part of an item, as
-                several items, or as a regular expression. Or nothing there could be equal to it.
+            UsageError: It is there if read another way: deeper inside, as another type, as a part of a line, as
+                a name in another style, as several items, or as a regular expression.
+                Or nothing there could be equal to it.
 
         Example:
             >>> assert command.run("echo done").stdout.lacks("error")
         """
         want = "something that lacks {}"
         if isinstance(self.found, str):
-            return self._lacks_text(part, want, is_pattern=False)
+            return self._lacks_text(part, want, is_pattern=False, exact=exact)
         absent = isinstance(self.found, COLLECTIONS) and not self._has_item(part)
-        if absent:
+        if absent and not exact:
             refuse_lookalikes(self.subject, self.found, part)
         return self._check(absent, want, part)
 
@@ -177,7 +180,7 @@ class Value(Probe):
             >>> assert command.run("echo 12 passed").stdout.matches("^[0-9]+ passed$")
         """
         expression = compiled(pattern)
-        holds = isinstance(self.found, str) and bool(expression.search(self.found.replace("\r\n", "\n")))
+        holds = isinstance(self.found, str) and is_found(expression, self._raw or self.found)
         return self._check(holds, "a match for {}", pattern)
 
     def lacks_match(self, pattern: str) -> Self:
@@ -191,7 +194,8 @@ class Value(Probe):
 
         Raises:
             Failed: It is found, or the value is not a text.
-            UsageError: It is found if read as plain text, or with the backslashes that a string with no `r` lost.
+            UsageError: It is found if read as plain text, as grep reads it, or with the backslashes that a string
+                with no `r` lost.
 
         Example:
             >>> assert command.run("echo 12 passed").stdout.lacks_match("[0-9]+ failed")
@@ -260,9 +264,9 @@ class Value(Probe):
     def _has_item(self, item: Any) -> bool:
         return comparable(item) in map(comparable, self.found)
 
-    def _lacks_text(self, given: str, want: str, *, is_pattern: bool) -> Self:
-        forbidden = ForbiddenText(given, is_pattern=is_pattern, ignore_case=self._ignores_case)
-        if line := forbidden.place_in(self.found, self.subject):
+    def _lacks_text(self, given: str, want: str, *, is_pattern: bool, exact: bool = False) -> Self:
+        forbidden = ForbiddenText(given, is_pattern=is_pattern, ignore_case=self._ignores_case, exact=exact)
+        if line := forbidden.place_in(self._raw or self.found, self.subject):
             # What a plan forbids is often a secret, so only one that it spells out is shown.
             have = self._shown() if stated(given) == shown(given) else outlined(self.found)
             more = disclosure.screened(have=have, found=f"on line {line}")
