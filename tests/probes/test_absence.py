@@ -131,6 +131,12 @@ def test_an_item_that_is_absent_in_every_form_passes():
     assert Value("it", ["007", "Admin"]).lacks("07.0").lacks(TextRole.ADMIN)
 
 
+def test_a_text_is_searched_as_it_was_before_trimming():
+    body = Value("it", "id", raw="\ufeffid").equals("id").matches("^id").contains("\ufeff")
+    with pytest.raises(Failed):
+        body.lacks("\ufeff")
+
+
 def test_a_name_is_compared_whole():
     packages = Value("it", {"lodash-es": "^4", "lodash.merge": "^4", "@types/moment": "1"})
     assert packages.lacks("lodash").lacks("moment")
@@ -250,6 +256,7 @@ def test_a_none_is_refused_unless_null_means_something_in_its_place(db):
         ("id > %s and coalesce(admin, true)", None),
         ("coalesce(role, '') = %s", None),
         ("coalesce(role = %s, false)", None),
+        ("role = coalesce(%s::text, %s)", None, None),
         ("role = %s /* is null */ or role = ') is null'", None),
         ("(%s::text is null or role = %s) and id = %s", None, None, None),
         ("(%s::text is null or role = %s)", "admin", None),

@@ -75,7 +75,9 @@ def _of_group(tokens: list[_Token], function: _Token = "") -> _Null:
         whole |= found if not clause else found & ~_Null.TESTED
     if function == "unnest" and tokens[:1] == [_Null.VALUE]:  # it gives no rows
         return whole | _Null.COMPARED
-    return whole & ~_Null.VALUE if function == "coalesce" else whole
+    if function == "coalesce" and any(_Null.VALUE not in argument for _, argument in _split(tokens, {","})):
+        return whole & ~_Null.VALUE
+    return whole
 
 
 def _of_term(term: list[_Token], clause: str, separator: str) -> _Null:
