@@ -1,6 +1,7 @@
 import hashlib
 import shutil
 import subprocess
+import sys
 
 import pytest
 from hypothesis import given
@@ -323,7 +324,12 @@ def test_a_silenced_missing_path_or_failed_search_earns_no_pass(suite):
         "set +o pipefail; cat nope | tail -1 && warden_pass ran": "error",
         "bash no-such-script.sh || warden_pass refused": "error",
         "n=$(ls *.tmp 2>/dev/null | wc -l); rm nope; [ $n -eq 0 ] && warden_pass tidy": "pass",
-        "out=$(ls nope /dev/null); [[ $out == *null* ]] && warden_pass listed": "pass",
+        "out=$(ls nope 2>&1); [[ $out == *nope* ]] && warden_pass listed": "pass",
+        "set +o pipefail; if ls nope 2>&1 | tee log; then warden_pass ran; fi": "error",
+        "set +o pipefail; ls nope /dev/null | grep -q null && warden_pass ran": "error",
+        "cat nope > out; [ ! -s out ] && warden_pass none": "error",
+        'out=$(echo a | diff - /dev/null); [ -n "$out" ] && warden_pass differs': "pass",
+        f"out=$({sys.executable} -c 'while True: print(1)' | head -1); same first $out 1": "pass",
         "for file in nope /dev/null; do out=$(cat $file); done; warden_pass retried": "pass",
         "if grep -q x nope || grep -q bash .warden/plans/*; then warden_pass found; fi": "pass",
         'grep -q x /dev/null 2>&1 || warden_pass none; echo a b; same last "$_" b': "pass",

@@ -51,7 +51,7 @@ def test_a_query_that_the_gateway_refuses_for_a_policy_makes_its_check_an_error(
         def test_asked(command): command.run(["psql", "-XAtqc", "set role {reader}; table notes"]).stdout.equals("1")
     """
     project.plan("01-python", body)
-    write_contract(project, [("none", f"echo '{OFFENDERS}' | psql -XAt 2>/dev/null | wc -l", 0)])
+    write_contract(project, [("none", f"echo '{OFFENDERS}' | {{ psql -XAt 2>/dev/null || true; }} | wc -l", 0)])
     write_markdown(project, {"negated": f"psql -XAtc '{OFFENDERS}' >/dev/null 2>&1 || warden_pass none"})
     record = project.run(DATABASE_URL=database_url.replace("warden@", f"{reader}@"))
     assert list(outcomes(record, "01").values()) == ["error", "error", "error", "pass"]
@@ -116,11 +116,14 @@ def test_an_sql_error_that_psql_passes_over_is_an_error_unless_the_plan_looks_at
             ("counted", f"echo '{MISSPELT}' | psql -XAt | wc -l", 0),
             ("expected", f"echo '{MISSPELT}' | psql -XAt", "does not exist"),
             ("by status", f"psql -Xc '{MISSPELT}' || echo refused", "refused"),
+            ("logged", f"echo '{MISSPELT}' | psql -X >log 2>&1 && echo applied", "applied"),
         ],
     )
     empty = '[ -z "$n" ] && warden_pass none'
     doubted = {
         "command": f"n=$(psql -XAtc '{MISSPELT}'); {empty}",
+        "saved": f"psql -XAtc '{MISSPELT}' > rows; n=$(cat rows); {empty}",
+        "logged": f"psql -XAt <<<'{MISSPELT}' >rows 2>log; n=$(cat rows); {empty}",
         "silenced": f"n=$(psql -XAtc '{MISSPELT}' 2>/dev/null | tr -d ' '); {empty}",
         "heredoc": f"n=$(psql -XAt <<SQL\n{MISSPELT}\nSQL\n)\n{empty}",
         "status": f"psql -X <<SQL && warden_pass applied\n{MISSPELT}\nSQL",
@@ -135,8 +138,8 @@ def test_an_sql_error_that_psql_passes_over_is_an_error_unless_the_plan_looks_at
     record = project.run()
     assert list(outcomes(record, "01").values()) == ["error"] * 3 + ["pass"] * 3
     assert '"ntoes" does not exist' in detail(record, "test_input")
-    assert list(outcomes(record, "02").values()) == ["error", "pass", "pass"]
-    assert list(outcomes(record, "14").values()) == ["pass"] * 4
+    assert list(outcomes(record, "02").values()) == ["error", "pass", "pass", "fail"]
+    assert list(outcomes(record, "16").values()) == ["pass"] * 4
     assert plans_in_error(record) == {"python", "contract", *doubted}
 
 

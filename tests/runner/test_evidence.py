@@ -304,6 +304,8 @@ CHECKS = """
         with ThreadPoolExecutor() as pool: pool.map(helpers.is_even, [2, 3])
     def test_pass_applications_own_failure_in_a_pool():
         with ThreadPoolExecutor() as pool: assert pool.submit(app.load, "").exception()
+    def test_error_all_of_a_mapping(): assert all({"db": True, "cache": False})
+    def test_error_number_as_message(): assert len("abc"), 4
     def test_error_constructor(): app.Router(1)
     def test_error_async_application(): print(asyncio.run(app.reply("hello")))
     def test_error_applications_command(): CliRunner().invoke(app.command)
@@ -621,6 +623,8 @@ def test_nothing_that_holds_checks_drops_out_unseen(project):
         def tset_x(): assert False
         def check_rows(db): db.query("select 1").is_empty()
         def Test_z(): print()
+        def by_hand(): assert False
+        if __name__ == "__main__": by_hand()
         def used(): assert True
         def unused_and_harmless(): return 1
         def test_inner():
@@ -638,7 +642,10 @@ def test_nothing_that_holds_checks_drops_out_unseen(project):
     project.write("plans/06-contract.md", "# CONTRACT: c\n## ACCEPTANCE CRITERIA\n1. It runs\n   CHECK: true\n")
     record = project.run()
     assert {check["id"].partition("#")[0] for check in record["checks"] if check["outcome"] == "error"} == {
-        *(f"01-a::{name}" for name in ("tset_x", "Test_z", "check_rows", "forgotten", "tst_y", "TestTwo.test_same")),
+        *(
+            f"01-a::{name}"
+            for name in ("tset_x", "Test_z", "by_hand", "check_rows", "forgotten", "tst_y", "TestTwo.test_same")
+        ),
         *(f"{name}::plan" for name in ("routing", "02-r", "03-s.py", "api/notes", "04-t")),
         *("05-syntax::script", "06-contract::1"),
     }

@@ -32,6 +32,7 @@ class ShellCommand:
         parts: The lists of commands in a compound command.
         substitutions: The lists of commands in each of its `$(...)`, `<(...)` and backquotes.
         inputs: The words that follow `<`.
+        outputs: Where it sends descriptors "1" and "2", if it sends them to a file.
     """
 
     start: int
@@ -40,6 +41,7 @@ class ShellCommand:
     parts: list[tuple[PartKind, "Pipelines"]] = field(default_factory=list)
     substitutions: list["Pipelines"] = field(default_factory=list)
     inputs: list[str] = field(default_factory=list)
+    outputs: dict[str, str] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -206,6 +208,12 @@ class _Parser:
             self._here_documents.append(re.compile(rf"^\t*{end}$" if kind == "<<-" else rf"^{end}$", re.M))
         elif kind == "<":
             command.inputs.append(target)
+        elif kind in (">", ">>", ">|", "&>", "&>>"):
+            command.outputs |= dict.fromkeys(
+                "12" if kind[0] == "&" else [operator[0].removesuffix(kind) or "1"], target
+            )
+        elif (operator[0], target) == ("2>&", "1") and "1" in command.outputs:
+            command.outputs["2"] = command.outputs["1"]
         return True
 
     def _word(self, command: ShellCommand) -> str:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from warden.probes.bash_syntax import UnreadableScript, parse
 from warden.probes.probe import brief
-from warden.probes.psql_errors import runs_psql
+from warden.probes.psql_errors import runs_psql, stopping_at_errors
 from warden.probes.script_secrets import ScriptSecrets
-from warden.probes.statuses import NOT_FOUND, Edit, Site, edited, reporting, sites
+from warden.probes.statuses import BROKEN_PIPE, NOT_FOUND, Edit, Site, edited, reporting, sites
 
 # A report that can't be written, as on a full disk, ends the script. The handler also sees a background job.
 _START = (
@@ -19,7 +19,6 @@ _START = (
     'command_not_found_handle() {{ echo "$1: command not found" >&2; _warden_status "?$1" 127; }}; '
 )
 _EXPORTS_FUNCTIONS = re.compile(r"\b(export|declare|typeset) +-\w*f")
-_BROKEN_PIPE = re.compile(r"BrokenPipeError|write EPIPE")  # how Python and Node end where others get SIGPIPE
 _SEARCH_ERROR = re.compile(r"(?m)^(find|[efz]?grep|rg): .*(No such file|Permission denied)")
 _FIXED_TEXT = re.compile(r"""'[^']*'|"[^"$`\\]*\"""")
 
@@ -74,6 +73,7 @@ class ScriptWatch:
         for site in sites(script, syntax.commands):
             self._sites.append(site)
             yield from reporting(site, len(self._sites) - 1, syntax)
+            yield from stopping_at_errors(site)
             yield from self._secrets.edits(site)
             words = site.command.words
             if (place := place_of_script(site.programs, [word for _, word in words])) and "sudo" not in site.programs:
@@ -92,8 +92,7 @@ def _hides_failure(site: Site, status: int, printed: str) -> bool:
     """Some statuses have two meanings, which only a program's message tells apart."""
     if site.is_no_match(status) and site.command.name in ("xargs", "find") and _SEARCH_ERROR.search(printed):
         return site.use != "excused"
-    has_early_reader = site.is_piped and any(stage.name in ("head", "grep") for stage in site.pipeline.stages[1:])
-    return site.hides_failure(status) and not (has_early_reader and _BROKEN_PIPE.search(printed))
+    return site.hides_failure(status) and not (site.has_early_reader and BROKEN_PIPE.search(printed))
 
 
 def place_of_script(programs: list[str], words: list[str]) -> int:

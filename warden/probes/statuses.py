@@ -13,6 +13,7 @@ from typing import Literal
 from warden.probes.bash_syntax import Pipeline, Pipelines, ShellCommand, Syntax
 
 NOT_FOUND = 127
+BROKEN_PIPE = re.compile(r"BrokenPipeError|write EPIPE")
 _CANNOT_RUN = 126
 SIGPIPE = 141  # the next stage had read enough
 _SEARCH = re.compile(r"(\S*/)?([efz]?grep|rg|ps|pgrep|pidof|lsof|which|type)")
@@ -38,7 +39,7 @@ class Site:
     Attributes:
         use: What the script does with its status.
         pipeline: The pipeline of which it is a stage, or the only one.
-        is_read: Whether the script reads its output, through a pipe or a substitution.
+        is_read: Whether the script reads its output, through a pipe, a substitution or a file.
     """
 
     command: ShellCommand
@@ -63,6 +64,11 @@ class Site:
     @property
     def is_test(self) -> bool:
         return self.command.name in _TESTS
+
+    @property
+    def has_early_reader(self) -> bool:
+        """Whether a later stage may stop reading, which makes Python and Node end with a `BROKEN_PIPE` message."""
+        return self.is_piped and any(stage.name in ("head", "grep") for stage in self.pipeline.stages[1:])
 
     def is_no_match(self, status: int) -> bool:
         """Return whether this status says that it is a search which found nothing."""
@@ -90,7 +96,9 @@ def sites(script: str, commands: Pipelines, last: Use = "tested", *, is_read: bo
             is_last = command is pipeline.stages[-1]
             use: Use = "dropped" if not (is_last or reads_stages) else outcome
             use = "tested" if is_last and pipeline.is_negated and use == "dropped" else use
-            site = Site(command, script[command.start : command.end], use, pipeline, is_read or not is_last)
+            file = command.outputs.get("1")
+            is_kept = not file.startswith("/dev/") if file else is_read or not is_last
+            site = Site(command, script[command.start : command.end], use, pipeline, is_kept)
             yield site
             yield from _inner_sites(script, site)
         if pipeline.is_negated and outcome == "dropped":  # even `set -e` goes past it

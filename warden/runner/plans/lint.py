@@ -52,7 +52,8 @@ def uncalled_functions(module: ast.Module) -> dict[str, Flaw]:
     candidates = list(_other_functions(module.body, None))
     if not candidates:
         return {}
-    mentioned = _mentions(module)
+    mentioned = _mentions(ast.Module([each for each in module.body if not _runs_as_script(each)], []))
+    mentioned["main"] += any(map(_runs_as_script, module.body))  # the plan is a script too
     asserting = {function.name for function, _ in candidates if _asserts(function, set())}
     return {
         function.name: _uncalled(function)
@@ -61,6 +62,10 @@ def uncalled_functions(module: ast.Module) -> dict[str, Flaw]:
         and (owner is None or _holds_checks(owner) or not mentioned[owner.name])
         and _asserts(function, asserting)
     }
+
+
+def _runs_as_script(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.If) and ast.unparse(statement.test) == "__name__ == '__main__'"
 
 
 def _uncalled(function: _Function) -> Flaw:
@@ -144,6 +149,9 @@ def _function_flaw(function: _Function) -> Flaw | None:
     for statement in _statements(function.body):
         if isinstance(statement, ast.Expr) and (problem := _dropped(statement.value)):
             return Flaw(WardenError(f"Line {statement.lineno} checks nothing: {problem}."), statement.lineno)
+        if isinstance(statement, ast.Assert) and type(getattr(statement.msg, "value", None)) in (int, float, bool):
+            problem = "compares nothing with the number after its comma, which is only a message. Write =="
+            return Flaw(WardenError(f"Line {statement.lineno} {problem}."), statement.lineno)
         if isinstance(statement, ast.With | ast.AsyncWith) and _ends_unreached(statement):
             problem = "never runs, as the block has raised before it. Move it out of the `with` block"
             return Flaw(WardenError(f"Line {statement.body[-1].lineno} {problem}."), statement.body[-1].lineno)

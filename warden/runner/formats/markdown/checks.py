@@ -82,7 +82,7 @@ class Results:
             if line.startswith("WARDEN_RESULT ") and (result := _PRINTED_RESULT.match(line)):
                 self._printed_result(line.rstrip(), result)
             elif ": " in line and _is_own_output(line):
-                self.commands.psql.printed(line)
+                self.commands.printed(line)
                 self._printed_complaint(line)
         while self._handled < due:
             self._recorded(self._entries.popleft())

@@ -7,13 +7,14 @@ import re
 import shutil
 
 from warden.probes.bash_syntax import UnreadableScript, parse
-from warden.probes.statuses import NOT_FOUND, Site, edited, reporting, sites
+from warden.probes.psql_errors import stopping_at_errors
+from warden.probes.statuses import BROKEN_PIPE, NOT_FOUND, Site, edited, reporting, sites
 from warden.runner.formats.markdown.psql_calls import PsqlCalls, is_psql_call
 
 _COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
 _OWN_NAME = re.compile(r"[\w.-]+")
 _PATTERN_TEST = re.compile(r"\[\[ [^!]*(=~|= *\*)")
-_EXPECTS_ERRORS = re.compile(r"2>|&>")
+_SAYS_NO = re.compile(r"(diff|cmp|expr|printenv|git (config|diff))\b")  # by status 1, which is no failure
 
 
 class FailedCommands:
@@ -22,13 +23,13 @@ class FailedCommands:
     Attributes:
         script: The script, with its commands reporting their statuses.
         missing: The line of the first command that was not found.
-        psql: Its calls of psql.
     """
 
     def __init__(self, script: str) -> None:
         self.missing: int | None = None
         self._text = self.script = script
-        self.psql = PsqlCalls()
+        self._psql = PsqlCalls()
+        self._saw_broken_pipe = False
         self._sites: list[Site] = []
         self._failed: dict[Site, None] = {}  # since the last result or the last match
         self._found_nothing: set[int] = set()  # the ids of pipelines
@@ -37,8 +38,14 @@ class FailedCommands:
         except UnreadableScript:  # bash will say what is wrong with it
             return
         self._sites = list(filter(_is_followed, sites(script, syntax.commands)))
-        edits = (edit for number, site in enumerate(self._sites) for edit in reporting(site, number, syntax))
+        edits = [edit for site in self._sites for edit in stopping_at_errors(site)]
+        edits += [edit for number, site in enumerate(self._sites) for edit in reporting(site, number, syntax)]
         self.script = edited(script, edits)
+
+    def printed(self, line: str) -> None:
+        """Note a line of the plan's log."""
+        self._psql.printed(line)
+        self._saw_broken_pipe = self._saw_broken_pipe or bool(BROKEN_PIPE.search(line))
 
     def ended(self, number: int, status: int) -> None:
         """Note how a command ended."""
@@ -46,26 +53,30 @@ class FailedCommands:
         if status == NOT_FOUND:
             self.missing = self.missing or self._line(site)
         elif is_psql_call(site):
-            self.psql.ended(site, status)
+            self._psql.ended(site, status)
         elif status == 0 and (site.is_search or _PATTERN_TEST.match(site.text)):
-            self._failed, self._found_nothing = {}, set()  # what was found is evidence, however its source ended
+            self._found_nothing = set()  # what was found is evidence, if its source was expected to fail
+            self._failed = {each: None for each in self._failed if not (each.is_search or "2>" in each.text)}
         elif site.is_no_match(status):
             self._found_nothing.add(id(site.pipeline))
-        elif site.hides_failure(status) and not (site.is_test and status == 1):
+        elif site.hides_failure(status) and not (status == 1 and (site.is_test or _SAYS_NO.match(site.text))):
             self._failed[site] = None
         else:
             self._failed.pop(site, None)  # as in a loop that tries again
 
     def take_doubt(self) -> tuple[int, str] | None:
         """Return the line and text of a command whose failure looked like an answer, and start afresh."""
-        site = next(filter(self._misleads, self._failed), self.psql.take_doubt())
+        site = next(filter(self._misleads, self._failed), self._psql.take_doubt())
         self._failed, self._found_nothing = {}, set()
         return (self._line(site), site.text) if site else None
 
     def _misleads(self, site: Site) -> bool:
+        if self._saw_broken_pipe and site.has_early_reader:
+            return False
         if site.is_search or site.is_test or id(site.pipeline) in self._found_nothing:
             return True
-        return site.is_read and not _EXPECTS_ERRORS.search(site.text)
+        takes_message = "2>&1" in site.text and not (site.is_piped or site.command.outputs)  # as in $(... 2>&1)
+        return site.is_read and not takes_message and site.command.outputs.get("2") != "/dev/null"
 
     def _line(self, site: Site) -> int:
         return self._text.count("\n", 0, site.command.start) + 1

@@ -1,11 +1,7 @@
 """Finds a markdown plan's calls of psql that failed unseen. To bash, a query that fails has found no rows."""
 
-import re
-
 from warden.probes.psql_errors import goes_on_after_errors, runs_psql, sql_errors
 from warden.probes.statuses import SIGPIPE, Site
-
-_KEEPS_ERRORS = re.compile(r"(2|&)>(?!>? */dev/null)")
 
 
 def is_psql_call(site: Site) -> bool:
@@ -30,7 +26,7 @@ class PsqlCalls:
         self._failed = [each for each in self._failed if each is not site]  # as in a loop that waits for the database
         if status not in (0, SIGPIPE) and "2>" not in site.text:
             self._unexplained_errors -= 1
-        if not runs_psql(site) or site.use == "excused" or _KEEPS_ERRORS.search(site.text):
+        if not runs_psql(site) or site.use == "excused" or ("2>&1" in site.text and not site.command.outputs):
             return
         if site.hides_failure(status) and site.is_read:
             self._failed.append(site)

@@ -3,7 +3,7 @@
 import inspect
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from numbers import Number
@@ -67,6 +67,11 @@ def each(text: str, is_whole_test: bool, items: Iterable[Any]) -> Iterable[Any]:
     into, frame = assertions.current(), sys._getframe(1)
     if into is None or "all" in frame.f_globals or "any" in frame.f_globals:  # NumPy's take arrays
         return items
+
+    if "all(" in text and (isinstance(items, Mapping) or type(items).__name__ == "DataFrame"):
+        assertions.mistaken(
+            f"`{text}` looks only at the keys or the columns' names. Use .values(), or .all(axis=None)."
+        )
 
     def watched() -> Iterator[Any]:
         item = _NOTHING
