@@ -11,6 +11,7 @@ import pytest
 from warden.outcomes import Failed, UsageError, WardenError
 from warden.postgres.connections import Connections
 from warden.probes.code import Code
+from warden.probes.command import Command
 from warden.probes.database import Database
 from warden.probes.headers import Cookies, Headers
 from warden.probes.value import Value
@@ -135,6 +136,14 @@ def test_a_text_is_searched_as_it_was_before_trimming():
     body = Value("it", "id", raw="\ufeffid").equals("id").matches("^id").contains("\ufeff")
     with pytest.raises(Failed):
         body.lacks("\ufeff")
+
+
+def test_the_last_line_end_of_a_commands_output_is_searched(tmp_path):
+    output = Command(tmp_path).run(["printf", r"a\r\n"]).stdout
+    assert output.equals("a").matches("^a$").lacks("\n").lacks_match("^$").contains("\r\n")
+    for line_end in ("\r", "\r\n"):
+        with pytest.raises(Failed):
+            output.lacks(line_end)
 
 
 def test_a_name_is_compared_whole():

@@ -85,9 +85,10 @@ class Command:
             arguments = [*_STRICT_BASH, _STRICT_SUBSTITUTIONS + typed] if is_script else list(map(str, command))
             if place := place_of_script(arguments[:1], arguments):
                 arguments[place] = watch.script(arguments[place])
-            code, stdout, stderr = run_to_end(
-                arguments, typed, environment, cwd=self._root, input=input, seconds=timeout
+            code, raw_stdout, raw_stderr = run_to_end(
+                arguments, typed, environment, cwd=self._root, input=input, seconds=timeout, raw=True
             )
+            stdout, stderr = raw_stdout.rstrip("\r\n"), raw_stderr.rstrip("\r\n")
             not_found, unseen = watch.missing_command(), watch.unseen_failure(stderr)
             is_misleading = code == 0 or watch.found_no_match()  # else the exit code is that failure's own
             errors = sql_errors(stderr)[watch.psql_failures() :] if code == 0 and names_psql(typed) else []
@@ -106,8 +107,8 @@ class Command:
             raise assertions.failed(subject, have, want, **disclosure.screened(stderr=brief(stderr.strip())), note=note)
         finished = Finished(
             Value(f"exit code of {subject}", code, asked_for=False),
-            Value(f"output of {subject}", stdout, asked_for=False),
-            Value(f"error output of {subject}", stderr, asked_for=False),
+            Value(f"output of {subject}", stdout, asked_for=False, raw=raw_stdout),
+            Value(f"error output of {subject}", stderr, asked_for=False, raw=raw_stderr),
         )
         if errors:
             first = brief(errors[0].partition("\n")[0])
@@ -128,8 +129,12 @@ def run_to_end(
     input: str = "",
     seconds: float | None = None,
     merged: bool = False,
+    raw: bool = False,
 ) -> tuple[int, str, str]:
-    """Its exit code, output and error output. `merged` puts both in the first, in the order of printing."""
+    """Its exit code, output and error output. `merged` puts both in the first, in the order of printing.
+
+    Their last newlines are dropped, as the shell drops them, unless `raw` is given.
+    """
     subject = f"`{brief(typed)}`"
     out, err = Capture(OUTPUT_LIMIT), Capture(OUTPUT_LIMIT)
     try:
@@ -151,12 +156,11 @@ def run_to_end(
             raise TimedOutCommand(f"{subject} passed its time limit of {seconds:g} s, and was stopped.") from None
         finally:
             stop(process)
-        return process.returncode, _text(out, subject), _text(err, subject)
+        return process.returncode, _text(out, subject, raw), _text(err, subject, raw)
 
 
-def _text(capture: Capture, subject: str) -> str:
-    """Return a command's output without its last newlines, as the shell does."""
+def _text(capture: Capture, subject: str, raw: bool) -> str:
     printed, size = capture.read()
     if size > OUTPUT_LIMIT:
         raise WardenError(f"{subject} printed more than {OUTPUT_LIMIT // 2**20} MiB. Filter its output.")
-    return printed.decode(errors="replace").rstrip("\r\n")
+    return printed.decode(errors="replace").rstrip("" if raw else "\r\n")

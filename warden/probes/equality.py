@@ -64,7 +64,12 @@ def plain_text(text: str) -> str:
 
 def is_found(pattern: re.Pattern[str], text: str) -> bool:
     """Whether a text has a match. Carriage returns and a byte order mark count only for a pattern that names them."""
-    return bool(pattern.search(plain_text(text)) or (_NAMES_RAW_TEXT.search(pattern.pattern) and pattern.search(text)))
+    return bool(pattern.search(plain_text(text)) or (names_raw_text(pattern.pattern) and pattern.search(text)))
+
+
+def names_raw_text(given: str) -> bool:
+    """Whether a text or a pattern names a carriage return or a byte order mark."""
+    return bool(_NAMES_RAW_TEXT.search(given))
 
 
 def compiled(pattern: str) -> re.Pattern[str]:

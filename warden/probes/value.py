@@ -9,7 +9,7 @@ from warden.core import assertions, disclosure
 from warden.core.differences import difference
 from warden.core.fingerprints import of_value
 from warden.outcomes import UsageError, WardenError
-from warden.probes.equality import comparable, compiled, exact, is_found, literal, refuse_unlike_times
+from warden.probes.equality import comparable, compiled, exact, is_found, literal, names_raw_text, refuse_unlike_times
 from warden.probes.forbidden_items import COLLECTIONS, refuse_lookalikes
 from warden.probes.forbidden_text import ForbiddenText
 from warden.probes.probe import Probe, outlined, shown, stated
@@ -132,7 +132,7 @@ class Value(Probe):
             >>> assert db.query("select array[1, 2]").value.contains(2)
         """
         if isinstance(self.found, str):
-            holds = is_found(literal(part), self._raw or self.found)
+            holds = is_found(literal(part), self._text_for(part))
         else:
             holds = isinstance(self.found, COLLECTIONS) and self._has_item(part)
         return self._check(holds, "something that contains {}", part)
@@ -180,7 +180,7 @@ class Value(Probe):
             >>> assert command.run("echo 12 passed").stdout.matches("^[0-9]+ passed$")
         """
         expression = compiled(pattern)
-        holds = isinstance(self.found, str) and is_found(expression, self._raw or self.found)
+        holds = isinstance(self.found, str) and is_found(expression, self._text_for(pattern))
         return self._check(holds, "a match for {}", pattern)
 
     def lacks_match(self, pattern: str) -> Self:
@@ -261,12 +261,17 @@ class Value(Probe):
             return {"more": disclosure.withhold(have_want(self.subject, self._shown(), shown(expected), **lines))}
         return lines
 
+    def _text_for(self, given: str) -> str:
+        """Return the text to search. What was trimmed from it counts for a plan that asks about that."""
+        text: str = self.found
+        return self._raw if self._raw and names_raw_text(given) else text
+
     def _has_item(self, item: Any) -> bool:
         return comparable(item) in map(comparable, self.found)
 
     def _lacks_text(self, given: str, want: str, *, is_pattern: bool, exact: bool = False) -> Self:
         forbidden = ForbiddenText(given, is_pattern=is_pattern, ignore_case=self._ignores_case, exact=exact)
-        if line := forbidden.place_in(self._raw or self.found, self.subject):
+        if line := forbidden.place_in(self._text_for(given), self.subject):
             # What a plan forbids is often a secret, so only one that it spells out is shown.
             have = self._shown() if stated(given) == shown(given) else outlined(self.found)
             more = disclosure.screened(have=have, found=f"on line {line}")
