@@ -14,6 +14,7 @@ from warden.runner.formats.markdown.psql_calls import PsqlCalls, is_psql_call
 _COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
 _OWN_NAME = re.compile(r"[\w.-]+")
 _PATTERN_TEST = re.compile(r"\[\[ [^!]*(=~|= *\*)")
+_EQUALS_WORDS = re.compile(r"""(\[\[?|test) "?\$\w+"? ==? ["']?[\d ]*[A-Za-z][^|]*""")
 _SAYS_NO = re.compile(r"(diff|cmp|expr|printenv|git (config|diff))\b")  # by status 1, which is no failure
 
 
@@ -57,6 +58,8 @@ class FailedCommands:
         elif status == 0 and (site.is_search or _PATTERN_TEST.match(site.text)):
             self._found_nothing = set()  # what was found is evidence, if its source was expected to fail
             self._failed = {each: None for each in self._failed if not (each.is_search or "2>" in each.text)}
+        elif status == 0 and _EQUALS_WORDS.fullmatch(site.text):  # the output is just what the plan expects
+            self._failed = {each: None for each in self._failed if each.is_piped or not each.is_read}
         elif site.is_no_match(status):
             self._found_nothing.add(id(site.pipeline))
         elif site.hides_failure(status) and not (status == 1 and (site.is_test or _SAYS_NO.match(site.text))):
@@ -73,10 +76,11 @@ class FailedCommands:
     def _misleads(self, site: Site) -> bool:
         if self._saw_broken_pipe and site.has_early_reader:
             return False
-        if site.is_search or site.is_test or id(site.pipeline) in self._found_nothing:
+        if site.is_search or site.is_test or site.command.name == "cd" or id(site.pipeline) in self._found_nothing:
             return True
-        takes_message = "2>&1" in site.text and not (site.is_piped or site.command.outputs)  # as in $(... 2>&1)
-        return site.is_read and not takes_message and site.command.outputs.get("2") != "/dev/null"
+        if "2>&1" in site.text and not (site.is_piped or site.command.outputs):  # $(... 2>&1) asks for its message
+            return site.is_read and bool(self._found_nothing)
+        return site.is_read and site.command.outputs.get("2") != "/dev/null"
 
     def _line(self, site: Site) -> int:
         return self._text.count("\n", 0, site.command.start) + 1
@@ -90,5 +94,12 @@ def _is_followed(site: Site) -> bool:
     if name.startswith("warden"):
         return is_psql_call(site)
     if site.is_test:
-        return bool(_PATTERN_TEST.match(site.text)) or any(word in _COMPARISONS for _, word in site.command.words)
-    return site.is_search or is_psql_call(site) or not _OWN_NAME.fullmatch(name) or bool(shutil.which(name))
+        compares_text = _PATTERN_TEST.match(site.text) or _EQUALS_WORDS.fullmatch(site.text)
+        return bool(compares_text) or any(word in _COMPARISONS for _, word in site.command.words)
+    return (
+        site.is_search
+        or is_psql_call(site)
+        or name == "cd"
+        or not _OWN_NAME.fullmatch(name)
+        or bool(shutil.which(name))
+    )
