@@ -107,6 +107,10 @@ def test_a_setting_that_may_choose_the_model_is_no_credential():
     ("name", "value"),
     [
         *((name, "sunshine") for name in ("PGPASSWORD", "ADMIN_PASS_PROD", "GITHUBTOKEN", "DB_CREDS", "SIGNING_KEY")),
+        *((name, "sunshine") for name in ("DB_PASSWORD_REPLICA", "PASSWORD_FOR_ANN", "SECRET_KEY_BASE", "SECRETKEY")),
+        ("PASSWORD_ANN", "hunter22"),
+        ("API_KEY_HEADER", "A1b2C3d4E5f6G7h8"),
+        ("SESSION_COOKIE", "sid=opensesame"),
         ("PASSCODE", "493817"),
         ("DBPASS", "hunter22"),
         ("MAPS_KEY", "short12345"),
@@ -149,6 +153,10 @@ GIT_COMMIT=3f2a9c1d8e7b6a5f4c3d2e1f0a9b8c7d6e5f4a3b TENANT=123e4567-e89b-12d3-a4
 DATABASE_URL=postgres://app@db-3f2a9c1d8e7b6a5f/app_3f2a9c1d8e7b6a5f4c3d OTHER=user=tester;password=tester
 STORE=mycompanystorageaccount2024 WEIGHTS=models/bert_base/checkpoint-12000 AUTH_TOKEN_VARIABLE=SERVICE_TOKEN
 JWT_EXPIRES_IN=3600000ms GOOGLE_APPLICATION_CREDENTIALS=./keys/service.json
+SESSION_COOKIE=session AUTH_COOKIE=access_token PASSWORD_HASHER=bcrypt PASSWORD_HASH_ALGORITHM=argon2id
+SECRET_PROVIDER=database SECRETS_BACKEND=aws-secrets-manager PASSWORD_POLICY=strict PASSWORD_RESET_TIMEOUT=259200
+ACCESS_TOKEN_EXPIRE_SECONDS=604800 API_KEY_HEADER=X-API-Key AUTH_TOKEN_PREFIX=Bearer PASSWORD_STRENGTH=medium
+PASSWORD_RESET_URL=https://shop.example/reset-password SECRET_ROTATION=monthly EOS_TOKEN=<|endoftext|>
 """
 
 

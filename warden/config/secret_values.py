@@ -16,14 +16,28 @@ from warden.config.credentials import SHORT_SECRET, is_path, snake_case
 Mark = Literal["certain", "likely", "related", "none"]
 
 # A word of a name counts if it ends in one of these, as GITHUBTOKEN does.
-_CERTAIN = r"token|(?<![a-z])pass|pass(?:code|phrase)|(?<![a-z])pwd?|creds|authorization|cookie|mnemonic"
-_LIKELY = r"keys?|tokens|(?<!by)(?<!ask)(?<!com)pass|pwd?|auth|credentials?|hook|salt|pepper|hmac|psk"
+_CERTAIN = r"token|(?<![a-z])pass|pass(?:code|phrase)|(?<![a-z])pwd?|creds|authorization|mnemonic"
+_LIKELY = r"keys?|tokens|(?<!by)(?<!ask)(?<!com)pass|pwd?|auth|credentials?|cookie|hook|salt|pepper|hmac|psk"
 _RELATED = r"jwt|bearer|dsn|signature|session|(?<![a-z])(?:pat|sk|sig|pin|pem)"
-_ENDS_CERTAIN, _ENDS_LIKELY = re.compile(rf"(?:{_CERTAIN})$"), re.compile(rf"(?:{_LIKELY})$")
+_ENDS_LIKELY = re.compile(rf"(?:{_LIKELY})$")
 _HAS_A_MARK = re.compile(rf"(?:{_CERTAIN}|{_LIKELY}|{_RELATED})(?![a-z])")
 _CERTAIN_ANYWHERE = re.compile(
     r"passw(or)?d|passphrase|secret(?!ar)|basic_?auth|(api|access|auth)_?tokens?(?![a-z])"
     r"|(api|access|account|private|subscription|functions|signing|encryption|master)_?keys?(?![a-z])"
+)
+# Words after a secret's that only say whose it is, where it is used or how it is written.
+_WHOSE = (
+    r"(?:_(?:root|owner|superuser|guest|app|api|web|bot|worker|db|database|postgres|pg|mysql|redis|smtp|mail|main"
+    r"|master|primary|secondary|replica|backup|read|write|readonly|ro|rw|uat|demo|sandbox|preview|eu|us|uk|east|west"
+    r"|current|previous|value|plain|raw|string|base|confirm|confirmation|[a-z]))*"
+)
+_ENDS_CERTAIN = re.compile(
+    rf"(?:{_CERTAIN}|(?:{_CERTAIN_ANYWHERE.pattern})[a-z]*(?:_(?:{_LIKELY}|(?:for|of)(?:_\w+)?))?){_WHOSE}$"
+)
+# Last words that describe a secret, as in PASSWORD_POLICY.
+_DESCRIBES = re.compile(
+    r"_(?:header|prefix|scheme|backend|provider|store|manager|policy|validators?|issuer|audience|scopes?|subject"
+    r"|template|timeout|lifetime|age|expiry|expires?|expiration|in|seconds|minutes|hours|days)$"
 )
 # The end of a name that only says which of several it is.
 _VARIANT = re.compile(r"(?:_?\d+|_(?:prod|production|live|stage|staging|dev|test|qa|ci|local|old|new|admin)){1,4}$")
@@ -31,7 +45,7 @@ _VARIANT = re.compile(r"(?:_?\d+|_(?:prod|production|live|stage|staging|dev|test
 _SAYS_OTHERWISE = re.compile(
     r"(?:^|_)(?:files?|path|dir|fields?|columns?|env|name|type|mode|model|labels?|limit|length|ttl|host|user|username"
     r"|email|region|bucket|image|tag|id|version|release|commit|sha|rev|revision|ref|digest|checksum"
-    r"|pattern|regex|address)$"
+    r"|pattern|regex|address|algorithm|hasher)$|(?:^|_)(?:bos|eos|pad|unk|sep|cls|mask)_token$"
     r"|^(?:max|min|num)_|(?:^|_)(?:sort|partition|primary|foreign|cache|public)_keys?$"
 )
 _LONG_SECRET = 16  # characters
@@ -144,9 +158,9 @@ def _mark(name: str) -> Mark:
     name = _VARIANT.sub("", name)
     if _SAYS_OTHERWISE.search(name):
         return "related"
-    if is_certain or _ENDS_CERTAIN.search(name):
+    if _ENDS_CERTAIN.search(name):
         return "certain"
-    return "likely" if _ENDS_LIKELY.search(name) else "related"
+    return "likely" if _ENDS_LIKELY.search(name) or (is_certain and not _DESCRIBES.search(name)) else "related"
 
 
 def _named_secrets(name: str, value: str) -> list[str]:
