@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 from contextlib import suppress
+from datetime import date, timedelta
 
 import psutil
 import pytest
@@ -155,3 +156,23 @@ def test_secrets_of_an_env_file_and_of_scripts_are_masked(project):
     assert [check["outcome"] for check in record["checks"]] == ["fail"] * (len(SCRIPTS) + 3) + ["pass"] * 3
     assert all("[redacted]" in check["detail"] for check in record["checks"][:-3])
     assert "MODEL=gpt-4o-mini" in detail(record, "test_file")
+
+
+def test_ids_and_paths_are_the_same_whatever_a_machine_masks(project):
+    body = """
+    def test_minioadmin(): assert len("a") == 2
+    @pytest.mark.parametrize("key", [os.environ["VENDOR_TOKEN"]])
+    def test_key(key): assert key
+    """
+    project.plan("10-billing", body)
+    project.write(".env", "RABBITMQ_DEFAULT_PASS=billing\nMINIO_ROOT_PASSWORD=minioadmin")
+    project.settings["VENDOR_TOKEN"] = KEYS["given"]
+    record = project.run()
+    ids = ["10-billing::test_minioadmin", "10-billing::test_key[[redacted]]"]
+    assert [(check["id"], check["plan"]) for check in record["checks"]] == [(id, "10-billing") for id in ids]
+    assert [(plan["name"], plan["path"]) for plan in record["plans"]] == [("10-billing", "plans/10-billing.py")]
+    assert leaked(str(record) + everything_in(project.root / "runs")) == []
+    until = date.today() + timedelta(days=7)
+    assert project.warden("waive", ids[0], "--reason", "known", "--until", str(until)).returncode == 0
+    project.write(".env")
+    assert project.run()["verdict"] == "accepted"

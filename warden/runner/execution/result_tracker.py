@@ -1,5 +1,6 @@
 """Turns pytest's events into facts that are fit to store, and accounts for every check that never reported."""
 
+import re
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -11,15 +12,17 @@ from warden.config.sealed_words import keep_sealed
 from warden.core.assertions import Assertion
 from warden.outcomes import Outcome, SkipReason
 from warden.record.ids import StepIds, check_id
-from warden.record.model import Check
+from warden.record.model import Check, PlanEntry
 from warden.runner import events
 from warden.runner.execution.signing import Signer
 from warden.runner.plans.order import requirements
 from warden.runner.plans.schedule import Schedule, Step
+from warden.text import visible
 
 DETAIL_CHARACTERS = 20_000
 NAME_CHARACTERS = 500
 ASSERTION_CHARACTERS = 200  # for each of its subject, have and want
+_FUNCTION = re.compile(r"\w+(?:::\w+)*(?=\[|$)")  # with its classes, and without its parameters
 _Part = TypeVar("_Part", bound=msgspec.Struct)
 
 
@@ -168,12 +171,15 @@ class ResultTracker:
     def _completed(self, check: Check, identify: Callable[[str, str], str]) -> Check:
         """Give a check its place and id, redact it, and apply its sign-offs."""
         plan = self._schedule.steps[self._step].plan
-        check.plan, check.step = showable(plan.name, NAME_CHARACTERS), self._step
+        check.plan, check.step = visible(plan.name), self._step
         # Until here, an id holds only the key. A markdown plan's result has none, and goes by its name.
-        plan_name = showable(plan.full_name, NAME_CHARACTERS)
+        plan_name = visible(plan.full_name)
         key = (check.id or check.name).removeprefix(f"{plan_name}::")
-        check.id = identify(plan_name, showable(key, DETAIL_CHARACTERS))
-        check.name = showable(check.name, NAME_CHARACTERS)
+        # Sign-offs and comparisons rest on ids, so a function's name stays whatever this machine masks.
+        function = found[0] if check.id and not plan.script and (found := _FUNCTION.match(key)) else ""
+        check.id = identify(plan_name, function + showable(key.removeprefix(function), DETAIL_CHARACTERS))
+        kept = function if check.name == key else ""
+        check.name = kept + showable(check.name.removeprefix(kept), NAME_CHARACTERS)
         check.assertions = [_showable_assertion(assertion) for assertion in check.assertions]
         check.detail = showable(check.detail, DETAIL_CHARACTERS)
         check.verdicts = [showable_fields(verdict) for verdict in check.verdicts]
@@ -211,11 +217,18 @@ def _showable_assertion(assertion: Assertion) -> Assertion:
     return msgspec.structs.replace(assertion, **fields)
 
 
+def showable_entry(entry: PlanEntry) -> PlanEntry:
+    """Return a copy with its prose redacted. Plans' names and paths stay, so that they are alike on every machine."""
+    names = {"name": visible(entry.name), "path": visible(entry.path), "requires": [*map(visible, entry.requires)]}
+    return msgspec.structs.replace(showable_fields(entry), **names)
+
+
 def showable_fields(part: _Part) -> _Part:
     """Return a copy with its texts redacted.
 
-    Outcomes and other fixed words stay as they are, whatever a secret is.
+    Outcomes and other fixed words stay as they are, whatever a secret is. So does a plan's name.
     """
     fields = msgspec.structs.asdict(part)
     fixed = {name: fields.pop(name) for name in ("outcome", "reason", "comparison") if name in fields}
+    fixed |= {name: visible(fields.pop(name)) for name in ("plan", "id") if name in fields}
     return type(part)(**{name: showable_values(value) for name, value in fields.items()}, **fixed)

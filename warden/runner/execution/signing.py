@@ -16,7 +16,7 @@ from warden.record.signoffs.offer import approve_command
 from warden.record.signoffs.standing import sign
 from warden.runner.plans.plan_file import PlanFile
 from warden.runner.plans.schedule import Schedule, Step
-from warden.text import now, one_line, truncated_list
+from warden.text import now, one_line, truncated_list, visible
 
 
 @cache
@@ -36,7 +36,7 @@ def refuse_unknown_plans(project: Project, plans: Sequence[PlanFile]) -> None:
     Raises:
         SetupError: If the file is malformed, or an entry names a plan that the project lacks.
     """
-    names = {showable_values(plan.full_name) for plan in plans}
+    names = {visible(plan.full_name) for plan in plans}
     for (path, id), place in project_signoffs(project).places.items():
         name, separator, _ = id.partition("::")
         if not (separator and ((project.root / path).is_file() if path else name in names)):
@@ -72,7 +72,7 @@ class Signer:
 
     def unmatched(self, step: Step, checks: Sequence[Check]) -> Check | None:
         """Return an error if a sign-off names a check that this finished step does not have."""
-        ids, name = {check.id for check in checks}, showable_values(step.plan.full_name)
+        ids, name = {check.id for check in checks}, visible(step.plan.full_name)
         # A plan that could not be read has no list of its checks, and nor has a script that did not pass throughout.
         stopped = bool(step.plan.script) and any(
             check.outcome != "pass" and check.standing == "binding" and not check.manual for check in checks
@@ -96,7 +96,8 @@ class Signer:
         assert check.manual
         try:
             if step.index not in self._files:
-                self._files[step.index] = showable_values(hash_scope(self._project, step.plan))
+                hashes = hash_scope(self._project, step.plan)
+                self._files[step.index] = {visible(path): digest for path, digest in hashes.items()}
         except WardenError as error:
             check.outcome, check.reason, check.detail = "error", None, showable_values(str(error))
             return

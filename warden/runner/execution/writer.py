@@ -19,9 +19,9 @@ from warden.report.terminal import RunPrinter
 from warden.runner import events
 from warden.runner.changes.inputs import stored_inputs
 from warden.runner.execution.reporting import Reporting
-from warden.runner.execution.result_tracker import showable_fields
+from warden.runner.execution.result_tracker import showable_entry, showable_fields
 from warden.runner.plans.schedule import Schedule
-from warden.text import now
+from warden.text import now, visible
 
 _SAVE_AFTER_SECONDS = 0.25
 _SHARE_OF_TIME_SAVING = 0.02
@@ -46,11 +46,11 @@ class RunWriter:
             database=showable_fields(schedule.database),
             provenance=gather_provenance(schedule.project.root, schedule.project.runs),
             notes=showable_values(schedule.notes),
-            shard=schedule.shard and msgspec.convert(showable_values(msgspec.to_builtins(schedule.shard)), Shard),
+            shard=schedule.shard and _showable_shard(schedule.shard),
             project_plans=len({step.plan for step in schedule.steps}) + len(schedule.not_selected),
-            not_selected=showable_values([plan.full_name for plan in schedule.not_selected]),
+            not_selected=[visible(plan.full_name) for plan in schedule.not_selected],
             narrowed=showable_values(schedule.narrowed),
-            plans=[showable_fields(step.entry) for step in schedule.steps],
+            plans=[showable_entry(step.entry) for step in schedule.steps],
         )
         self._save()  # from here on, `latest` is never an earlier run's green
         self._printer = RunPrinter(self.run, verbose=reporting.verbose)
@@ -137,3 +137,8 @@ class RunWriter:
         self.folder.save(run)
         self._unsaved = False
         self._next_save = start + max(_SAVE_AFTER_SECONDS, (time.monotonic() - start) / _SHARE_OF_TIME_SAVING)
+
+
+def _showable_shard(shard: Shard) -> Shard:
+    plans, not_selected = [*map(showable_entry, shard.plans)], [*map(visible, shard.not_selected)]
+    return msgspec.structs.replace(shard, plans=plans, not_selected=not_selected)
