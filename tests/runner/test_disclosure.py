@@ -7,12 +7,13 @@ from uuid import UUID
 import pytest
 
 from tests.support import Project, detail, outcomes
-from warden.core.private_values import is_private
+from warden.core.column_sources import source_name
+from warden.core.private_values import is_private, is_private_key, without_private
 from warden.runner.formats.python.database_use import uses_database
 
 PRIVATE = re.compile(rb"(?i)person\d|\$2b\$|Quillon|7351\d\d|1961-0|date\(1961|feedface|hushed")
 USERS = """
-    drop table if exists users, tags, sessions, members;
+    drop table if exists users, tags, sessions, members, orders, presets, training_sessions, shop_sessions, plans;
     create table users as select n as id, 'person' || n || '@example.com' as email,
         '$2b$12$' || repeat(md5(n::text), 2) as hash, 'trial' as plan, 'Quillon' || chr(96 + n) as name,
         735100 + n as salary, date '1961-03-01' + n as born, ('feedface-0000-4000-8000-00000000000' || n)::uuid as code
@@ -20,7 +21,12 @@ USERS = """
     alter table users add unique (email), add check (salary > 0);
     create table tags as select unnest(array['a', 'c']) as tag;
     create table sessions (id uuid primary key); insert into sessions select code from users;
-    create table members (handle text primary key); insert into members select email from users
+    create table members (handle text primary key); insert into members select email from users;
+    create table orders (id text primary key); insert into orders values ('ord_01HQ3K5V7N8M9P2R4T6W8Y0Z1A');
+    create table presets (id text primary key); insert into presets values ('dark-mode');
+    create table plans (name text primary key); insert into plans values ('starter');
+    create table training_sessions (id uuid primary key); insert into training_sessions values (md5('a')::uuid);
+    create table shop_sessions (id uuid primary key, expires date); insert into shop_sessions select code from users
 """
 PRIVATE_CELLS = """
     import dataclasses, json, pydantic
@@ -44,6 +50,24 @@ PRIVATE_CELLS = """
     def test_record(db): db.query("select (id, name)::text from users limit 1").value.equals("")
     def test_private_value(db): db.query("select salary from users where id = 1").value.at_most(5)
     def test_private_field(db): db.query("table users").jq("map(.name) | sort").equals([])
+    def test_wrapped_array(db): db.query("select array_agg(name) from users").value.equals(None)
+    def test_wrapped_text(db): db.query("select string_agg(lower(name), ' ') from users").value.equals(None)
+    def test_wrapped_number(db): db.query("select max(salary) + 30 from users").value.equals(None)
+    def test_wrapped_cell(db): assert db.rows("select id, upper(name) from users")[0][1] == "other"
+    def test_wrapped_key(db): db.query("select name || 'x' as id from users").is_empty()
+    def test_wrapped_field(db): db.query("select name || 'y' as who from users").jq('map(.who) | join(" ")').equals("")
+    def test_row_as_csv(db): db.query("select id, name || 'z' as who from users").jq(".[0] | [.[]] | @csv").equals("")
+    def test_row_as_entries(db):
+        db.query("select id, name || 'w' as who from users").jq(".[0] | to_entries | map(.value)").equals([])
+    def test_counted_names(db): db.query("select count(name) from users where salary > 0").value.equals(0)
+    def test_counted_fields(db): db.query("table users").jq("map(.email) | length").equals(0)
+    def test_public_field(db): db.query("table users").jq('map(select(.name != "") | .plan) | unique').equals([])
+    def test_random_key(db): db.table("orders").rows.is_empty()
+    def test_preset_key(db): db.table("presets").rows.is_empty()
+    def test_name_of_a_thing(db): db.table("plans").rows.is_empty()
+    def test_training_key(db): db.table("training_sessions").rows.is_empty()
+    def test_login_key(db): db.table("shop_sessions").rows.is_empty()
+    def test_catalog(db): db.query("select tablename from pg_tables where tablename like 'mem%'").is_empty()
     def test_output(command): command.run(EXPORT).stdout.equals("[]")
     def test_psql(db, command): command.run(["psql", db.url, "-c", "update users set salary = -salary"])
     def test_labels(db):
@@ -268,6 +292,14 @@ def test_rows_and_printed_keys_reach_no_file(ran):
         ("test_psql", "users_salary_check"),
         ("test_labels", '"name" of the predictions query has 3 values'),
         ("test_session_key", "add show=['id']"),
+        ("test_counted_names", "have: 3"),
+        ("test_counted_fields", "have: 3"),
+        ("test_public_field", "have: ['trial']"),
+        ("test_random_key", "ord_01HQ3K5V7N8M9P2R4T6W8Y0Z1A"),
+        ("test_preset_key", "dark-mode"),
+        ("test_name_of_a_thing", "starter"),
+        ("test_training_key", "0cc175b9-"),
+        ("test_catalog", "members"),
         ("test_chosen", "[(1, 'A'), (1, 'C')]"),
         ("test_error_typo", "'list' object has no attribute 'frist'"),
         ("test_error_unpack", "too many values to unpack (expected 2"),
@@ -301,6 +333,7 @@ def test_values_are_private_by_name_or_by_look():
         "/api/v2/orders",
         "2024-01-02 10:00:00",
         "ORD-2024-000123",
+        "202601011234567",
         "AbstractBaseUserManager",
         str(UUID(int=7**45)),
     ]
@@ -308,6 +341,47 @@ def test_values_are_private_by_name_or_by_look():
     assert not any(map(is_private, texts))
     assert not any(is_private("x", name) for name in names)
     assert not any(is_private(7, name) for name in ["tokens", "token_count", "n_card", "emails"])
+
+
+@pytest.mark.parametrize(
+    ("sql", "source"),
+    [
+        ('SELECT LOWER(u."Name") FROM users u', "Name"),
+        ("select coalesce(plan, profile->>'surname') from users", "surname"),
+        ("select extract(year from born) from users", "born"),
+        ("select array[plan, name] from users", "name"),
+        ("select (select max(name) from users where id = 1)", "name"),
+        ("with q as (select lower(name) as who, id from users) select max(who) from q", "name"),
+        ("select max(lower) from (select id, lower(name) from users) q", "name"),
+        ("select plan from users union select name from users", "name"),
+        ("select case when id = 1 then name end from users", "name"),
+        ("select percentile_disc(0.5) within group (order by salary) from users", "salary"),
+        ("select max(x) from users, unnest(emails) as x", "emails"),
+        ("select max(u.name) from plans p, users u", "name"),
+        ("select max(name) from django_migrations", ""),
+        ("select plan, name from users where email = 'a' order by born", ""),
+        ("select plan from (select plan, name from users) q", ""),
+        ("select distinct on (email) plan from users -- name", ""),
+        ("select count(distinct email) filter (where name = 'email') from users", ""),
+        ("select sum(case when email = '' then 1 else 0 end) from users", ""),
+        ("select string_agg(plan, ',' order by name) from users where id in (select salary from users)", ""),
+    ],
+)
+def test_a_column_is_as_private_as_those_that_it_is_made_from(sql, source):
+    assert source_name(sql, "result", 0) == source
+
+
+def test_a_random_key_is_private_only_where_it_may_grant_access():
+    places = [("id", "magic_links"), ("key", "devices"), ("id", "chat_sessions"), ("id", "PasswordReset")]
+    assert all(is_private_key("k3Jd92hfLq0x7Tb1", column, table, []) for column, table in places)
+    assert not any(is_private_key("k3Jd92hfLq0x7Tb1", "id", table, []) for table in ("authors", "secretaries"))
+
+
+def test_output_keeps_versions_and_commits_but_not_a_token_that_looks_like_one():
+    digits = "9fceb02d0ae598e95dc970b74767f19372d61af8"
+    said = f"react@18.2.0 needs lodash@4.17.21 for icon@2x.png in ListV2ObjectsS3Client; HEAD is {digits}"
+    assert without_private(said) == said
+    assert without_private(f"ann@163.com has {digits}") == "[a value] has [a value]"
 
 
 def test_dash_s_shows_whole_messages_on_the_terminal(ran):

@@ -2,7 +2,11 @@
 
 import ast
 import re
-from functools import lru_cache
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from pathlib import Path
+
+from warden.config.git import GitFailed, git
 
 _PRIVATE_WORD = (
     r"(?:pass(?:word|wd|phrase|code)|pwd?|secret|tok(?:en)?|jwt|otp|pin|hash|digest|salt|cookie|credential|signature"
@@ -14,15 +18,40 @@ _PRIVATE_WORD = (
 _NAMES_A_TEXT = re.compile(rf"(?:^|_){_PRIVATE_WORD}(?:e?s)?(?:_|$)(?!(?:state|status|type|kind|method|id)$)")
 _NAMES_A_NUMBER = re.compile(rf"(?:^|_){_PRIVATE_WORD}(?:_(?:number|num|no|date|on))?$")  # not tokens, or token_count
 _OTHER_THAN_PRIVATE = re.compile(r"(?:n|num|count|has|is)_|last_login$")
-_CREDENTIAL_TABLE = re.compile(r"(?i)session|token|secret|passw|reset|invit|api_?key|credential")
+_CREDENTIAL_TABLE = re.compile(
+    r"token(?!i[sz])|secret(?!ar)|passw|api_?key|credential|(?:^|_)(?:resets?(?:_|$)|invit)"
+    r"|(?:^_?|(?:user|account|admin|customer|member|auth|login|web|http|browser|app|api)s?_?)session"
+)
+_COLUMN_OF_A_LOGIN = re.compile(
+    r"expir|token|revoked|user_agent|last_(?:activ|seen|access)|^(?:ip|data|payload)(?:_|$)"
+)
+_MAY_GRANT_ACCESS = re.compile(
+    r"session|auth(?!ors?(?:_|$))|login|magic|nonce|verif|confirm|licen[cs]e|voucher|coupon"
+    r"|(?:^|_)(?:key|code|link|share|grant|otp)s?$"
+)
+_TABLE_OF_THINGS = re.compile(
+    r"^pg_|(?:^|_)(?:migration|migrations_lock|product|plan|tier|role|permission|tag|label|categor(?:y|ie)|feature|flag"
+    r"|setting|preset|status(?:e)?|type|countr(?:y|ie)|currenc(?:y|ie)|language|queue|model)s?$"
+)
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z\d])|[- .]")
-_PRIVATE_TEXT = re.compile(
-    r"(?<![\w.+-])[\w.+-]++@[\w-]++\.[\w.-]*\w"  # an email address
+_PERSONAL_TEXT = re.compile(
+    # An email address, unlike react@18.2.0 or icon@2x.png
+    r"(?<![\w.+-])[\w.+-]++@(?!v?\d+\.(?:\d|x\b)|\dx\.)[\w-]++\.[\w.-]*\w"
     r"|\$(?:2[abxy]|argon2|scrypt|pbkdf2)[\w$./+=,-]+"  # a password's hash
     # A social security, phone or card number
-    r"|(?<![\w.-])(?:\d{3}-\d\d-\d{4}|\+\d[\d ()-]{7,16}\d|\d{4}([ -]?)\d{4}\1\d{4}\1\d{3,4})(?![\w-])"
-    # Random: a long word that goes from digits to letters more than once, or from one case to the other often.
-    r"|(?<![A-Za-z0-9])(?=[A-Za-z0-9]{16})(?=(?:[A-Za-z]*+\d++(?=[A-Za-z])){2}|(?:[a-z\d]*+[A-Z]{1,3}+[a-z]?){8})[\w+=-]+"
+    r"|(?<![\w.-])(?:\d{3}-\d\d-\d{4}|\+\d[\d ()-]{7,16}\d"
+    r"|(?:[3-6]\d|2[2-7])\d\d([ -]?)\d{4}\1\d{4}\1\d{3,4})(?![\w-])"
+)
+# A long word that goes from digits to letters more than once, or from one case to the other often. A name in camel
+# case, such as ListV2ObjectsS3Client, is not one.
+_RANDOM_TEXT = (
+    r"(?<![A-Za-z0-9])(?=[A-Za-z0-9]{16})(?!(?:[A-Z][a-z]{3,}+(?:[A-Z]\d)?)++\b)"
+    r"(?=(?:[A-Za-z]*+\d++(?=[A-Za-z])){2}|(?:[a-z\d]*+[A-Z]{1,3}+[a-z]?){8})[\w+=-]+"
+)
+_PRIVATE_TEXT = re.compile(f"{_PERSONAL_TEXT.pattern}|{_RANDOM_TEXT}")
+_DIGEST = re.compile(r"[\da-f]{40}|[\da-f]{64}")
+_INTRODUCES_DIGEST = re.compile(
+    r"(?i:(?<![a-z])(?:head|commit|rev|revision|sha(?:1|256)?|checksum)(?:_?(?:id|sha|hash))?(?: is| now| at)*\W{1,5})$"
 )
 _NAMED_VALUE = re.compile(
     r"""(?<![\w-])(?P<start>(?P<name>\w++)["']?\s*[:=]\s*)(?P<value>'(?:[^']|'')*+'?|"(?:[^"\\]|\\.)*+"?|\d[\d.-]*+)"""
@@ -53,13 +82,49 @@ def is_private(value: object, name: str = "") -> bool:
 @lru_cache(maxsize=1024)
 def is_private_name(name: str, *, is_text: bool = True) -> bool:
     """Return whether a column, variable or key that holds a text, or else a number, is named like private data."""
-    name = _WORD_BREAK.sub("_", name).lower()
+    name = _in_words(name)
     return not _OTHER_THAN_PRIVATE.match(name) and bool((_NAMES_A_TEXT if is_text else _NAMES_A_NUMBER).search(name))
 
 
-def holds_credentials(table: str) -> bool:
-    """Return whether a table is named like one whose keys grant access, as those of `sessions` do."""
-    return bool(_CREDENTIAL_TABLE.search(table))
+def most_private(names: Iterable[str]) -> str:
+    """Return a name under which even a number is private, or else one under which a text is, or else ""."""
+    return max(filter(is_private_name, names), key=lambda name: is_private_name(name, is_text=False), default="")
+
+
+def is_private_key(value: object, column: str, table: str, columns: Iterable[str]) -> bool:
+    """Return whether a value of a table's primary key is private. Looking random does not make it so, as ids do.
+
+    Args:
+        value: The value.
+        column: The name of its column.
+        table: The name of its table.
+        columns: The names of all of that table's columns.
+
+    Example:
+        >>> [is_private_key("ord_01HQ3K5V7N8M9P2R4T6W", "id", table, []) for table in ("orders", "sessions")]
+        [False, True]
+    """
+    if holds_credentials(table, columns) and not isinstance(value, int):
+        return True
+    if not isinstance(value, str) or any(_MAY_GRANT_ACCESS.search(_in_words(name)) for name in (table, column)):
+        return is_private(value, column)
+    return is_private_name(column) or bool(_PERSONAL_TEXT.search(value))
+
+
+def holds_credentials(table: str, columns: Iterable[str]) -> bool:
+    """Return whether a table's keys grant access, as those of `sessions` do and those of `training_sessions` don't."""
+    table = _in_words(table)
+    is_of_logins = "session" in table and any(_COLUMN_OF_A_LOGIN.search(_in_words(column)) for column in columns)
+    return is_of_logins or bool(_CREDENTIAL_TABLE.search(table))
+
+
+def lists_things(table: str) -> bool:
+    """Return whether a table is named like one whose column `name` names no person, as `products` is."""
+    return bool(_TABLE_OF_THINGS.search(_in_words(table)))
+
+
+def _in_words(name: str) -> str:
+    return _WORD_BREAK.sub("_", name).lower()
 
 
 def name_of(expression: ast.expr) -> str:
@@ -95,5 +160,19 @@ def without_private(text: str, source: str = "") -> str:
         is_hidden = is_private_name(found["name"], is_text=value != found["value"]) and value not in source
         return found["start"] + (LEFT_OUT if is_hidden else found["value"])
 
+    def by_look(found: re.Match[str]) -> str:
+        before = found.string[max(found.start() - 40, 0) : found.start()]
+        is_digest = _DIGEST.fullmatch(found[0]) and (_INTRODUCES_DIGEST.search(before) or found[0] in _commits())
+        return found[0] if is_digest or found[0] in source else LEFT_OUT
+
     text = _NAMED_VALUE.sub(named, _QUOTED_BY_POSTGRES.sub(rf"\1{LEFT_OUT}", text))
-    return _PRIVATE_TEXT.sub(lambda found: found[0] if found[0] in source else LEFT_OUT, text)
+    return _PRIVATE_TEXT.sub(by_look, text)
+
+
+@cache
+def _commits() -> set[str]:
+    """Return the ids of the repository's latest commits, which look just like some tokens."""
+    try:
+        return set(git(Path(), "rev-list", "--all", "--max-count=5000", seconds=5).split())
+    except GitFailed:
+        return set()

@@ -7,8 +7,9 @@ from typing import Any, NoReturn
 
 from warden.config.redaction import showable
 from warden.core import disclosure
+from warden.core.column_sources import source_name
 from warden.core.differences import difference
-from warden.core.private_values import holds_credentials
+from warden.core.private_values import holds_credentials, is_private_key, lists_things, most_private
 from warden.outcomes import UsageError
 from warden.postgres.connections import QueryRow
 from warden.postgres.errors import DatabaseError
@@ -21,9 +22,15 @@ ShownColumns = str | Sequence[str]
 SHOWN_ROWS = 5
 _CELL_CHARACTERS = 60
 _WHOLE_ROW = re.compile(r"(?s)\[*\{.*|\(.*,.*\)")  # as JSON, or as Postgres writes a record
-_LAST_FIELD = re.compile(r"(\w+)\W*(?:\|\s*(?:sort|unique|first|last|min|max)\W*)*$")  # of a jq expression
+# Parts of a jq expression: one that only picks or orders rows, the last field of a path, and a last step that measures.
+_JQ_PICKS = re.compile(r"\b(?:select|del|\w+_by)\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)")
+_JQ_FIELD = re.compile(r"""(?:\.(\w++)|[.\[]"([^"]+)"\]?+)(?!\.)""")
+_JQ_MEASURES = re.compile(r"(?:^|[|(])\s*(?:length|type|keys|keys_unsorted)[\s)\]]*(?:\|\s*\w+\s*)*$")
+_JQ_SPREADS = re.compile(r"to_entries.*\.value|\.\.|\[\s*\.\[\]\??\s*\]")  # takes every value of an object
 _TABLES = """select oid, relname::text,
-                    (select indkey[0:indnkeyatts - 1] from pg_index where indisprimary and indrelid = pg_class.oid)
+                    (select indkey[0:indnkeyatts - 1] from pg_index where indisprimary and indrelid = pg_class.oid),
+                    array(select attname::text from pg_attribute where attrelid = pg_class.oid and attnum > 0
+                          order by attnum)
              from pg_class where oid = any(%s::oid[])"""
 
 
@@ -40,7 +47,8 @@ class RowDisplay:
         """Choose the query's keys, and the columns that the plan names. "*" names them all.
 
         A key is a column that comes straight from a table's primary key, or that is named `id`. It is left out if it
-        is private in one of the rows that will be shown, which are the first of each of the `tables`.
+        is private in one of the rows that will be shown, which are the first of each of the `tables`. Names from
+        Postgres's catalog are shown too.
         """
         empty = query.within("select * from {query} as q limit 0")
         try:
@@ -53,17 +61,26 @@ class RowDisplay:
         assert cursor.pgresult is not None
         origins = [(cursor.pgresult.ftable(place), cursor.pgresult.ftablecol(place)) for place in range(len(names))]
         found = query.connections.inspect(_TABLES, [[table for table, _ in origins]])
-        primary = {(table, column) for table, _, key in found for column in key or ()}
-        of_credentials = {table for table, name, _ in found if holds_credentials(name)}
+        primary = {(table, column) for table, _, key, _ in found for column in key or ()}
+        described = {table: (name, its_columns) for table, name, _, its_columns in found}
         keys = [at for at, name in enumerate(names) if name == "id" or origins[at] in primary]
         rows = [row for table in tables for row in table[:SHOWN_ROWS] if len(row) == len(names)]
-        private = {
-            at
-            for at in keys
-            for row in rows
-            if _is_private(row[at], names[at]) or (origins[at][0] in of_credentials and not isinstance(row[at], int))
-        }
-        return cls(names, [at for at, name in enumerate(names) if name in named or at in {*keys} - private], keys)
+
+        def hides(cell: Any, at: int) -> bool:
+            table, its_columns = described.get(origins[at][0], ("", []))
+            if origins[at] in primary and not _holds_row(cell):
+                column = its_columns[origins[at][1] - 1]
+                names_a_thing = column == "name" and lists_things(table)
+                return is_private_key(cell, "" if names_a_thing else column, table, its_columns)
+            grants_access = holds_credentials(table, its_columns) and not isinstance(cell, int)
+            return grants_access or _is_private(cell, source_name(query.sql, names[at], at))
+
+        public = {at for at in keys if not any(hides(row[at], at) for row in rows)}
+        for at, column in enumerate(cursor.description or []):
+            is_in_catalog = origins[at][0] in described and described[origins[at][0]][0].startswith("pg_")
+            if column.type_code == disclosure.IDENTIFIER_TYPE or (is_in_catalog and column.name == "name"):
+                public.add(at)
+        return cls(names, [at for at, name in enumerate(names) if name in named or at in public], keys)
 
     def identity(self, row: QueryRow) -> list[Any]:
         """The row's keys, or the whole row if the query has none."""
@@ -99,16 +116,26 @@ class RowDisplay:
 class PartOfRows(Value):
     """A query's one cell, or a part of its rows as JSON. A failure leaves out one that is private or holds a row."""
 
-    def __init__(self, subject: str, found: Any, name: str = "") -> None:
+    def __init__(self, subject: str, found: Any, sql: str, name: str = "", *, is_row: bool = False) -> None:
+        """`name` is the private column or field that it is made from. `is_row` says it is made from a whole row."""
         super().__init__(subject, found)
+        self._sql = sql
         self._name = name
+        self._is_row = is_row
 
     def _part(self, subject: str, found: Any) -> Value:
-        field = _LAST_FIELD.search(subject.removeprefix(f"{self.subject}, jq "))
-        return PartOfRows(subject, found, field[1] if field else self._name)
+        expression = _JQ_PICKS.sub("", subject.removeprefix(f"{self.subject}, jq "))
+        fields = [plain or quoted for plain, quoted in _JQ_FIELD.findall(expression)]
+        is_measure = _JQ_MEASURES.search(expression)
+        if isinstance(found, bool | None) or (is_measure and isinstance(found, int)):
+            return PartOfRows(subject, found, self._sql)
+        name = most_private([self._name, *(source_name(self._sql, field) for field in fields)])
+        takes_all = bool(_JQ_SPREADS.search(expression)) or not (fields or is_measure)
+        is_row = takes_all and (self._is_row or _holds_row(self.found))
+        return PartOfRows(subject, found, self._sql, name, is_row=is_row)
 
     def _is_showable(self) -> bool:
-        return not _is_private(self.found, self._name)
+        return not (self._is_row or _is_private(self.found, self._name))
 
     def _outlined(self) -> str:
         is_number = isinstance(self.found, disclosure.SCALARS)
@@ -135,8 +162,13 @@ def _is_private(data: Any, name: str) -> bool:
     """Whether a cell is private, or may hold a whole row."""
     if isinstance(data, list):
         return any(_is_private(each, name) for each in data)
-    is_row = isinstance(data, dict | tuple) or (isinstance(data, str) and _WHOLE_ROW.fullmatch(data))
-    return bool(is_row) or disclosure.is_private(data, name)
+    return _holds_row(data) or disclosure.is_private(data, name)
+
+
+def _holds_row(data: Any) -> bool:
+    if isinstance(data, list):
+        return any(map(_holds_row, data))
+    return isinstance(data, dict | tuple) or (isinstance(data, str) and bool(_WHOLE_ROW.fullmatch(data)))
 
 
 def _cell(value: Any) -> str:

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, NoReturn, Self
 
 from warden.core import assertions, disclosure
+from warden.core.column_sources import source_name
 from warden.core.fingerprints import of_rows, of_value
 from warden.core.public import public
 from warden.outcomes import Underpowered, UsageError
@@ -36,8 +37,8 @@ class Rows(RowChecks):
         if total != 1 or len(rows[0]) != 1:
             have = pluralize(total, "row") + (f" of {pluralize(len(rows[0]), 'column')}" if rows else "")
             raise assertions.failed(self._subject, have, "one row of one column")
-        disclosure.note_fetched(self._fetched_columns, rows)
-        return PartOfRows(self._subject, rows[0][0], self._fetched_columns[0].name)
+        disclosure.note_fetched(self.sql, self._fetched_columns, rows)
+        return PartOfRows(self._subject, rows[0][0], self.sql, source_name(self.sql, self._fetched_columns[0].name, 0))
 
     @property
     def count(self) -> Value:
@@ -84,7 +85,7 @@ class Rows(RowChecks):
             >>> assert db.query("select 'ann' as name").jq("map(.name)").equals(["ann"])
         """
         [(rows,)] = self.within("select coalesce(json_agg(q.*), '[]')::text from {query} as q").fetch()
-        return PartOfRows(self._subject, rows).jq(expression)
+        return PartOfRows(self._subject, rows, self.sql).jq(expression)
 
     def equals(self, expected: Iterable[Any], *, ordered: bool = False, show: ShownColumns = ()) -> Self:
         """Assert that the query gives these rows, each as often as it is listed.

@@ -86,7 +86,7 @@ class DatabaseProbes(CatalogLookup, ABC):
         """
         query = self.query(sql, params)
         rows = query.fetch()
-        disclosure.note_fetched(query._fetched_columns, rows)
+        disclosure.note_fetched(query.sql, query._fetched_columns, rows)
         return rows
 
     @contextmanager
