@@ -230,5 +230,5 @@ def showable_fields(part: _Part) -> _Part:
     """
     fields = msgspec.structs.asdict(part)
     fixed = {name: fields.pop(name) for name in ("outcome", "reason", "comparison") if name in fields}
-    fixed |= {name: visible(fields.pop(name)) for name in ("plan", "id") if name in fields}
-    return type(part)(**{name: showable_values(value) for name, value in fields.items()}, **fixed)
+    names = {name: visible(fields.pop(name)) for name in ("plan", "id") if name in fields}
+    return type(part)(**{name: showable_values(value) for name, value in fields.items()}, **fixed, **names)
