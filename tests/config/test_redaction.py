@@ -108,7 +108,7 @@ def test_a_setting_that_may_choose_the_model_is_no_credential():
     [
         *((name, "sunshine") for name in ("PGPASSWORD", "ADMIN_PASS_PROD", "GITHUBTOKEN", "DB_CREDS", "SIGNING_KEY")),
         *((name, "sunshine") for name in ("DB_PASSWORD_REPLICA", "PASSWORD_FOR_ANN", "SECRET_KEY_BASE", "SECRETKEY")),
-        ("PASSWORD_ANN", "hunter22"),
+        ("PASSWORD_ANN", "sunshine"),
         ("API_KEY_HEADER", "A1b2C3d4E5f6G7h8"),
         ("SESSION_COOKIE", "sid=opensesame"),
         ("PASSCODE", "493817"),

@@ -34,10 +34,11 @@ _WHOSE = (
 _ENDS_CERTAIN = re.compile(
     rf"(?:{_CERTAIN}|(?:{_CERTAIN_ANYWHERE.pattern})[a-z]*(?:_(?:{_LIKELY}|(?:for|of)(?:_\w+)?))?){_WHOSE}$"
 )
+_SOMEONES_PASSWORD = re.compile(r"passw(?:or)?d_[a-z]+$")  # people choose plain words for these
 # Last words that describe a secret, as in PASSWORD_POLICY.
 _DESCRIBES = re.compile(
     r"_(?:header|prefix|scheme|backend|provider|store|manager|policy|validators?|issuer|audience|scopes?|subject"
-    r"|template|timeout|lifetime|age|expiry|expires?|expiration|in|seconds|minutes|hours|days)$"
+    r"|strength|hash|reset|template|timeout|lifetime|age|expiry|expires?|expiration|in|seconds|minutes|hours|days)$"
 )
 # The end of a name that only says which of several it is.
 _VARIANT = re.compile(r"(?:_?\d+|_(?:prod|production|live|stage|staging|dev|test|qa|ci|local|old|new|admin)){1,4}$")
@@ -158,7 +159,7 @@ def _mark(name: str) -> Mark:
     name = _VARIANT.sub("", name)
     if _SAYS_OTHERWISE.search(name):
         return "related"
-    if _ENDS_CERTAIN.search(name):
+    if _ENDS_CERTAIN.search(name) or (_SOMEONES_PASSWORD.search(name) and not _DESCRIBES.search(name)):
         return "certain"
     return "likely" if _ENDS_LIKELY.search(name) or (is_certain and not _DESCRIBES.search(name)) else "related"
 
