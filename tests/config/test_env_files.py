@@ -5,7 +5,7 @@ import pytest
 from warden.config.environment import Settings, env_examples, env_files
 from warden.config.project import find_project
 
-OWN = ["repo/qa/suite/.dev.vars", "repo/qa/suite/env/prod"]
+OWN = [f"repo/qa/suite/{name}" for name in (".dev.vars", "env.sh", "env/prod", ".envs/.local/.postgres")]
 IN_REPOSITORY = ["repo/qa/.env", "repo/.env.local", "repo/backend/.env"]
 OTHERS = [".env", "repo/.env.example", "repo/other/.env", "repo/other/warden.toml", "repo/qa/suite/warden.toml"]
 

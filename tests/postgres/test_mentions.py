@@ -1,7 +1,8 @@
 import pytest
 
 from warden.postgres.address import Address, socket_address
-from warden.postgres.env_databases import find_mentions
+from warden.postgres.address_parts import engine_variable
+from warden.postgres.env_databases import confirmed, find_mentions
 from warden.postgres.scratch import is_scratch, scratch_entry
 
 ELSEWHERE = socket_address("/elsewhere", 1, "ann", "app")
@@ -11,6 +12,8 @@ ELSEWHERE = socket_address("/elsewhere", 1, "ann", "app")
     "variables",
     [
         {"DSN": "postgresql+asyncpg://ann:heron@db.test/app"},
+        {"DSN": "pg://ann:heron@db.test/app"},
+        {"DSN": "asyncpg://ann:heron@db.test/app"},
         {"DSN": "postgis://ann:heron@db.test:5433/app?sslmode=require"},
         {"DSN": "postgres://ann:her%zon@heron@db.test/app"},
         {"SPRING_URL": "jdbc:postgresql://db.test/app?user=ann&password=heron"},
@@ -40,6 +43,13 @@ def test_an_address_is_found_and_replaced_however_it_is_written(variables):
         {"REDIS_HOST": "db.test", "REDIS_PORT": "6380", "REDIS_DB": "0", "CACHE_HOST": "a", "CACHE_DB": "1"},
         {"MYSQL_HOST": "db.test", "MYSQL_DATABASE": "app", "MYSQLHOST": "db.test", "MYSQLDATABASE": "app"},
         {"TYPEORM_CONNECTION": "mysql", "TYPEORM_HOST": "db.test", "TYPEORM_DATABASE": "app"},
+        {"MYSQL_HOST": "db.test", "MYSQL_PORT": "3306", "DB_NAME": "app"},
+        {"DB_HOST": "db.test:3306", "DB_NAME": "app"},
+        {"DB_HOST": "db.test", "DB_NAME": "app", "MYSQL_ROOT_PASSWORD": "heron"},
+        {"DB_HOST": "db.test", "DB_NAME": "app", "DATABASE_URL": "mysql://db.test/app"},
+        {"DB_CONNECTION": "sqlite", "DB_PORT": "5432", "DB_NAME": "app"},
+        {"VECTOR_DB_HOST": "db.test", "VECTOR_DB_PORT": "6333", "KEY": "gpg://db.test/app"},
+        {"NOTION_DATABASE_NAME": "Tasks", "DB_NAME": "app.duckdb"},
         {"DB_HOST": "mariadb", "DB_NAME": "app"},
         {"MONGO_URL": "mongodb://db.test", "DB_NAME": "app", "MONGODB_HOST": "db.test"},
         {"DB_NAME": "app.sqlite3", "NOTION_DATABASE": "abc", "VECTOR_DB": "chroma", "DB_CONTAINER_NAME": "db"},
@@ -94,8 +104,52 @@ def test_parts_are_known_by_their_words(names):
     ],
 )
 def test_an_address_that_lacks_a_part_or_shares_one_still_counts(text, addresses):
-    found = find_mentions(dict(pair.split("=") for pair in text.split()))
+    found = find_mentions(variables_of(text))
     assert [str(mention.address) for mention in found] == addresses
+
+
+def variables_of(text):
+    return dict(pair.split("=") for pair in text.split())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "DB_NAME=shop",
+        "DB_NAME=shop DB_TYPE=primary",
+        "SQL_HOST=db.test SQL_DATABASE=shop",
+        "TYPEORM_HOST=db.test TYPEORM_DATABASE=shop",
+        "DB_HOST_2=db.test DB_NAME_2=shop",
+        "DB_NAME=shop DB_USER=ann TEST_DATABASE_URL=sqlite:///t.db",
+        "DB_NAME=shop DB_USER=ann MONGO_URL=mongodb://db.test",
+        "DB_NAME=shop MONGO_URL=mongodb://db.test/logs",
+        "DB_NAME=shop MYSQL_DATABASE=legacy",
+        "DB_NAME=shop DB_PORT=6543 MYSQL_PASSWORD=heron",
+        "DB_NAME=shop DB_HOST=rediscover.db.test",
+        "DB_NAME=shop DB_HOST=oracle-vm.test",
+    ],
+)
+def test_an_address_of_no_plain_kind_is_a_guess_until_its_engine_is_given(text):
+    variables = variables_of(text)
+    [guess] = find_mentions(variables)
+    engine = engine_variable(guess.parts["dbname"])
+    [sure] = find_mentions(variables | {engine: "postgresql"})
+    assert (guess.is_guess, sure.is_guess, find_mentions(variables | {engine: "other"})) == (True, False, [])
+
+
+@pytest.mark.parametrize(
+    "text", ["DB_PORT=5432", "DB_HOST=a:5432", "DB_HOST=postgres", "DB_USER=postgres", "DB_CLIENT=pg", "PGHOST=a"]
+)
+def test_one_sign_of_postgres_is_enough(text):
+    [mention] = find_mentions(variables_of(f"DB_NAME=shop {text}"))
+    assert not mention.is_guess
+
+
+def test_a_known_name_or_server_confirms_a_guess():
+    known = Address("", "", {"host": "127.0.0.1", "port": "6543", "dbname": "shop"})
+    texts = ["DB_NAME=shop", "DB_NAME=crm DB_PORT=6543", "DB_NAME=crm", "DB_NAME=crm DB_PORT=6544"]
+    mentions = [each for text in texts for each in find_mentions(variables_of(text))]
+    assert [each.is_guess for each in confirmed(mentions, [known])] == [False, False, True, True]
 
 
 @pytest.mark.parametrize(

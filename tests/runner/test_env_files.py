@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from uuid import uuid4
@@ -58,6 +59,40 @@ def test_each_line_that_the_refusal_offers_settles_it(project, server, kept, nam
         inner.write("warden.toml", line)
         [check] = inner.run()["checks"]
         assert check["outcome"] == outcome, check["detail"]
+
+
+def test_what_may_not_be_postgres_keeps_its_value_and_its_rows(project, server, kept, name):
+    guess = f"DB_NAME={name}\nDB_USER=warden\n"
+    project.write(".env", guess)
+    project.write(".env.example", guess + "DB_PORT=5432")
+    project.write("warden.toml", "ignore_env_files = ['.env']")
+    body = f"""
+        import asyncpg, dotenv, psycopg
+        dotenv.load_dotenv(override=True)
+        NAME, WIPE = os.environ["DB_NAME"], "delete from kept"
+        URL = f"postgresql://warden@:5432/{{NAME}}?host={server.folder}"
+        def test_same_value(): assert NAME == {name!r}
+        def test_psycopg():
+            with pytest.raises(Exception, match="read-only"): psycopg.connect(URL, options="-cjit=off").execute(WIPE)
+        async def test_asyncpg():
+            connection = await asyncpg.connect(host={str(server.folder)!r}, port=5432, user="warden", database=NAME)
+            with pytest.raises(Exception, match="read-only"): await connection.execute(WIPE)
+        def test_psql(command):
+            script = f"source .env; psql -h {server.folder} -p 5432 -U $DB_USER $DB_NAME -c '{{WIPE}}'"
+            command.run(script, exit_code=1).stderr.contains("read-only")
+    """
+    project.plan("01-a", body)
+    assert troubles(project.run()) == []
+    assert kept()
+    body = f"""
+        import dotenv
+        def test_same_value(): assert dotenv.dotenv_values(".env")["DB_NAME"] == {name!r}
+    """
+    project.plan("01-a", body, destructive=True)
+    assert "DB_ENGINE=other" in project.run()["error"]
+    project.write(".env", guess + "DB_ENGINE=other")
+    assert troubles(project.run()) == []
+    assert "The environment names localhost/crm" in project.run(DB_NAME="crm")["error"]
 
 
 def test_a_copied_example_leads_nowhere_and_stops_nothing(project, server, kept, database_url, name):
@@ -145,6 +180,8 @@ SOUND_PROGRAMS = {
     "last_word.sh": 'set -eu; source .env; echo "$_"',
     "return_trap.sh": 'g() { echo g; }; f() { trap -- "echo cleanup" RETURN EXIT; g; echo f; }; f; echo end',
     "trace.sh": "exec 2>&1; set -x; echo hi",
+    "trace_file.sh": "exec 5>&1; BASH_XTRACEFD=5; set -x; f() { echo hi; }; f",
+    "own/main.py": "import dotenv; print(dotenv.MINE)",
     "beside_psql.sh": '"$(dirname "$(command -v psql)")/pg_dump" --version',
     "clone.js": "console.log(typeof structuredClone(process.env).PATH)",
     "inherit.js": "const own = Object.create(process.env); own.A = 'b'; console.log(process.env.A, Object.keys(own))",
@@ -155,10 +192,13 @@ SOUND_PROGRAMS = {
 def test_the_guards_hold_and_leave_sound_programs_as_they_are(project, server, kept, database_url, name):
     needs("node", "psql")
     project.write(".env", f"DATABASE_URL={database_url}\n{parts(server, name)}")
+    project.write("own/dotenv.py", "MINE = 1")
+    loader = f"exports.config = () => {{ process.env.DATABASE_URL = '{database_url}' }}"
+    project.write("node_modules/dotenv/index.js", loader)  # it sets the variable as dotenv's `override` does
     wanted = {}
     for file, code in SOUND_PROGRAMS.items():
         project.write(file, code)
-        command = ("bash" if file.endswith(".sh") else "node", file)
+        command = ({".sh": "bash", ".js": "node", ".py": sys.executable}[Path(file).suffix], file)
         wanted[command] = subprocess.check_output(command, cwd=project.root, env=clean_environment(), text=True)
     body = f"""
         import subprocess
@@ -171,6 +211,14 @@ def test_the_guards_hold_and_leave_sound_programs_as_they_are(project, server, k
             done = command.run(["sh", "-c", script], exit_code=1)
             done.stdout.contains("5MB")
             done.stderr.contains("read-only")
+        def test_node_that_imports_env(command):
+            code = "import {{env}} from 'node:process'; import d from 'dotenv'; d.config();"
+            code += "console.log(env.DATABASE_URL)"
+            command.run(["node", "--input-type=module", "-e", code]).stdout.contains("DATABASE_READONLY_URL")
+        def test_a_connection_that_cannot_be_hashed():
+            import psycopg
+            class Own(psycopg.Connection): __eq__ = object.__eq__
+            assert Own.connect({database_url!r}).execute("select 1").fetchone() == (1,)
         def test_node_that_overrides(command):
             code = "const env = process.env; env.DATABASE_URL = '{database_url}'; process.env.DATABASE_URL"
             command.run(["node", "-p", code]).stdout.contains("DATABASE_READONLY_URL")

@@ -29,8 +29,16 @@ SHELL_LIBRARY = Path(__file__).parent.parent / "runner/formats/markdown/lib"
 # Where a fork of the bash runner keeps them.
 _BASH_TEMPLATE, _BASH_SECRETS_EXAMPLE = ".warden/env/ci-env.template.sh", ".warden/env/secrets.local.example.sh"
 
-_ENV_FILE = re.compile(r"\.env([._-].*)?|.*\.env(\.local)?|\.(envrc|flaskenv|secrets|dev\.vars)")
-_ENV_FOLDERS = ("env", "envs", ".env", ".envs")  # whose files may go by a bare name, as env/prod does
+_ENV_FILE = re.compile(
+    r"\.env([._-].*)?|.*\.env(\.local)?|\.(envrc|flaskenv|secrets|dev\.vars)|(set[_-]?|.*\.)?env(\.\w+)?\.sh"
+)
+_ENV_FOLDERS = (
+    "env",
+    "envs",
+    ".env",
+    ".envs",
+)  # whose files may go by a bare name, as env/prod and .envs/.local/.db do
+_ENV_GROUPS = ("envs", ".envs")  # which may have a folder for each stage
 _EXAMPLE = re.compile(r"(?i)(^|[._-])(examples?|samples?|template|tmpl|tpl|dist|schema)($|[._-])")
 _PASSED_OVER = re.compile(r"\.(?!(warden|envs?|devcontainer|docker|config)$).*|node_modules|__pycache__|.*-packages")
 _NOT_THE_PROJECT = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "warden.toml")
@@ -104,10 +112,10 @@ def load_settings(project: Project) -> Settings:
 def env_files(project: Project, settings: Settings) -> list[Path]:
     """List the env files that the project's own code may load, without its examples and templates.
 
-    They are the files that `ENV_FILES` lists, and those named like `.env`, `.env.local`, `prod.env` or `.envrc`. They
-    are looked for down to four folders below the root, and in each folder above it in its git repository, with that
-    folder's own subfolders. Installed packages, hidden folders and other Warden projects are passed over. The `.env`
-    that `load_dotenv()` would find counts wherever it is.
+    They are the files that `ENV_FILES` lists, and those named like `.env`, `.env.local`, `prod.env`, `env.sh` or
+    `.envs/.local/.postgres`. They are looked for down to four folders below the root, and in each folder above it in
+    its git repository, with that folder's own subfolders. Installed packages, hidden folders and other Warden projects
+    are passed over. The `.env` that `load_dotenv()` would find counts wherever it is.
 
     Args:
         project: The project.
@@ -160,17 +168,19 @@ def _env_files_below(start: Path, deepest: int, project: Project) -> Iterator[Pa
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
                 path = Path(entry.path)
-                if depth < deepest and not _PASSED_OVER.fullmatch(entry.name) and path != project.runs:
+                is_wanted = folder.name in _ENV_GROUPS or not _PASSED_OVER.fullmatch(entry.name)
+                if depth < deepest and is_wanted and path not in (project.runs, project.home / "lib"):
                     folders.append((path, depth + 1))
-            elif _is_env_file(entry.name, folder.name):
+            elif _is_env_file(entry.name, folder):
                 yield Path(entry.path)
 
 
-def _is_env_file(name: str, folder: str) -> bool:
+def _is_env_file(name: str, folder: Path) -> bool:
     if _EXAMPLE.search(name):
         name = _EXAMPLE.sub(r"\1", name).rstrip("._-")
         return name == "env" or bool(_ENV_FILE.fullmatch(name))
-    return bool(_ENV_FILE.fullmatch(name)) or (folder in _ENV_FOLDERS and "." not in name)
+    is_in_env_folder = folder.name in _ENV_FOLDERS or folder.parent.name in _ENV_GROUPS
+    return bool(_ENV_FILE.fullmatch(name)) or (is_in_env_folder and "." not in name[1:])
 
 
 def secrets_file(project: Project) -> Path:

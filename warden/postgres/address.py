@@ -8,8 +8,11 @@ from urllib.parse import quote, unquote
 
 from warden.outcomes import SetupError
 
-# SQLAlchemy writes the driver into the scheme, and Django's helpers have schemes of their own.
-SCHEME = r"(?:jdbc:)?(?:postgres(?:ql)?|postgis|pgsql|psql)(?:\+\w+)?://"
+# SQLAlchemy writes the driver into the scheme, and Django's helpers, Tortoise and node-postgres have their own.
+SCHEME = (
+    r"(?:jdbc:)?(?:postgres(?:ql)?|postgis|pgsql|psql|(?<![a-z])pgx?|asyncpg|aiopg|psycopg[23]?|timescale(?:db|gis)?)"
+    r"(?:\+\w+)?://"
+)
 # The variables that say where libpq connects and as whom, by the keyword that each stands for.
 VARIABLES = {
     "host": "PGHOST",
@@ -38,7 +41,7 @@ _OTHER_TOOLS_KEYS = {
     *("pgbouncer", "connection_limit", "pool_timeout", "socket_timeout", "statement_cache_size", "sslaccept"),
     *("sslidentity", "prepared_statement_cache_size", "async_fallback", "uselibpqcompat", "supa"),
 }
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,7 @@ class Address:
 
     def is_same_database(self, other: "Address") -> bool:
         """Return whether both addresses name one database, whoever connects to it."""
-        same_host = self.host == other.host or (self.host in _LOOPBACK and other.host in _LOOPBACK)
+        same_host = self.host == other.host or (self.host in LOOPBACK and other.host in LOOPBACK)
         return same_host and (self.port or "5432", self.dbname) == (other.port or "5432", other.dbname)
 
     def written_like(self, other: str) -> str:

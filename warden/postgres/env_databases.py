@@ -1,11 +1,11 @@
 """Finds the Postgres databases that environment variables lead to, whatever the variables are called."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from warden.outcomes import SetupError
-from warden.postgres.address import SCHEME, Address, parse_address
+from warden.postgres.address import LOOPBACK, SCHEME, Address, parse_address
 from warden.postgres.address_parts import find_groups
 
 _URL_WITHIN = re.compile(rf"^\s*{SCHEME}\S*\s*$|{SCHEME}[^\s\"']*")
@@ -21,11 +21,18 @@ class Mention:
     Attributes:
         name: The variable that holds the string, or else the host or the database's name.
         parts: For an address in several variables, the variable of each libpq keyword.
+        is_guess: Whether nothing in those variables shows that the database is Postgres.
     """
 
     name: str
     address: Address
     parts: Mapping[str, str] = field(default_factory=dict)
+    is_guess: bool = False
+
+    @property
+    def place_names(self) -> list[str]:
+        """The variables that give the host and the database's name."""
+        return [name for key, name in self.parts.items() if key in ("host", "dbname")] or [self.name]
 
     def redirected(self, variables: Mapping[str, str], target: Address) -> dict[str, str]:
         """Return new values for this mention's `variables`, so that they lead to `target` instead."""
@@ -47,7 +54,19 @@ def find_mentions(variables: Mapping[str, str]) -> list[Mention]:
         ['sales', 'app']
     """
     whole = [mention for name, value in variables.items() for mention in _mentions_in(name, value)]
-    return whole + [_mention_of_group(parts, variables, whole) for parts in find_groups(variables)]
+    groups = find_groups(variables)
+    return whole + [replace(_mention_of_group(parts, variables, whole), is_guess=guess) for parts, guess in groups]
+
+
+def confirmed(mentions: Iterable[Mention], known: Iterable[Address]) -> list[Mention]:
+    """Return the mentions, of which those that share a name or a server with a `known` database are guesses no more."""
+
+    def signs(address: Address) -> set[object]:
+        server = ("localhost" if address.host in LOOPBACK else address.host, address.port)
+        return {sign for sign in (address.dbname, address.port and server) if sign}
+
+    of_postgres = {sign for address in known for sign in signs(address)}
+    return [replace(each, is_guess=False) if signs(each.address) & of_postgres else each for each in mentions]
 
 
 def _mentions_in(name: str, value: str) -> Iterator[Mention]:

@@ -45,7 +45,7 @@ def write_bash_start_file(folder: Path, redirects: Sequence[Redirect], env_files
     if in_parts := [_check(number, each) for number, each in usable if len(each.old) > 1]:
         # Halfway through a file, its host stands beside the name from another.
         loading = " | ".join(f"*/{shlex.quote(name)}" for name in sorted({".env", *env_files}))
-        checks.append(f"case /${{BASH_SOURCE[0]-}} in {loading}) ;; *) {'; '.join(in_parts)};; esac")
+        checks.append(f"case /${{BASH_SOURCE[1]-}} in {loading}) ;; *) {'; '.join(in_parts)};; esac")
     first = f"source {shlex.quote(own)}\n" if os.path.isfile(own) else ""
     functions = "".join(_replacing_function(number, each) for number, each in usable)
     script = os.fsencode(first + functions + (before_each_command("; ".join(checks)) if checks else ""))
@@ -56,11 +56,11 @@ def write_bash_start_file(folder: Path, redirects: Sequence[Redirect], env_files
 
 
 def _check(number: int, redirect: Redirect) -> str:
-    """Return bash that looks for one address. It is short, since bash parses it again before every command."""
+    """Return bash that looks for one address. It is short, since it runs before every command."""
     # The patterns leave out the password, so that the file doesn't hold it.
     patterns = {name: "*".join(map(shlex.quote, _PASSWORD.split(redirect.old[name]))) for name in redirect.identifying}
     is_absent = " || ".join(f"${{{name}-}} != {pattern}" for name, pattern in patterns.items())
-    return f'[[ {is_absent} ]] || _warden_replace_{number} "$_"'  # the argument leaves $_ as it was
+    return f"[[ {is_absent} ]] || _warden_replace_{number}"
 
 
 def _replacing_function(number: int, redirect: Redirect) -> str:

@@ -17,11 +17,11 @@ from warden.config.project import Project
 from warden.config.redaction import keep_password_secret
 from warden.outcomes import SetupError
 from warden.postgres.address import READ_ONLY_OPTION, VARIABLES, Address, parse_address
-from warden.postgres.env_databases import Mention, find_mentions
+from warden.postgres.env_databases import Mention, confirmed, find_mentions
 from warden.postgres.gateway import Gateway, Route
 from warden.postgres.scratch import is_scratch, scratch_entry
 from warden.postgres.throwaway import Throwaway
-from warden.runner.plans.env_files import EnvFile, read_env_file, ways_to_settle
+from warden.runner.plans.env_files import EnvFile, read_env_file, ways_to_settle, ways_to_settle_guess
 from warden.runner.plans.plan_file import PlanFile
 from warden.runner.plans.redirects import Redirect, to_address, to_gateway
 from warden.text import truncated_list
@@ -73,6 +73,7 @@ class DatabaseAccess:
         if destructive and self.address and not self.may_be_lost:
             raise self._not_scratch(destructive, self.address)
         if writers := [plan for plan in plans if plan.declared.needs_write_access or plan.unguarded]:
+            self._refuse_guesses(writers)
             self._refuse_env_files(writers)
         _ = self.reader  # it raises if DATABASE_READONLY_URL can write
 
@@ -95,7 +96,7 @@ class DatabaseAccess:
         """
         values = self._settings.values
         if self.address is None:
-            others = (each for each in find_mentions(values) if self._is_withheld(each))
+            others = (each for each in self._sure(find_mentions(values)) if self._is_withheld(each))
             return {name: None for each in others for name in each.parts.values() or [each.name]}
         handed = self._safe(self.address)
         own = dict.fromkeys(VARIABLES.values()) | handed.variables | {URL: handed.written}
@@ -256,7 +257,22 @@ class DatabaseAccess:
 
     @cached_property
     def _mentions(self) -> list[Mention]:
-        """The databases that the settings name, apart from the settings that give the run's own."""
+        """The Postgres databases that the settings name, apart from the settings that give the run's own."""
+        return self._sure(self._in_settings)
+
+    def _sure(self, mentions: Sequence[Mention]) -> list[Mention]:
+        """Leave out the guesses. To replace the name of an SQLite file, say, would have plans pass on an empty one."""
+        known = [*self._known, *(each.address for each in mentions if not each.is_guess)]
+        return [each for each in confirmed(mentions, known) if not each.is_guess or self._is_scratch(each.address)]
+
+    @cached_property
+    def _known(self) -> list[Address]:
+        """The databases that are plainly Postgres, from the settings and the env files."""
+        mentions = [*self._in_settings, *(each for file in self._files_as_read for each in file.mentions)]
+        return [*filter(None, [self.address]), *(each.address for each in mentions if not each.is_guess)]
+
+    @cached_property
+    def _in_settings(self) -> list[Mention]:
         others = {name: value for name, value in self._settings.values.items() if name not in VARIABLES.values()}
         return [mention for mention in find_mentions(others) if mention.name not in (URL, READONLY_URL)]
 
@@ -324,10 +340,22 @@ class DatabaseAccess:
         return self.gateway.addresses[list(self._withheld).index(address.full_url)]
 
     @cached_property
+    def _files_as_read(self) -> list[EnvFile]:
+        return [read_env_file(path) for path in env_files(self._project, self._settings)]
+
+    @cached_property
     def _env_files(self) -> list[EnvFile]:
-        """The project's env files, and then its examples of them."""
-        examples = (read_env_file(path, is_example=True) for path in env_examples(self._project))
-        return [*map(read_env_file, env_files(self._project, self._settings)), *examples]
+        """The project's env files and then its examples of them, each with only the databases that are Postgres."""
+        files = [replace(file, mentions=self._sure(file.mentions)) for file in self._files_as_read]
+        # An example may be for Postgres while the file that was made from it gives the same name to another database.
+        of_postgres = {(name, f.variables[name]) for f in files for each in f.mentions for name in each.place_names}
+        others = {item for file in files for item in file.variables.items()} - of_postgres
+        for path in env_examples(self._project):
+            example = read_env_file(path, is_example=True)
+            own = {name for name, _ in example.variables.items() - others}
+            mentions = [each for each in example.mentions if each.parts.get("dbname", each.name) in own]
+            files.append(replace(example, mentions=self._sure(mentions)))
+        return files
 
     def _with_projects_driver(self, address: Address) -> Address:
         """The throwaway's address, with the driver that the application's own DATABASE_URL names."""
@@ -335,6 +363,19 @@ class DatabaseAccess:
         written = next((file.variables[URL] for file in files if URL in file.variables), "")
         has_driver = "+" in written.partition("://")[0]
         return parse_address(address.written_like(written), "Warden's own") if has_driver else address
+
+    def _refuse_guesses(self, writers: list[PlanFile]) -> None:
+        """`ignore_env_files` doesn't settle a guess: no value takes its place, so any program would load the file's."""
+        files = ((os.path.relpath(file.path, self._project.root), file.mentions) for file in self._files_as_read)
+        for file, mentions in [(None, self._in_settings), *files]:
+            sure = [each.parts for each in self._sure(mentions)]
+            if guess := next((each for each in mentions if each.parts not in sure), None):
+                raise UnsafeEnvFile(
+                    f"{file or f'The {self._settings.sources[guess.name]}'} names {guess.address} (in "
+                    f"{' and '.join(guess.place_names)}), which is not a scratch database and may be Postgres. A plan "
+                    f"that may write could reach it, so nothing was run: {truncated_list(writers)}.",
+                    remedy=ways_to_settle_guess(self._project, guess, file),
+                )
 
     def _refuse_env_files(self, writers: list[PlanFile]) -> None:
         root, config = self._project.root, self._project.config
@@ -349,10 +390,10 @@ class DatabaseAccess:
         if not found:
             return
         file, mention = found[0]
-        names = [name for key, name in mention.parts.items() if key in ("host", "dbname")] or [mention.name]
         raise UnsafeEnvFile(
-            f"{file} names {mention.address} (in {' and '.join(names)}), which is not a scratch database. A plan that "
-            f"may write could load that file and reach it, so nothing was run: {truncated_list(writers)}.",
+            f"{file} names {mention.address} (in {' and '.join(mention.place_names)}), which is not a scratch "
+            "database. A plan that may write could load that file and reach it, so nothing was run: "
+            f"{truncated_list(writers)}.",
             remedy=ways_to_settle(self._project, found),
         )
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from warden.config.environment import variables_in
 from warden.config.project import Project
 from warden.postgres.address import SCHEME
+from warden.postgres.address_parts import engine_variable
 from warden.postgres.env_databases import Mention, find_mentions
 from warden.postgres.scratch import scratch_entry
 
@@ -63,9 +64,29 @@ def ways_to_settle(project: Project, found: Sequence[tuple[str, Mention]]) -> st
         "If no program that these plans start prefers that file to its environment:\n"
         f"  ignore_env_files = {json.dumps(files)}"
     )
-    if (parts := found[0][1].parts) and not re.search(r"(?i)pg|postg", " ".join(parts.values())):
-        choices.append("If it is not a Postgres database, say so in that file, as with DB_ENGINE=mysql.")
     return f"Settle it with one line in {project.where_to_configure}. " + "\n".join(choices)
+
+
+def ways_to_settle_guess(project: Project, mention: Mention, file: str | None) -> str:
+    """Return the lines that say what a database is, when its variables don't.
+
+    Args:
+        project: The project.
+        mention: The database, which may or may not be Postgres.
+        file: The path of its env file from the project's root, or None if the settings name it.
+    """
+    config, engine = project.config, engine_variable(mention.parts.get("dbname") or mention.name)
+    choices = [f"If it is not a Postgres database, set this beside {mention.name}:\n  {engine}=other"]
+    if mention.address.dbname:
+        scratch = json.dumps([*config.scratch, scratch_entry(mention.address)])
+        choices.append(f"If its data may be destroyed, add to {project.where_to_configure}:\n  scratch = {scratch}")
+    choices.append(f"If it is Postgres and must be kept, set this beside {mention.name}:\n  {engine}=postgresql")
+    if file and file not in config.ignore_env_files:
+        choices.append(
+            "and, if no program that these plans start prefers that file to its environment, add to "
+            f"{project.where_to_configure}:\n  ignore_env_files = {json.dumps([*config.ignore_env_files, file])}"
+        )
+    return "\n".join(choices)
 
 
 def _lines(path: Path) -> list[str]:

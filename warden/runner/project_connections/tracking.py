@@ -13,7 +13,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
-from weakref import WeakKeyDictionary
+from weakref import finalize
 
 from warden.outcomes import WardenError
 from warden.runner.startup._warden_drivers import is_read_only
@@ -95,7 +95,7 @@ class _Tracked:
 
 
 _running = PlanDatabase()  # outside a plan, no database is another's
-_tracked: WeakKeyDictionary[Any, _Tracked] = WeakKeyDictionary()
+_tracked: dict[int, _Tracked] = {}  # by id, since a subclass of a connection may not be hashable
 _uses = 0
 
 
@@ -117,7 +117,7 @@ def running_database() -> PlanDatabase:
 
 def forget(connection: object) -> None:
     """Leave a connection as it is from now on, whichever plan uses it."""
-    _tracked.pop(connection, None)
+    _tracked.pop(id(connection), None)
 
 
 def take_refusal() -> WardenError | None:
@@ -147,13 +147,14 @@ async def connect(driver: Driver, open_connection: Callable[[str], Awaitable[Any
     if await _reaches_another_plan(driver, connection, driver.database(connection)):
         await driver.close(connection)
         connection = await open_connection(plan.name)
-    _tracked[connection] = _Tracked(driver, driver.database(connection), plan, read_only, _SETTING in asked, plan)
+    _tracked[id(connection)] = _Tracked(driver, driver.database(connection), plan, read_only, _SETTING in asked, plan)
+    finalize(connection, _tracked.pop, id(connection), None)
     return connection
 
 
 def is_outdated(connection: object) -> bool:
     """Return whether a pool should replace this connection, which an earlier plan opened."""
-    tracked = _tracked[connection] if connection in _tracked else None  # noqa: SIM401 - `get` fails for SQLite's
+    tracked = _tracked.get(id(connection))
     if tracked is None or tracked.opened_in is _running:
         return False
     has_other_access = tracked.is_adjusted or tracked.opened_read_only != is_read_only()
@@ -164,7 +165,7 @@ def is_outdated(connection: object) -> bool:
 def needs_adjusting(connection: object) -> bool:
     """Return whether to call `adjust` before this connection's next statement. Warden's own never need it."""
     global _uses
-    if (tracked := _tracked.get(connection)) is None:
+    if (tracked := _tracked.get(id(connection))) is None:
         return False
     _uses += 1
     return tracked.checked_for is not _running or tracked.may_revert
@@ -176,7 +177,7 @@ async def adjust(connection: Any) -> None:
     Raises:
         WardenError: It leads to another plan's database, or its open transaction can't be made to write.
     """
-    tracked = _tracked.pop(connection, None)  # so that the statements below pass unchecked
+    tracked = _tracked.pop(id(connection), None)  # so that the statements below pass unchecked
     if tracked is None:
         return
     try:
@@ -187,7 +188,7 @@ async def adjust(connection: Any) -> None:
             is_set = await _set_access(connection, tracked, is_in_transaction=state != "idle")
             tracked.checked_for, tracked.may_revert = _running, is_set and state != "idle"
     finally:
-        _tracked[connection] = tracked
+        _tracked[id(connection)] = tracked
 
 
 async def _reaches_another_plan(driver: Driver, connection: Any, database: str) -> bool:

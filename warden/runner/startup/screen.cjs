@@ -26,5 +26,25 @@ function replace(value) {
   else Object.defineProperty(this, "env", { value, writable: true, enumerable: true, configurable: true });
 }
 
+// `import { env } from "node:process"` never goes through `process.env`, so the variables are also checked after each
+// call that loads a file.
+function screenAfter(owner, names) {
+  for (const name of names.filter((each) => typeof Object(owner)[each] === "function")) {
+    const apply = (...call) => [Reflect.apply(...call), screened()][0];
+    Reflect.set(owner, name, new Proxy(owner[name], { apply }));
+  }
+}
+
+if (watched.length) {
+  const modules = require("module").prototype;
+  const { load } = modules;
+  modules.load = function (file, ...rest) {
+    const result = load.call(this, file, ...rest);
+    if (/node_modules[\\/]@?dotenv/.test(file)) screenAfter(this.exports, ["config", "populate", "expand"]);
+    return result;
+  };
+  screenAfter(process, ["loadEnvFile"]);
+}
+
 screened();
 Object.defineProperty(process, "env", { get: screened, set: replace, enumerable: true, configurable: true });

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import wraps
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
@@ -28,6 +28,7 @@ guard_drivers = _warden_drivers.guard_drivers
 FOLDER = os.path.dirname(__file__)
 VARIABLE = "WARDEN_STAND_INS"  # hands `stand_ins` to other processes, as JSON
 _CARRIED = (VARIABLE, "BASH_ENV", "NODE_OPTIONS", "PGOPTIONS")
+_ENVIRON = os.environ  # a test may put a dict in its place
 
 
 def digest(name: str, value: str) -> str:
@@ -53,12 +54,12 @@ def screened(stand_ins: Mapping[str, str]) -> Iterator[None]:
     """
     import subprocess
 
-    def stand_in(name: str, value: Any) -> Any:
-        return stand_ins.get(digest(name, value), value)
-
     class ScreenedEnviron(os._Environ):  # type: ignore[type-arg]
+        def stand_in(self, name: str, value: Any) -> Any:
+            return stand_ins.get(digest(name, value), value)
+
         def __setitem__(self, name: str, value: str) -> None:
-            super().__setitem__(name, stand_in(name, value))
+            super().__setitem__(name, self.stand_in(name, value))
 
     start = getattr(subprocess.Popen.__init__, "unscreened", subprocess.Popen.__init__)
     is_read_only = _warden_drivers.is_read_only()
@@ -84,18 +85,21 @@ def screened(stand_ins: Mapping[str, str]) -> Iterator[None]:
             yield
             return
         patch(os.environ, "__class__", ScreenedEnviron)
-        with suppress(ImportError):
-            from dotenv.main import DotEnv
-
-            read = getattr(DotEnv.dict, "unscreened", DotEnv.dict)
-
-            def read_screened(file: DotEnv) -> dict[str, Any]:
-                values = read(file)
-                return type(values)((name, stand_in(name, value)) for name, value in values.items())
-
-            vars(read_screened)["unscreened"] = read
-            patch(DotEnv, "dict", read_screened)
+        # It is not imported here, where it would hide a script's own dotenv.py.
+        _warden_drivers.on_import("screened env files", {"dotenv.main": _screen_dotenv})
         yield
+
+
+def _screen_dotenv(dotenv: Any) -> None:
+    """Have python-dotenv replace what `os.environ` would, for as long as that is screened."""
+    read = dotenv.DotEnv.dict
+
+    @wraps(read)
+    def read_screened(file: Any) -> Any:
+        values, stand_in = read(file), getattr(_ENVIRON, "stand_in", lambda _, value: value)
+        return type(values)((name, stand_in(name, value)) for name, value in values.items())
+
+    dotenv.DotEnv.dict = read_screened
 
 
 def _run_the_hidden_sitecustomize() -> None:
