@@ -4,24 +4,22 @@ An address that can write leaves Warden only for a database that may be lost: th
 list. Any other address is replaced by one that Warden has found unable to write, or else by the gateway's.
 """
 
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from warden.config.environment import PROCESS, Settings, env_examples, env_files
+from warden.config.environment import PROCESS, Settings
 from warden.config.project import Project
 from warden.config.redaction import keep_password_secret
 from warden.outcomes import SetupError
 from warden.postgres.address import READ_ONLY_OPTION, VARIABLES, Address, parse_address
-from warden.postgres.env_databases import Mention, confirmed, find_mentions
+from warden.postgres.env_databases import Mention, find_mentions
 from warden.postgres.gateway import Gateway, Route
-from warden.postgres.scratch import is_scratch, scratch_entry
+from warden.postgres.scratch import scratch_entry
 from warden.postgres.throwaway import Throwaway
-from warden.runner.plans.env_files import EnvFile, read_env_file, ways_to_settle, ways_to_settle_guess
+from warden.runner.plans.named_databases import NamedDatabases
 from warden.runner.plans.plan_file import PlanFile
 from warden.runner.plans.redirects import Redirect, to_address, to_gateway
 from warden.text import truncated_list
@@ -36,7 +34,7 @@ _VERIFY_SECONDS = 5
 
 
 class UnsafeEnvFile(SetupError):
-    """An env file names a database that may not be lost, and plans that may write could load it."""
+    """An env file or a setting names a database that may not be lost, and plans that may write could reach it."""
 
 
 class DatabaseAccess:
@@ -52,9 +50,10 @@ class DatabaseAccess:
         self._settings = settings
         self._reviews: dict[str, RoleReview | None] = {}  # by full URL
         self.address = self._setting(URL, settings.values)
+        self._named = NamedDatabases(project, settings, self.address)
         self.kind: DatabaseKind = "throwaway"
         if self.address:
-            self.kind = "scratch" if self._is_scratch(self.address) else "other"
+            self.kind = "scratch" if self._named.is_scratch(self.address) else "other"
         else:
             keep_password_secret(settings.values.get("PGPASSWORD", ""), {settings.values.get("PGUSER", "postgres")})
 
@@ -72,9 +71,13 @@ class DatabaseAccess:
         destructive = [plan for plan in plans if plan.declared.needs_write_access]
         if destructive and self.address and not self.may_be_lost:
             raise self._not_scratch(destructive, self.address)
-        if writers := [plan for plan in plans if plan.declared.needs_write_access or plan.unguarded]:
-            self._refuse_guesses(writers)
-            self._refuse_env_files(writers)
+        writers = [plan for plan in plans if plan.declared.needs_write_access or plan.unguarded]
+        if writers and (risk := self._named.at_risk()):
+            problem, remedy = risk
+            raise UnsafeEnvFile(
+                f"{problem} A plan that may write could reach it, so nothing was run: {truncated_list(writers)}.",
+                remedy=remedy,
+            )
         _ = self.reader  # it raises if DATABASE_READONLY_URL can write
 
     def open(self, throwaway: Throwaway) -> None:
@@ -96,7 +99,7 @@ class DatabaseAccess:
         """
         values = self._settings.values
         if self.address is None:
-            others = (each for each in self._sure(find_mentions(values)) if self._is_withheld(each))
+            others = (each for each in self._named.without_guesses(find_mentions(values)) if self._is_withheld(each))
             return {name: None for each in others for name in each.parts.values() or [each.name]}
         handed = self._safe(self.address)
         own = dict.fromkeys(VARIABLES.values()) | handed.variables | {URL: handed.written}
@@ -108,7 +111,7 @@ class DatabaseAccess:
         A name that only an env file has is included, since `load_dotenv()` leaves alone what is already set.
         """
         values = self._settings.values
-        files = [file for file in self._env_files if not file.is_example]
+        files = [file for file in self._named.env_files if not file.is_example]
         found: dict[str, str] = {}
         for file in files:
             for redirect in self._redirects(file.variables, file.mentions, handed):
@@ -116,21 +119,26 @@ class DatabaseAccess:
         if found and self.may_be_lost:  # a name that .env.test shares with .env leads to the run's database
             for file in files:
                 for mention in file.mentions:
-                    if self._is_the_runs(mention.address) and (mention.parts.get("dbname") or mention.name) in found:
+                    if (
+                        self._named.is_the_runs(mention.address)
+                        and (mention.parts.get("dbname") or mention.name) in found
+                    ):
                         found |= mention.redirected(file.variables, handed)
         found = {name: new for name, new in found.items() if name not in values}
-        for redirect in self._redirects(values, self._mentions, handed):
+        for redirect in self._redirects(values, self._named.in_settings, handed):
             found |= redirect.together
         return found | ({READONLY_URL: handed.written} if values.get(READONLY_URL) else {})
 
     def reloaded(self, handed: Address) -> list[Redirect]:
         """Return what must stand in for each address that a plan could load from an env file or an example of one."""
-        return [each for file in self._env_files for each in self._redirects(file.variables, file.mentions, handed)]
+        return [
+            each for file in self._named.env_files for each in self._redirects(file.variables, file.mentions, handed)
+        ]
 
     @property
     def env_file_names(self) -> set[str]:
         """The names, without their folders, of the env files that name a database."""
-        return {file.path.name for file in self._env_files if file.mentions}
+        return {file.path.name for file in self._named.env_files if file.mentions}
 
     @cached_property
     def refuses_read_only_option(self) -> bool:
@@ -194,8 +202,8 @@ class DatabaseAccess:
         Its folder also holds the start-up file for bash, which is needed whenever an env file names a database.
         """
         routes = [Route(address, self.explanation(address)) for address in self._withheld.values()]
-        mentions = (mention for file in self._env_files for mention in file.mentions)
-        is_needed = routes or any(self._is_the_runs(mention.address) for mention in mentions)
+        mentions = (mention for file in self._named.env_files for mention in file.mentions)
+        is_needed = routes or any(self._named.is_the_runs(mention.address) for mention in mentions)
         return Gateway(routes, self._settings.values) if is_needed else None
 
     def take_refusals(self) -> set[str]:
@@ -223,7 +231,7 @@ class DatabaseAccess:
                 f"role. To let your own code connect, have a filtered query made an error: {review.ends_filtering}"
             )
         start = f"Warden gives plans no address that can write to {address}, which `scratch` does not list."
-        if not self._is_the_runs(address):
+        if not self._named.is_the_runs(address):
             return (
                 f"{start} It is not this run's database. To read it from your own code, make it {URL} and set "
                 f"{READONLY_URL}, or give a role that can't write in the secrets file."
@@ -256,33 +264,18 @@ class DatabaseAccess:
         return review is not None and not (review.way_to_write or review.ends_filtering)
 
     @cached_property
-    def _mentions(self) -> list[Mention]:
-        """The Postgres databases that the settings name, apart from the settings that give the run's own."""
-        return self._sure(self._in_settings)
-
-    def _sure(self, mentions: Sequence[Mention]) -> list[Mention]:
-        """Leave out the guesses. To replace the name of an SQLite file, say, would have plans pass on an empty one."""
-        known = [*self._known, *(each.address for each in mentions if not each.is_guess)]
-        return [each for each in confirmed(mentions, known) if not each.is_guess or self._is_scratch(each.address)]
-
-    @cached_property
-    def _known(self) -> list[Address]:
-        """The databases that are plainly Postgres, from the settings and the env files."""
-        mentions = [*self._in_settings, *(each for file in self._files_as_read for each in file.mentions)]
-        return [*filter(None, [self.address]), *(each.address for each in mentions if not each.is_guess)]
-
-    @cached_property
-    def _in_settings(self) -> list[Mention]:
-        others = {name: value for name, value in self._settings.values.items() if name not in VARIABLES.values()}
-        return [mention for mention in find_mentions(others) if mention.name not in (URL, READONLY_URL)]
-
-    @cached_property
     def _cleared(self) -> list[Mention]:
         """Other databases whose role can't write. Warden connects only to those that the project gave to it."""
         sources, declared = self._settings.sources, self._project.config.secrets
-        complete = (each for each in self._mentions if not each.parts or {"host", "dbname"} <= each.parts.keys())
+        complete = (
+            each for each in self._named.in_settings if not each.parts or {"host", "dbname"} <= each.parts.keys()
+        )
         given = (each for each in complete if sources[each.name] != PROCESS or each.name in declared)
-        others = (each for each in given if not self._is_scratch(each.address) and not self._is_the_runs(each.address))
+        others = (
+            each
+            for each in given
+            if not self._named.is_scratch(each.address) and not self._named.is_the_runs(each.address)
+        )
         return [each for each in others if self._may_hand_out(each.address)]
 
     def _redirects(self, variables: Mapping[str, str], mentions: list[Mention], handed: Address) -> list[Redirect]:
@@ -290,7 +283,7 @@ class DatabaseAccess:
         found: dict[object, Redirect] = {}
         current = dict(variables)  # one variable may hold several URLs, which are replaced in turn
         for mention in mentions:
-            is_the_runs = self._is_the_runs(mention.address)
+            is_the_runs = self._named.is_the_runs(mention.address)
             if self._goes_to_gateway(mention):
                 target = handed if is_the_runs else self._stand_in(mention.address)
                 redirect = to_gateway(mention, current, target, self._usable_values, is_the_runs=is_the_runs)
@@ -304,12 +297,15 @@ class DatabaseAccess:
         return [redirect for redirect in found.values() if not any(" " in name for name in redirect.old)]
 
     def _goes_to_gateway(self, mention: Mention) -> bool:
-        return bool(self.behind_gateway) if self._is_the_runs(mention.address) else self._is_withheld(mention)
+        return bool(self.behind_gateway) if self._named.is_the_runs(mention.address) else self._is_withheld(mention)
 
     @cached_property
     def _usable_values(self) -> set[tuple[str, str]]:
         """The name and value of each part of an address that plans may go on using."""
-        sources = [(self._settings.values, self._mentions), *((f.variables, f.mentions) for f in self._env_files)]
+        sources = [
+            (self._settings.values, self._named.in_settings),
+            *((f.variables, f.mentions) for f in self._named.env_files),
+        ]
         return {
             (name, variables[name])
             for variables, mentions in sources
@@ -319,14 +315,16 @@ class DatabaseAccess:
         }
 
     def _is_withheld(self, mention: Mention) -> bool:
-        return not self._is_scratch(mention.address) and mention not in self._cleared
+        return not self._named.is_scratch(mention.address) and mention not in self._cleared
 
     @cached_property
     def _withheld(self) -> dict[str, Address]:
         """The addresses that plans must not get, by their full URL. The run's own comes first, if it is among them."""
         own = [self.behind_gateway] if self.behind_gateway else []
-        mentions = [*self._mentions, *(mention for file in self._env_files for mention in file.mentions)]
-        others = [each.address for each in mentions if self._is_withheld(each) and not self._is_the_runs(each.address)]
+        mentions = [*self._named.in_settings, *(mention for file in self._named.env_files for mention in file.mentions)]
+        others = [
+            each.address for each in mentions if self._is_withheld(each) and not self._named.is_the_runs(each.address)
+        ]
         return {address.full_url: address for address in own + others}
 
     def _safe(self, address: Address) -> Address:
@@ -339,63 +337,12 @@ class DatabaseAccess:
         assert self.gateway
         return self.gateway.addresses[list(self._withheld).index(address.full_url)]
 
-    @cached_property
-    def _files_as_read(self) -> list[EnvFile]:
-        return [read_env_file(path) for path in env_files(self._project, self._settings)]
-
-    @cached_property
-    def _env_files(self) -> list[EnvFile]:
-        """The project's env files and then its examples of them, each with only the databases that are Postgres."""
-        files = [replace(file, mentions=self._sure(file.mentions)) for file in self._files_as_read]
-        # An example may be for Postgres while the file that was made from it gives the same name to another database.
-        of_postgres = {(name, f.variables[name]) for f in files for each in f.mentions for name in each.place_names}
-        others = {item for file in files for item in file.variables.items()} - of_postgres
-        for path in env_examples(self._project):
-            example = read_env_file(path, is_example=True)
-            own = {name for name, _ in example.variables.items() - others}
-            mentions = [each for each in example.mentions if each.parts.get("dbname", each.name) in own]
-            files.append(replace(example, mentions=self._sure(mentions)))
-        return files
-
     def _with_projects_driver(self, address: Address) -> Address:
         """The throwaway's address, with the driver that the application's own DATABASE_URL names."""
-        files = (file for file in self._env_files if not file.is_example)
+        files = (file for file in self._named.env_files if not file.is_example)
         written = next((file.variables[URL] for file in files if URL in file.variables), "")
         has_driver = "+" in written.partition("://")[0]
         return parse_address(address.written_like(written), "Warden's own") if has_driver else address
-
-    def _refuse_guesses(self, writers: list[PlanFile]) -> None:
-        """`ignore_env_files` doesn't settle a guess: no value takes its place, so any program would load the file's."""
-        files = ((os.path.relpath(file.path, self._project.root), file.mentions) for file in self._files_as_read)
-        for file, mentions in [(None, self._in_settings), *files]:
-            sure = [each.parts for each in self._sure(mentions)]
-            if guess := next((each for each in mentions if each.parts not in sure), None):
-                raise UnsafeEnvFile(
-                    f"{file or f'The {self._settings.sources[guess.name]}'} names {guess.address} (in "
-                    f"{' and '.join(guess.place_names)}), which is not a scratch database and may be Postgres. A plan "
-                    f"that may write could reach it, so nothing was run: {truncated_list(writers)}.",
-                    remedy=ways_to_settle_guess(self._project, guess, file),
-                )
-
-    def _refuse_env_files(self, writers: list[PlanFile]) -> None:
-        root, config = self._project.root, self._project.config
-        ignored = {Path(os.path.normpath(root / name)) for name in config.ignore_env_files}
-        found = [
-            (os.path.relpath(file.path, root), mention)
-            for file in self._env_files
-            for mention in file.mentions
-            if not (file.is_example or file.path in ignored)
-            and not (self._is_scratch(mention.address) or self._is_the_runs(mention.address))
-        ]
-        if not found:
-            return
-        file, mention = found[0]
-        raise UnsafeEnvFile(
-            f"{file} names {mention.address} (in {' and '.join(mention.place_names)}), which is not a scratch "
-            "database. A plan that may write could load that file and reach it, so nothing was run: "
-            f"{truncated_list(writers)}.",
-            remedy=ways_to_settle(self._project, found),
-        )
 
     def _not_scratch(self, writers: list[PlanFile], address: Address) -> SetupError:
         if address.indirect:
@@ -410,12 +357,6 @@ class DatabaseAccess:
             f"{self._project.where_to_configure}{'' if address.dbname else f', and name the database in {URL}'}. "
             f"Otherwise drop --destructive, or unset {URL} to use a throwaway.",
         )
-
-    def _is_scratch(self, address: Address) -> bool:
-        return is_scratch(address, self._project.config.scratch)
-
-    def _is_the_runs(self, address: Address) -> bool:
-        return self.address is not None and self.address.is_same_database(address)
 
     def _setting(self, name: str, environment: Mapping[str, str]) -> Address | None:
         """The address in this setting, with its password masked from now on."""
