@@ -1,5 +1,8 @@
 """A plan's outcome is the one that it has alone, whatever other plans made the application read and cache."""
 
+import socket
+import textwrap
+
 import pytest
 
 READ = "os.getenv('MODEL', 'old')"
@@ -219,3 +222,113 @@ def test_a_fixture_never_returns_what_a_hook_made_under_another_value(project):
     [(check, detail)] = not_passed(project.run())
     assert check == "2::test_model"
     assert "Hooks don't run again" in detail
+
+
+SEEDS = """
+    import os, pytest
+    @pytest.fixture(scope="session")
+    def seeded():
+        from app import config
+        os.mkdir("seeded")
+        os.environ["SEED"] = "1"
+        return config
+"""
+
+
+def test_plans_that_set_nothing_run_a_session_fixture_once_and_another_plan_says_why_it_ran_again(project):
+    project.write(".env", "TITLE=Shop")
+    project.write("app/__init__.py")
+    project.write("app/config.py", "import os, dotenv\ndotenv.load_dotenv('.env')\nTITLE = os.environ['TITLE']")
+    project.write("plans/conftest.py", SEEDS)
+    project.write("lib/new_model.py", f"import os\n{SET}\ndef helper(): ...")
+    heads = ["", "from app import config", "from lib import new_model", "import app.config", ""]
+    for number, head in enumerate(heads):
+        check = "def test_it(seeded): assert (os.getenv('TITLE'), os.getenv('SEED')) == (seeded.TITLE, '1')"
+        project.plan(str(number), f"{head}\n{check}")
+    project.plan("9", "def test_it(): assert not {'TITLE', 'SEED'} & os.environ.keys()")
+    [(check, detail)] = not_passed(project.run())
+    assert check == "2::test_it"
+    assert "FileExistsError" in detail
+    assert "`seeded` ran again, since this plan and an earlier one differ in MODEL." in detail
+
+
+SERVER = f"""
+    import os, socket, sys
+    with socket.create_server(("127.0.0.1", int(sys.argv[1]))) as server:
+        print(server.getsockname()[1], flush=True)
+        while True:
+            with server.accept()[0] as client:
+                client.sendall({READ}.encode())
+"""
+SERVING = """
+    import pytest, socket, subprocess, sys
+    def serve(port):
+        with subprocess.Popen([sys.executable, "-S", "server.py", str(port)], stdout=subprocess.PIPE) as server:
+            port = int(server.stdout.readline() or port)
+            yield lambda: socket.create_connection(("127.0.0.1", port)).recv(9).decode()
+            server.terminate()
+    @pytest.fixture(scope="session")
+    def fixed(): yield from serve({port})
+    @pytest.fixture(scope="session")
+    def free(): yield from serve(0)
+"""
+
+
+def test_a_server_that_a_fixture_left_running_never_answers_for_a_plan_with_other_variables(project):
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        project.write("conftest.py", SERVING.format(port=unused.getsockname()[1]))
+    project.write("server.py", SERVER)
+    checks = "\n".join(f"def test_{name}({name}): assert {name}() == {READ}" for name in ("fixed", "free"))
+    for number, change in enumerate([SET, "", "os.environ['MODEL'] = 'third'", ""]):
+        project.plan(str(number), f"{change}\n{checks}")
+    [(check, detail)] = not_passed(project.run())
+    assert check == "2::test_fixed"
+    assert "still listens at port" in detail
+    assert "run this plan by itself" in detail
+
+
+def test_a_library_calls_only_the_listeners_of_the_plans_own_modules(project):
+    audit = f"""
+        import os
+        from sqlalchemy import Column, Integer, event, orm
+        MODEL = {READ}
+        Base = orm.declarative_base()
+        class User(Base):
+            __tablename__ = "users"
+            id = Column(Integer, primary_key=True)
+        @event.listens_for(orm.Session, "before_commit")
+        def audit(session): session.info.setdefault("seen", []).append(MODEL)
+        @event.listens_for(Base, "init", propagate=True)
+        def number(user, *_): user.id = (user.id or 0) + 1
+    """
+    project.write("audit.py", audit)
+    check = f"""
+        import audit
+        def test_it():
+            session = audit.orm.Session()
+            session.commit()
+            assert (session.info["seen"], audit.User().id) == ([{READ}], 1)
+    """
+    for number, change in enumerate(["", SET, "", SET]):
+        project.plan(str(number), f"{change}\n{textwrap.dedent(check)}")
+    assert not_passed(project.run()) == []
+
+
+def test_joblibs_workers_have_the_running_plans_variables(project):
+    call = "joblib.Parallel(2)([joblib.delayed(os.getenv)('MODEL', 'old')])"
+    for number, change in enumerate(["", SET]):
+        project.plan(str(number), f"{change}\nimport joblib\ndef test_it(): assert {call} == [{READ}]")
+    assert not_passed(project.run()) == []
+
+
+@pytest.mark.parametrize("change", [{"database": "fresh"}, {}])
+def test_what_registers_in_a_package_that_cannot_load_twice_is_shared_whoever_loads_it_first(project, change):
+    project.write("web/__init__.py", f"{LOADS_ONCE}def create():\n from web import views\n return views")
+    project.write("web/models.py", f"import web\n{LOADS_ONCE}class Note: ...")
+    project.write("web/views.py", "from web.models import Note")
+    project.write("conftest.py", "import pytest, web\n@pytest.fixture\ndef views(): return web.create()")
+    check = "def test_it(views):\n from web.models import Note\n assert views.Note is Note"
+    project.plan("1", check)
+    project.plan("2", f"{'' if change else SET}\nimport web.models\n{check}", **change)
+    project.plan("3", f"import web.models\n{check}")
+    assert not_passed(project.run()) == []

@@ -114,8 +114,9 @@ class PlanModule(PlanNode, pytest.Module):
         """One for the file, which is imported once even if it runs twice."""
         known = self.config.stash.setdefault(_ENVIRONMENTS, {})
         if self.path not in known:
-            is_fresh = self.step.plan.declared.is_fresh
-            known[self.path] = PlanEnvironment(self.config, self.path, has_own_database=is_fresh)
+            project, is_fresh = self.context.schedule.project, self.step.plan.declared.is_fresh
+            helpers = [folder for folder in (project.plans, project.home / "lib") if folder != project.root]
+            known[self.path] = PlanEnvironment(self.config, self.path, helpers=helpers, has_own_database=is_fresh)
         return known[self.path]
 
     def own_children(self) -> list[pytest.Item | pytest.Collector]:

@@ -121,7 +121,8 @@ def kept_apart(borrower: ModuleSet) -> Iterator[None]:
 
 def refuse_mixed(copies: Iterable[ModuleCopy], sets: ModuleSets, borrower: ModuleSet) -> None:
     """Raise an error if one of these modules is borrowed, and holds code from a module that each set has a copy of."""
-    copied = sets.names - {copy.name for copy in borrower.borrowed()}
+    shared = (copy for each in sets.all for copy in each.borrowed() if borrower.modules.get(copy.name) is copy)
+    copied = sets.names - {copy.name for copy in shared}
     for copy in (copy for copy in copies if copy.owner is not borrower):
         for name, (value, members) in _contents(copy).items():
             if any(_module_of(each) in copied for each in (value, *_values(members))):

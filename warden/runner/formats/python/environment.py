@@ -1,15 +1,17 @@
 """Makes what a plan's top level does to `os.environ` last for that plan, and for no other.
 
 Python runs a module once, and a module may keep what it read. So plans whose variables are the same share one whole
-set of the project's modules, and a plan whose variables differ gets another whole set.
+set of the project's modules, and a plan whose variables differ gets another whole set. What the application sets as
+it loads lasts for the plan too, but has no part in that choice.
 
 A plan's variables are known only once its top level has run. So it tries each set that may suit it, and starts again
 the moment that it is about to do something in one that the set's other plans didn't.
 """
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import takewhile
 from pathlib import Path
 from traceback import walk_stack, walk_tb
 from types import ModuleType
@@ -18,9 +20,9 @@ from typing import Any
 import pytest
 
 from warden.outcomes import WardenError
-from warden.runner.formats.python import borrowed_modules
+from warden.runner.formats.python import borrowed_modules, leftovers
 from warden.runner.formats.python.fixture_copies import FixtureCopies
-from warden.runner.formats.python.module_sets import ModuleCopy, ModuleSet, is_projects, reachable
+from warden.runner.formats.python.module_sets import ModuleCopy, ModuleSet, defines_nothing, is_projects, reachable
 from warden.runner.formats.python.module_watch import ModuleWatch, RunningModules, is_library_setting_up
 from warden.runner.formats.python.variable_reads import (
     DATABASE_VARIABLES,
@@ -43,9 +45,10 @@ class _WrongSet(BaseException):
 class PlanEnvironment(ModuleWatch):
     """One plan's changes to the environment, and its set of the project's modules."""
 
-    def __init__(self, config: pytest.Config, path: Path, *, has_own_database: bool) -> None:
+    def __init__(self, config: pytest.Config, path: Path, *, helpers: Sequence[Path], has_own_database: bool) -> None:
         super().__init__(config)
         self._path = path
+        self._helpers = helpers
         self._has_own_database = has_own_database
         self._sets.plan_files.add(str(path))
         self._set: ModuleSet | None = None
@@ -54,6 +57,7 @@ class PlanEnvironment(ModuleWatch):
         self._imported: set[ModuleCopy] = set()
         self._unsuitable: list[ModuleSet] = []
         self._is_at_top_level = self._is_loading_conftests = self._uses_django = self._is_borrowing = False
+        self._is_replaying = False
         self._attempt = ExitStack()
 
     def import_plan(self, load: Callable[[], ModuleType], unload: Callable[[], None]) -> ModuleType:
@@ -80,7 +84,8 @@ class PlanEnvironment(ModuleWatch):
     def _import_once(self, load: Callable[[], ModuleType]) -> ModuleType:
         own_database = DATABASE_VARIABLES if self._has_own_database else ()
         self._variables = frozenset((name, current_value(name)) for name in own_database)
-        self._set, self._imported, self._is_at_top_level = None, set(), True
+        self._set, self._imported, self._defaults, self._is_at_top_level = None, set(), {}, True
+        leftovers.end_outdated_workers()
         try:
             with self._sets.restored(), self._watching(), self._attempt:
                 try:
@@ -138,6 +143,7 @@ class PlanEnvironment(ModuleWatch):
     def running(self) -> Iterator[None]:
         """Put the plan's changes and modules in place. The caller restores the environment afterwards."""
         apply_changes(self._changes)
+        leftovers.end_outdated_workers()
         with self._sets.restored():
             if self._set:
                 self._enter(self._set)
@@ -149,6 +155,7 @@ class PlanEnvironment(ModuleWatch):
         modules = self._set
         assert modules
         known = self._config.stash.setdefault(_FIXTURES, {})
+        leftovers.watch_fixtures(self._config, self._sets)
         return known.get(modules) or known.setdefault(modules, FixtureCopies(self._sets, modules))
 
     def own_fixtures(self, name: str, look_up: Callable[[str], Any]) -> Any:
@@ -200,6 +207,7 @@ class PlanEnvironment(ModuleWatch):
             super()._charge(copy.read, callers)
             for caller in (caller for caller, is_loading in callers if is_loading and caller is not copy):
                 caller.written |= copy.written
+                caller.written_for_plan |= copy.written_for_plan if self._is_helper(caller) else set()
 
     @staticmethod
     def _is_loading(copy: ModuleCopy) -> bool:
@@ -227,9 +235,29 @@ class PlanEnvironment(ModuleWatch):
     def _replay(self, copy: ModuleCopy) -> None:
         __tracebackhide__ = True
         self._imported |= reachable([copy], lambda each: each.imports - self._imported)
+        is_for_plan = all(map(self._is_helper, self._loading()))
         for name, value in list(copy.written.items()):
+            if is_for_plan and name in copy.written_for_plan:
+                self._set_again(name, value)
+                self._note_change(name)
+            elif copy.owner is self._set or name not in dict(self._variables):  # else it never saw the plan's value
+                self._set_again(name, value)
+                self._defaults[name] = value
+
+    def _set_again(self, name: str, value: str | None) -> None:
+        self._is_replaying = True
+        try:
             apply_changes({name: value})
-            self._note_change(name)
+        finally:
+            self._is_replaying = False
+
+    def _loading(self) -> list[ModuleCopy]:
+        return [copy for copy, is_loading in self._sets.callers() if is_loading]
+
+    def _is_helper(self, copy: ModuleCopy) -> bool:
+        """Whether a module acts for the plan: it is among the plans' helpers, or is a script that defines nothing."""
+        file = Path(vars(copy.module).get("__file__") or "")
+        return any(map(file.is_relative_to, self._helpers)) or (not copy.module.__package__ and defines_nothing(file))
 
     def _after_import(self, imported: set[ModuleCopy]) -> None:
         if self._set and not self._is_loading_conftests:
@@ -253,14 +281,23 @@ class PlanEnvironment(ModuleWatch):
                 error.add_note("If a part of it can't run twice, move that part to a module that reads no variable.")
             return False
         is_known, first.second_load_error = bool(first.second_load_error), repr(error)
-        if self._is_at_top_level and not is_known:
+        needed = reachable([first], lambda each: each.imports)
+        fits = modules.modules.get(first.name) is not first and all(
+            modules.modules.get(each.name, each) is each for each in needed - {first}
+        )
+        if self._is_at_top_level and not is_known and not (fits and modules.variables is not None):
             raise self._give_up()
-        if first.imports or modules.modules.get(first.name) is first:
+        if not fits:
             raise WardenError(
                 f"{first.name} can't be loaded again for this plan, whose variables differ from another's: {error!r}.",
                 remedy=f"Import {first.name} at the top of each plan that uses it, so that they can share it.",
             ) from error
-        modules.modules[first.name], sys.modules[first.name] = first, first.module
+        for each in needed:
+            modules.modules[each.name], sys.modules[each.name] = each, each.module
+        self._sets.switch_listeners()
+        self._is_borrowing = True
+        if self._is_at_top_level:
+            self._attempt.enter_context(borrowed_modules.kept_apart(modules))
         return True
 
     def _charge(self, reads: set[VariableRead], callers: RunningModules) -> None:
@@ -284,18 +321,26 @@ class PlanEnvironment(ModuleWatch):
         if self._is_loading_conftests:
             if (own := dict(self._variables)).get(name, current_value(name)) != current_value(name):
                 apply_changes({name: own[name]})  # the plan's change came after the conftest's
-        elif not is_library_setting_up():
-            loading = [copy for copy, is_loading in self._sets.callers() if is_loading]
+        elif not self._is_replaying and not is_library_setting_up():
+            loading = self._loading()
+            helpers = list(takewhile(self._is_helper, loading))
             for copy in loading:
                 copy.written[name] = current_value(name)
-            if loading or self._is_at_top_level:
+            for copy in helpers:
+                copy.written_for_plan.add(name)
+            if helpers != loading:
+                self._defaults[name] = current_value(name)
+            elif loading or self._is_at_top_level:
                 self._note_change(name)
 
     def _note_change(self, name: str) -> None:
         __tracebackhide__ = True
         value, earlier = current_value(name), self._variables
         others = {change for change in earlier if change[0] != name}
-        self._variables = frozenset(others if value == self._before.get(name) else {*others, (name, value)})
+        is_undone = value == self._before.get(name) and name not in self._defaults
+        self._variables = frozenset(others if is_undone else {*others, (name, value)})
+        if self._is_at_top_level:
+            leftovers.end_outdated_workers()
         modules = self._set
         if modules is None or not self._is_at_top_level or earlier == self._variables:
             return
@@ -303,7 +348,7 @@ class PlanEnvironment(ModuleWatch):
             if name not in dict(modules.variables):
                 raise self._give_up()
             return
-        loading = {copy for copy, is_loading in self._sets.callers() if is_loading}
+        loading = self._loading()
         loaded = (copy for copy in modules.modules.values() if copy not in loading)
         # A function that has read the old value may have cached it, which no other plan can know.
         modules.is_private |= any(read.covers(name) for copy in loaded for read in copy.read_later)

@@ -84,7 +84,7 @@ class FixtureCopies:
     def _copy(self, fixture: "pytest.FixtureDef[Any]", original: ModuleCopy | None) -> "pytest.FixtureDef[Any]":
         """Return a fixture that keeps its own value, and runs this set's function."""
         new: Any = copy.copy(fixture)
-        new.cached_result, new._finalizers = None, []
+        new.cached_result, new._finalizers, new.warden_original = None, [], fixture
         if original is None:
             return new  # type: ignore[no-any-return]
         source = inspect.unwrap(fixture.func)

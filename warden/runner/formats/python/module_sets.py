@@ -1,5 +1,6 @@
 """Whole sets of the project's modules, of which one at a time is in `sys.modules`."""
 
+import ast
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -7,10 +8,17 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from types import FrameType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from warden.runner.execution.output import is_library
 from warden.runner.formats.python.variable_reads import VariableRead, Variables
+
+
+class Subscription(NamedTuple):
+    """A function of the project's that a library calls on some event."""
+
+    connect: Callable[[], object]
+    disconnect: Callable[[], bool]  # returns whether it was still connected
 
 
 @dataclass(eq=False)
@@ -23,6 +31,8 @@ class ModuleCopy:
     read: set[VariableRead] = field(default_factory=set)  # as it loaded
     read_later: set[VariableRead] = field(default_factory=set)  # in its functions
     written: dict[str, str | None] = field(default_factory=dict)  # as it loaded
+    written_for_plan: set[str] = field(default_factory=set)  # those that a helper set, and not the application
+    listeners: list[Subscription] = field(default_factory=list)
     imports: set["ModuleCopy"] = field(default_factory=set)
     imports_later: set["ModuleCopy"] = field(default_factory=set)
     second_load_error: str = ""
@@ -52,6 +62,7 @@ class ModuleSets:
         self.names: set[str] = set()  # of the modules in any set
         self._copies: dict[int, ModuleCopy] = {}  # by the id of their globals
         self._seen: set[str] = set()
+        self._silenced: set[ModuleCopy] = set()  # those whose listeners are disconnected
 
     def add(self, first_variables: Variables) -> ModuleSet:
         """Start an empty set."""
@@ -87,7 +98,7 @@ class ModuleSets:
         return max(suitable, key=lambda each: len(each.modules), default=None) or self.add(first)
 
     def activate(self, wanted: ModuleSet) -> None:
-        """Put a set in `sys.modules`, in place of the active one. A stand-in that the project put there stays."""
+        """Put a set's modules and listeners in place of the active one's. A stand-in in `sys.modules` stays."""
         if wanted is self.active:
             return
         self.note_loaded()
@@ -103,6 +114,20 @@ class ModuleSets:
             sys.modules.setdefault(name, copy.module)
             bind_to_package(name)
         self.active, self._seen = wanted, set(sys.modules)
+        self.switch_listeners()
+
+    def switch_listeners(self) -> None:
+        """Connect the listeners of the active set's modules, and disconnect all others."""
+        copies = [copy for copy in self._copies.values() if copy.listeners]
+        ours = {copy for copy in copies if copy.owner is self.active}.union(self.active.borrowed())
+        for copy in copies:
+            if copy not in ours and copy not in self._silenced:
+                copy.listeners = [listener for listener in copy.listeners if listener.disconnect()]
+        for copy in copies:
+            if copy in ours and copy in self._silenced:
+                for listener in copy.listeners:
+                    listener.connect()
+        self._silenced = set(copies) - ours
 
     @contextmanager
     def restored(self) -> Iterator[None]:
@@ -187,6 +212,20 @@ def _is_source(namespace: dict[str, Any]) -> bool:
     path = namespace.get("__path__")
     folders = getattr(path, "_path", path)  # a namespace package's own list would look for its parent
     return isinstance(folders, list) and bool(folders) and all(is_projects(f"{folder}/") for folder in folders)
+
+
+@cache
+def defines_nothing(file: Path) -> bool:
+    """Return whether a module is there only for its effects, as it has no function, class or variable."""
+    try:
+        nodes = ast.walk(ast.parse(file.read_bytes()))
+    except (OSError, SyntaxError):
+        return False
+    definitions = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+    return not any(
+        isinstance(node, definitions) or (isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
+        for node in nodes
+    )
 
 
 @cache

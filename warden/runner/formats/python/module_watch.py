@@ -12,6 +12,7 @@ from typing import Any
 
 import pytest
 
+from warden.runner.formats.python.listeners import note_listeners
 from warden.runner.formats.python.module_sets import ModuleCopy, ModuleSets, bind_to_package, is_projects
 from warden.runner.formats.python.variable_reads import VariableRead, Variables, is_plans_own, words_scanned_for
 
@@ -27,7 +28,9 @@ class ModuleWatch:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._sets = config.stash.setdefault(_SETS, ModuleSets())
-        self._variables: Variables = frozenset()
+        self._variables: Variables = frozenset()  # those that the plan has set itself
+        self._defaults: dict[str, str | None] = {}  # those that the application has set as it loaded
+        note_listeners(self._sets)
 
     @contextmanager
     def _watching(self) -> Iterator[None]:
@@ -104,7 +107,8 @@ class ModuleWatch:
         __tracebackhide__ = True
         callers = list(self._sets.callers())
         if callers and not _is_called_by("dotenv"):  # it looks at every variable, and keeps none
-            self._charge({VariableRead(word, is_whole_name, self._variables) for word in words}, callers)
+            defaults = frozenset(self._defaults.items())
+            self._charge({VariableRead(word, is_whole_name, self._variables, defaults) for word in words}, callers)
 
     def _charge(self, reads: set[VariableRead], callers: RunningModules) -> None:
         for copy, is_loading in callers:

@@ -20,6 +20,7 @@ class VariableRead(NamedTuple):
     word: str
     is_whole_name: bool  # or it stands for each name that contains it, which allows for a prefix as in `APP_MODEL`
     under: Variables
+    defaults: Variables = frozenset()  # what the application had set by then
 
     def covers(self, name: str) -> bool:
         """Return whether this look would have seen a variable."""
@@ -28,7 +29,11 @@ class VariableRead(NamedTuple):
 
 def outdated(reads: Iterable[VariableRead], variables: Variables) -> set[str]:
     """Return the variables for which these reads would get another value under these changes."""
-    return {name for read in reads for name, _ in read.under ^ variables if read.covers(name)}
+    names = set()
+    for read in reads:
+        same = {name for name, _ in read.defaults & variables}
+        names |= {name for name, _ in read.under ^ variables if name not in same and read.covers(name)}
+    return names
 
 
 def current_value(name: str) -> str | None:
