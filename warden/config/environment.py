@@ -32,12 +32,8 @@ _BASH_TEMPLATE, _BASH_SECRETS_EXAMPLE = ".warden/env/ci-env.template.sh", ".ward
 _ENV_FILE = re.compile(
     r"\.env([._-].*)?|.*\.env(\.local)?|\.(envrc|flaskenv|secrets|dev\.vars)|(set[_-]?|.*\.)?env(\.\w+)?\.sh"
 )
-_ENV_FOLDERS = (
-    "env",
-    "envs",
-    ".env",
-    ".envs",
-)  # whose files may go by a bare name, as env/prod and .envs/.local/.db do
+# The files in these may go by a bare name, as env/prod and .envs/.local/.db do.
+_ENV_FOLDERS = ("env", "envs", ".env", ".envs")
 _ENV_GROUPS = ("envs", ".envs")  # which may have a folder for each stage
 _EXAMPLE = re.compile(r"(?i)(^|[._-])(examples?|samples?|template|tmpl|tpl|dist|schema)($|[._-])")
 _PASSED_OVER = re.compile(r"\.(?!(warden|envs?|devcontainer|docker|config)$).*|node_modules|__pycache__|.*-packages")
