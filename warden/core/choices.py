@@ -81,6 +81,11 @@ def running_plan() -> str:
     return os.environ.get(PLAN_NAME, "")
 
 
+def has_looks() -> bool:
+    """Return whether anything is noted, of any plan. Most runs never read a sealed row."""
+    return bool(_looks)
+
+
 def take_looks(*, is_settled: bool = False) -> Looks:
     """Return what the running plan has seen since this was last called. Its bars go on counting.
 

@@ -305,6 +305,8 @@ class PlanSession:
         plan, check = self._plan, self._check
         assert plan
         assert check
+        if not choices.has_looks():
+            return
         looks = choices.take_looks(is_settled=recording is None and self._signed(check).failed)
         if recording:
             recording.choice = looks.choice(recording)
