@@ -342,3 +342,17 @@ def test_any_first_connection_starts_the_throwaway_and_nothing_else_does(project
     project.write(".env", "DATABASE_URL=postgresql+asyncpg://db.invalid/app_test")
     project.write("warden.toml", "scratch = ['db.invalid/app_test']")
     assert set(outcomes(project.run()).values()) == {"pass"}
+
+
+def test_an_address_in_alembic_ini_stops_plans_that_may_write(project, kept, database_url):
+    project.write("alembic.ini", f"[alembic]\nscript_location = %(here)s/db\nsqlalchemy.url = {database_url}\n")
+    wipe = """psql "$(sed -n 's/^sqlalchemy.url = //p' alembic.ini)" -c 'delete from kept'"""
+    project.write("plans/1-wipe.md", bash_plan(f"{wipe} && warden_pass wiped"))
+    project.plan("2-reads")
+    assert "alembic.ini names" in project.run()["error"]
+    assert project.run("2")["verdict"] == "pass"
+    assert kept()
+
+    project.write("alembic.ini", "[alembic]\nsqlalchemy.url = driver://user:pass@localhost/dbname\n")
+    project.write("plans/1-wipe.md", bash_plan("warden_pass started"))
+    assert project.run()["verdict"] == "pass"

@@ -31,6 +31,7 @@ _BASH_TEMPLATE, _BASH_SECRETS_EXAMPLE = ".warden/env/ci-env.template.sh", ".ward
 
 _ENV_FILE = re.compile(
     r"\.env([._-].*)?|.*\.env(\.local)?|\.(envrc|flaskenv|secrets|dev\.vars)|(set[_-]?|.*\.)?env(\.\w+)?\.sh"
+    r"|alembic\.ini"  # Alembic prefers the address in it to the environment, unless env.py says otherwise
 )
 # The files in these may go by a bare name, as env/prod and .envs/.local/.db do.
 _ENV_FOLDERS = ("env", "envs", ".env", ".envs")

@@ -61,7 +61,7 @@ def ways_to_settle(project: Project, found: Sequence[tuple[str, Mention]]) -> st
         choices.append(f"If its data may be destroyed:\n  scratch = {json.dumps(scratch)}")
     files = list(dict.fromkeys([*config.ignore_env_files, *(file for file, _ in found)]))
     choices.append(
-        "If no program that these plans start prefers that file to its environment:\n"
+        "If no program that these plans start prefers that file to its environment, as a Makefile's `include` does:\n"
         f"  ignore_env_files = {json.dumps(files)}"
     )
     return f"Settle it with one line in {project.where_to_configure}. " + "\n".join(choices)
