@@ -36,11 +36,12 @@ class Capture:
             os.close(writer)
             threading.Thread(target=self._follow, daemon=True).start()
 
-    def read(self) -> tuple[bytes, int]:
-        """Return the last bytes that have been written, and how many have been written in all."""
+    def read(self, since: int = 0) -> tuple[bytes, int]:
+        """Return the bytes that are kept from the offset `since` on, and how many have been written in all."""
         with self._lock:
             self._take()
-            return bytes(self._kept), self._size
+            dropped = self._size - len(self._kept)
+            return bytes(memoryview(self._kept)[max(0, since - dropped) :]), self._size
 
     def size(self) -> int:
         """Return how many bytes have been written."""

@@ -172,9 +172,8 @@ class Server:
 
     def _print_log(self, *, whole: bool = False) -> None:
         """Add its new lines to the plan's log. An unfinished line waits, as half a secret could not be masked."""
-        kept, size = self._output.read()
-        start = max(self._printed, size - len(kept))
-        new = kept[start - (size - len(kept)) :]
+        new, size = self._output.read(since=self._printed)
+        start = size - len(new)
         new = new if whole else new[: new.rfind(b"\n") + 1]
         self._printed = start + len(new)
         if new:
