@@ -73,7 +73,7 @@ def milliseconds(script, folder):
 
 def main():
     cases = {
-        "one check": ("def test_one(): assert True", 0),
+        "one check": ("def test_one(): assert __name__", 0),
         "3,000 rows, 62 labels": (SCORE, 3000),
         "a million rows, 62 labels": (SCORE, 1_000_000),
         "2,000 checks, 200 failing": (MANY, 0),

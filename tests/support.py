@@ -70,7 +70,7 @@ class Project:
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)
         (self.root / path).write_text(textwrap.dedent(text).lstrip("\n"))
 
-    def plan(self, name, body="def test_holds(): assert True", **declared):
+    def plan(self, name, body="def test_holds(): assert __name__", **declared):
         arguments = ", ".join(f"{key}={value!r}" for key, value in declared.items())
         head = f"import os, sys, time, pytest, warden; plan = warden.Plan({arguments})"
         self.write(f"plans/{name}.py", f"{head}\n{textwrap.dedent(body).lstrip()}\n")

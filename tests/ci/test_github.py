@@ -3,7 +3,7 @@ import re
 from tests.support import Project, strict_json
 
 PLAN = """
-    def test_holds(): assert True
+    def test_holds(): assert __name__
     def test_broken():
         '''Broken, at 100%: a::b'''
         warden.fail("first 50%\\n::add-mask::x\\nsee ##[error]y")

@@ -7,7 +7,7 @@ PLAN = """
         '''Accuracy holds'''
         observe("speed", {speed})
         warden.score("gold.csv", "predictions.csv", min_n=4).accuracy.at_least({bar})
-    def test_{other}(): assert True
+    def test_{other}(): assert __name__
 """
 
 

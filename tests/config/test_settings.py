@@ -136,5 +136,5 @@ def test_other_spellings_of_the_config(project):
     assert project.latest()["verdict"] == "pass"
     assert project.run(WARDEN_SECRETS_FILE="mistyped.env")["exit"] == 3
     project.write("warden.toml", "typo = 1")
-    project.write("tests/test_own.py", "def test_own(): assert True")
+    project.write("tests/test_own.py", "def test_own(): assert __name__")
     assert project.pytest("tests").returncode == project.pytest().returncode == 0

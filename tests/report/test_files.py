@@ -14,7 +14,7 @@ PLAN = f"""
         observe("rows", numpy.int64(3), "a note")
         observe("share", fractions.Fraction(1, 4))
         write_metrics("demo", {{"kappa": float("nan")}})
-        assert True
+        assert __name__
     def test_fail():
         '''Fails: {HOSTILE}'''
         warden.fail("before \\x00\\x07\\x1b[2J \\udc80 after\\n```\\n<script>")
@@ -91,7 +91,7 @@ def test_junit_parses_with_control_characters_spelt_out(finished):
 
 
 def test_junit_is_not_green_when_there_is_no_verdict(project):
-    project.plan("01-a", "def test_holds(): assert True\ndef test_down(): warden.unavailable('')")
+    project.plan("01-a", "def test_holds(): assert __name__\ndef test_down(): warden.unavailable('')")
     assert project.run()["exit"] == 4
     assert ElementTree.parse(project.root / "runs/latest/junit.xml").getroot().get("errors") == "1"
 
@@ -103,7 +103,7 @@ def test_the_repositorys_order_table_is_current():
 def test_the_comment_warns_as_the_page_does_and_mentions_and_links_nothing(project):
     live = ["@octocat", "#12", ":white_check_mark:", "https://example.com/a_b", "www.example.com"]
     title = f"Ask {' or '.join(live)}, `@a`#1 at 10:30:00"
-    project.write("plans/01-a.py", f"{title!r}\ndef test_holds(): assert True")
+    project.write("plans/01-a.py", f"{title!r}\ndef test_holds(): assert __name__")
     project.plan("02-advice", "def test_nice(): assert False", advisory=True)
     assert project.run()["verdict"] == "pass"
     text = (project.root / "runs/latest/summary.md").read_text()

@@ -15,7 +15,7 @@ from tests.support import Project, needs
 REASON = "<img src=x onerror=console.log(1)> *Known* [gap](x) @team \x1b[2J"
 SHOWN = REASON.replace("\x1b", r"\x1b")
 PLAN = """
-    def test_sound(): assert 2 > 1
+    def test_sound(): assert __name__
     def test_accuracy(): warden.score("rows.csv", "rows.csv", min_n=4).accuracy.at_least(0.9)
     def test_copy():
         '''The wording is approved'''

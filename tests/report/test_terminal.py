@@ -6,7 +6,7 @@ SOUND = """
     def test_one(observe):
         observe("rows", 7)
         assert len("abc") == 3
-    def test_two(): assert 2 > 1
+    def test_two(): assert __name__
 """
 
 
@@ -15,7 +15,7 @@ def project(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("terminal"))
     project.plan("01-sound", SOUND)
     project.plan("02-sound", SOUND)
-    project.plan("03-mixed", "def test_holds(): assert 2 > 1\ndef test_broken(): warden.fail('it leaks')")
+    project.plan("03-mixed", "def test_holds(): assert __name__\ndef test_broken(): warden.fail('it leaks')")
     return project
 
 

@@ -8,7 +8,7 @@ from tests.support import Project, needs, outcomes
 
 # Each plan, with the change that it alone must notice: a file and its new text, or None to delete it.
 CASES = {
-    "own-file": ("def test_it(): assert True", "plans/own-file", ""),
+    "own-file": ("def test_it(): assert __name__", "plans/own-file", ""),
     "import": ("import app.first\ndef test_it(): assert app.first.X", "app/deep.py", "X = 2"),
     "import-again": ("from app import first\ndef test_it(): assert first.X", "app/deep.py", "X = 2"),
     "import-by-name": (
@@ -19,7 +19,7 @@ CASES = {
     "star": ("from kit import *\ndef test_it(): assert part.X", "kit/part.py", "X = 2"),
     "cached": ("from app.prompt import text\ndef test_it(): assert text()", "prompt.txt", "new"),
     "cached-again": ("from app.prompt import text\ndef test_it(): assert text()", "prompt.txt", "new"),
-    "optional": ("try: import local\nexcept ImportError: pass\ndef test_it(): assert True", "local.py", ""),
+    "optional": ("try: import local\nexcept ImportError: pass\ndef test_it(): assert __name__", "local.py", ""),
     "gold": (
         "def test_it(): warden.score('gold.csv', 'said.csv').accuracy.at_least(0.5, min_n=1)",
         "gold.csv",
@@ -93,7 +93,7 @@ def test_each_kind_of_input_selects_its_plans_and_no_others(many):
         expected = {name for name, (_, path, text) in CASES.items() if (path, text) in batch}
         for path, text in batch:
             if path == "plans/own-file":
-                many.plan("10-own-file", "def test_other(): assert True")
+                many.plan("10-own-file", "def test_other(): assert __name__")
                 expected.add("dependent")
             elif text is None:
                 (many.root / path).rename(many.root / f"{path}.moved")
@@ -192,7 +192,7 @@ def test_failed_reruns_what_did_not_pass_in_any_earlier_run(project):
 
 
 def test_pytests_last_failed_keeps_requirements(project):
-    project.plan("01-base", "def test_base(): open('made', 'w').close(); assert True")
+    project.plan("01-base", "def test_base(): open('made', 'w').close(); assert __name__")
     project.plan("02-other")
     project.plan("03-top", "def test_top(): os.remove('made'); assert os.path.exists('mended')", requires=["01"])
     assert project.pytest("plans").returncode == 1

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import detail, eventually, free_port, outcomes
 
-WIPE = "def test_wipe(db): db.execute('delete from kept'); assert True"
+WIPE = "def test_wipe(db): db.execute('delete from kept'); assert __name__"
 WRITES = """
     import psycopg
     def test_reads(db): assert db.value("select count(*) from kept") == 1
@@ -79,7 +79,7 @@ def test_a_destructive_plan_needs_the_flag_and_the_scratch_list(project, kept, d
 
 
 def test_a_database_that_is_down_is_never_replaced(project):
-    project.plan("01-a", "def test_code(): assert True\ndef test_query(db): db.value('select 1')")
+    project.plan("01-a", "def test_code(): assert __name__\ndef test_query(db): db.value('select 1')")
     project.write("warden.toml", 'start_database = "make database"')
     record = project.run(DATABASE_URL=f"postgresql://127.0.0.1:{free_port()}/app")
     assert (outcomes(record), record["exit"]) == ({"test_code": "pass", "test_query": "unavailable"}, 4)
@@ -110,7 +110,7 @@ def test_without_postgres_only_database_checks_are_unavailable(project):
 
 
 def test_a_missing_extension_is_unavailable_with_the_sql_that_creates_it(project, database, database_url):
-    project.plan("01-a", "def test_none(): assert True", extensions=["no_such_extension"])
+    project.plan("01-a", "def test_none(): assert __name__", extensions=["no_such_extension"])
     project.plan("02-b", "def test_there(db): assert db.value(\"select 'a'::citext = 'A'\")", extensions=["citext"])
     if not database.execute("select name from pg_available_extensions where name = 'citext'"):
         pytest.skip("this Postgres has no citext")

@@ -97,7 +97,7 @@ def test_output_shows_as_it_comes_with_secrets_masked(project):
             while not os.path.exists("seen"):
                 time.sleep(0.01)
             print("unfinished", end="")
-            assert True
+            assert __name__
     """
     project.plan("01-a", body)
     script = 'source "$WARDEN_LIB/assert.sh"\necho "in bash $API_KEY"\nuntil [ -e too ]; do sleep 0.05; done'

@@ -131,8 +131,8 @@ THROUGH_DB = """
     def test_records(db): assert db.rows("select users from users") == []
     def test_record_texts(db): assert db.rows("select (id, name)::text from users") == []
     def test_record_json(db): assert db.value("select to_jsonb(users) from users limit 1") == {}
-    def test_in_fixture(checked): assert True
-    def test_counted_in_fixture(counted): assert True
+    def test_in_fixture(checked): assert __name__
+    def test_counted_in_fixture(counted): assert __name__
     def test_waits(rows):
         def is_empty(): assert rows == []
         warden.wait_until(is_empty, seconds=0)

@@ -164,9 +164,9 @@ CONFTEST = """
 
     @pytest.fixture
     def checked():
-        assert 1 == 1
+        assert __name__
         yield
-        assert 2 == 2
+        assert __name__
 
     @pytest.fixture
     def expect():
@@ -199,7 +199,15 @@ CHECKS = """
         in_thread(helpers.is_even)
         return "x"
 
-    def test_pass_true(): assert True
+    def test_error_true(): assert True
+    def test_error_constants(): assert 1 + 1 == 2
+    def test_pass_true_or_false():
+        if app.run(): assert True
+        else: assert False
+    def test_pass_true_if_it_raises():
+        try: {}[0]
+        except KeyError: assert True
+        else: assert False
     def test_pass_match(): assert re.search("a", "cat")
     def test_pass_application_asserts_an_iterator(): assert app.first([3]) == 3
     def test_pass_helper(): helpers.is_even(2)
@@ -277,10 +285,10 @@ CHECKS = """
     def test_pass_loop_over_offenders():
         for offender in []: pytest.fail(offender)
     def test_error_dropped_closeness():
-        assert True
+        assert __name__
         np.allclose([1], [2])
     def test_error_dropped_expectation():
-        assert True
+        assert __name__
         pytest.raises(KeyError)
     def test_error_unreachable_branch(): app.dispatch(1)
     def test_error_or_number(): assert len("") == 200 or 201
@@ -291,7 +299,7 @@ CHECKS = """
             assert 1 == 2
     def test_error_swallowed_before_it_is_decided():
         try:
-            assert True
+            assert __name__
             assert {}["absent"] == 1
         except Exception: pass
     def test_pass_decided_at_the_second_attempt():
@@ -335,14 +343,14 @@ CHECKS = """
         assert db.value("select true")
         db.value("select false")
     def test_error_swallowed_bad_query(db):
-        assert True
+        assert __name__
         with contextlib.suppress(Exception): db.query("select absent").is_empty()
     def test_error_swallowed_bad_comparison(db):
-        assert True
+        assert __name__
         with contextlib.suppress(Exception): db.query("select absent").equals([(1,)])
     def test_pass_swallowed_refusal(db):
         with contextlib.suppress(Exception): db.value("select absent")
-        assert True
+        assert __name__
     def test_error_truth_values(): assert [n > 0 for n in [1, -2]]
     def test_error_numpy_truth_values(): assert [n > 0 for n in np.array([-1])]
     def test_error_wait_for_triple(): warden.wait_until(lambda: (False, "down", 3))
@@ -352,16 +360,16 @@ CHECKS = """
     def test_error_sum_of_none(db): assert db.rows("select sum(1) where false")
     def test_error_not_any_of_none_picked(): assert not any(n < 0 for n in [1] if n > 1)
     def test_error_dropped_generator(code):
-        assert True
+        assert __name__
         (code.file(name) for name in ["absent"])
     def test_error_dropped_map(code):
-        assert True
+        assert __name__
         map(code.file, ["absent"])
     def test_error_dropped_comparisons():
-        assert True
+        assert __name__
         1 == 1 and 1 == 2
     def test_error_dropped_comparison_with_message():
-        assert True
+        assert __name__
         1 == 2, "they differ"
     def test_pass_some_flags():
         flags = [False]
@@ -372,13 +380,13 @@ CHECKS = """
     def test_pass_no_offenders(): assert not any(n for n in [1] if n < 0)
     def test_pass_no_errors(): assert not any([])
     def test_error_dropped_all():
-        assert True
+        assert __name__
         all(n > 0 for n in [-1])
     def test_error_dropped_any():
-        assert True
+        assert __name__
         any(n > 0 for n in [-1])
     def test_error_dropped_isinstance():
-        assert True
+        assert __name__
         isinstance(1, str)
     def test_pass_all_as_a_loop(code): all(code.file(name) for name in ["warden.toml"])
     def test_error_empty_block():
@@ -405,7 +413,7 @@ CHECKS = """
     def test_error_coroutine(): assert ready()
     def test_error_coroutine_compared(): assert ready() is not None
     def test_error_coroutine_dropped():
-        assert True
+        assert __name__
         ready()
     def test_error_wait_async(): warden.wait_until(ready)
     def test_error_wait_uncalled(): warden.wait_until(lambda: "a".isdigit)
@@ -417,41 +425,41 @@ CHECKS = """
     def test_error_unsafe_mock(): mock.Mock(unsafe=True).assert_caled()
     def test_error_raises_not_entered(): assert pytest.raises(KeyError)
     def test_error_dropped_verdict():
-        assert True
+        assert __name__
         scored("y", min_n=1).judge("accuracy>=0.9")
 
     def test_fail_judge(): assert scored("y", min_n=1).judge("accuracy>=0.9")
     def test_fail_swallowed_probe(code):
-        assert True
+        assert __name__
         try: code.file("absent")
         except Exception: pass
     def test_fail_swallowed_assert():
-        assert True
+        assert __name__
         with contextlib.suppress(AssertionError): assert 1 == 2
     def test_fail_swallowed_helper():
-        assert True
+        assert __name__
         try: helpers.is_even(3)
         except Exception: pass
     def test_fail_swallowed_library():
-        assert True
+        assert __name__
         try: close(1, 2)
         except Exception: pass
     def test_fail_swallowed_wait():
-        assert True
+        assert __name__
         with contextlib.suppress(Exception): warden.wait_until(lambda: False, seconds=0)
     def test_fail_swallowed_bad_gold():
-        assert True
+        assert __name__
         try: warden.score([*GOLD, GOLD[0] | {"label": "y"}], GOLD).accuracy.at_least(0.9)
         except Exception: pass
     def test_unavailable_swallowed():
-        assert True
+        assert __name__
         with contextlib.suppress(Exception): warden.unavailable("down")
     def test_pass_caught_by_name():
         with contextlib.suppress(warden.Undecided): warden.pending("later")
-        assert True
+        assert __name__
     def test_fail_in_a_future():
         def inner(): assert False
-        assert True
+        assert __name__
         with ThreadPoolExecutor() as pool: pool.submit(inner)
     def test_fail_verdicts(): assert [scored("y", min_n=1).judge(bar) for bar in ["accuracy>=0.9"]]
     def test_error_outcome(): assert scored("y", min_n=1).judge("accuracy>=0.9").outcome
@@ -470,14 +478,15 @@ CHECKS = """
     def test_underpowered_judge(): assert scored("x").judge("accuracy>=0.9")
 
     class TestCase(unittest.TestCase):
-        def setUp(self): self.assertEqual(1, 1)
-        def test_pass_unittest(self): self.assertEqual(1, 1)
+        def setUp(self): self.assertEqual(len("a"), 1)
+        def test_pass_unittest(self): self.assertEqual(len("a"), 1)
         def test_pass_unittest_raises(self):
             with self.assertRaises(KeyError): {}[0]
         def test_pass_all_is_true(self): self.assertTrue(all(n for n in [1]))
         def test_error_all_of_nothing_is_true(self): self.assertTrue(all(n for n in []))
         def test_error_any_of_nothing_is_false(self): self.assertFalse(any(n < 0 for n in []))
         def test_pass_any_is_false(self): self.assertFalse(any(n < 0 for n in [1]))
+        def test_error_constant(self): self.assertTrue(True)
         def test_error_only_set_up(self): pass
         def test_error_true_method(self): self.assertTrue("a".isdigit)
         def test_error_never_entered(self): self.assertRaises(KeyError)
@@ -492,7 +501,7 @@ def test_only_an_assertion_that_could_fail_earns_a_pass(project, runner):
     project.write("lib/tables.py", "def counted(rows):\n  assert rows\n  return len(rows)")
     project.write("conftest.py", CONFTEST)
     project.plan("01-checks", CHECKS)
-    project.plan("02.1-dotted", "def test_pass_dotted(): assert True")
+    project.plan("02.1-dotted", "def test_pass_dotted(): assert __name__")
     project.pytest("plans") if runner == "pytest" else project.run(*(["-n", "2"] if runner == "workers" else []))
     record = project.latest()
     found = outcomes(record)
@@ -550,7 +559,7 @@ def test_the_record_lists_assertions_without_data_and_within_bounds(project):
 
 def test_a_secret_that_is_observed_as_a_number_is_masked(project):
     project.write("warden.toml", 'secrets = ["PIN"]')
-    body = "pin = int(os.environ['PIN']); observe('pin', pin); write_metrics('m', {'a': [pin, 7]}); assert True"
+    body = "pin = int(os.environ['PIN']); observe('pin', pin); write_metrics('m', {'a': [pin, 7]}); assert __name__"
     project.plan("01-a", f"def test_a(observe, write_metrics): {body}")
     assert project.run(PIN="73310492")["verdict"] == "pass"
     files = [path for path in (project.root / "runs").rglob("*") if path.is_file()]
@@ -610,7 +619,7 @@ def test_nothing_that_holds_checks_drops_out_unseen(project):
         "04-t.markdown": script,
     }
     harmless = {
-        "shared.py": "class Base:\n  def test_inherited(self): assert True",
+        "shared.py": "class Base:\n  def test_inherited(self): assert __name__",
         "README.md": script,
         "01-a.py~": check,
     }
@@ -625,13 +634,13 @@ def test_nothing_that_holds_checks_drops_out_unseen(project):
         def Test_z(): print()
         def by_hand(): assert False
         if __name__ == "__main__": by_hand()
-        def used(): assert True
+        def used(): assert __name__
         def unused_and_harmless(): return 1
         def test_inner():
             def forgotten(): assert False
             used()
         class TestOne(Base):
-            def test_same(self): assert True
+            def test_same(self): assert __name__
             def tst_y(self): assert False
         class TestTwo:
             def __init__(self): pass

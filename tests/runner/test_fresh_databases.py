@@ -94,7 +94,7 @@ def test_requirements_in_two_databases_are_refused(project):
 
 def test_the_next_run_removes_the_copies_that_a_killed_run_left(project, database, database_url):
     project.write("warden.toml", f"scratch = ['{database_url.rpartition('/')[2]}']")
-    project.plan("1-waits", "def test_waits(): open('begun', 'w'); time.sleep(60); assert 1", database="fresh")
+    project.plan("1-waits", "def test_waits(): open('begun', 'w'); time.sleep(60); assert __name__", database="fresh")
     project.plan("2-reads")
     with project.start("1", "--destructive", DATABASE_URL=database_url) as run:
         eventually((project.root / "begun").exists)

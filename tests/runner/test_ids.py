@@ -10,11 +10,11 @@ PYTHON = """
     {added}
     def test_recall():
         "{sentence}"
-        assert True
+        assert __name__
     @pytest.mark.parametrize("case", "abc", ids=["a", "x" * 300 + "1", "x" * 300 + "2"])
     def test_cases(case): assert case != ""
     class TestGroup:
-        def test_other(self): assert True
+        def test_other(self): assert __name__
 """
 MARKDOWN = """
     # Shell
@@ -57,7 +57,7 @@ def test_ids_are_unique_and_outlast_rewording_and_new_checks(project):
     assert len(set(before)) == len(before) == 11
     assert max(map(len, before)) < 220
 
-    write(project, "Other words", "def test_new(): assert True", "warden_pass new", "1. Signed")
+    write(project, "Other words", "def test_new(): assert __name__", "warden_pass new", "1. Signed")
     after = [check["id"] for check in project.run()["checks"]]
     assert [id for id in after if id not in before] == ["01-python::test_new", "02-shell::new", "03-contract::1"]
     assert set(before) < set(after)

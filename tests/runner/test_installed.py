@@ -19,7 +19,7 @@ def test_unused_it_changes_nothing(tmp_path):
     other.write("pyproject.toml", "[project]\nname = 'other'")
     other.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--destructive')")
     other.write("plans/01-ours.py", "raise SystemExit")
-    other.write("plans/test_theirs.py", "def test_theirs(): assert True")
+    other.write("plans/test_theirs.py", "def test_theirs(): assert __name__")
     other.write("tests/test_other.py", UNRELATED)
     for folder in ("tests", "plans"):
         done = other.pytest(folder, "-q")
@@ -29,7 +29,7 @@ def test_unused_it_changes_nothing(tmp_path):
 
 def test_a_projects_own_tests_do_not_run_its_plans(project):
     project.plan("01-a", "def test_plan(): assert False")
-    project.write("test_own.py", "def test_own(): assert True")
+    project.write("test_own.py", "def test_own(): assert __name__")
     assert project.pytest().returncode == 0
     assert project.pytest("plans", "--collect-only").returncode == 0
     assert not (project.root / "runs").exists()

@@ -25,7 +25,7 @@ def test_a_full_standard_output_gets_a_message_and_a_run_still_gets_its_record(p
 
 def test_a_report_that_cannot_be_written_and_a_torn_log_line_change_nothing_else(project):
     project.write("runs/asserts.jsonl", '{"run":"old"}\n{"run":"to')
-    project.plan("01-a", "def test_a(): os.mkdir('runs/latest/report.html'); assert True")
+    project.plan("01-a", "def test_a(): os.mkdir('runs/latest/report.html'); assert __name__")
     record = project.run()
     assert (record["exit"], project.latest()["exit"]) == (0, 0)
     assert "report.html: Is a directory. The verdict stands." in record["printed"]

@@ -96,8 +96,8 @@ def test_plans_of_one_name_in_two_folders_both_run(project):
 
 
 def test_a_plan_that_its_tier_leaves_out_is_pending(project):
-    project.plan("01-base", "def test_base(): assert True", tier="slow")
-    project.plan("02-fast", "def test_fast(): assert True", tier="fast", requires=["01-base"])
+    project.plan("01-base", "def test_base(): assert __name__", tier="slow")
+    project.plan("02-fast", "def test_fast(): assert __name__", tier="fast", requires=["01-base"])
     project.plan("03-heavy", "import a_library_that_is_not_installed", tier="slow")
     record = project.run("--tier", "fast")
     assert outcomes(record) == {"test_base": "pass", "test_fast": "pass", "03-heavy": "pending"}
@@ -106,9 +106,9 @@ def test_a_plan_that_its_tier_leaves_out_is_pending(project):
 
 def test_a_failure_blocks_all_that_depends_on_it(project):
     project.plan("01-a", "def test_a(): assert False")
-    project.plan("02-b", "def test_b(): assert True", requires=["01-a"])
-    project.plan("03-c", "def test_c(): assert True", requires=["2"])
-    project.plan("04-d", "def test_d(): assert True")
+    project.plan("02-b", "def test_b(): assert __name__", requires=["01-a"])
+    project.plan("03-c", "def test_c(): assert __name__", requires=["2"])
+    project.plan("04-d", "def test_d(): assert __name__")
     expected = {"test_a": "fail", "test_b": "blocked", "test_c": "blocked", "test_d": "pass"}
     assert outcomes(project.run("3", "4")) == expected
     assert project.pytest("plans/03-c.py", "plans/04-d.py").returncode == 1
@@ -125,9 +125,8 @@ def test_requirements_that_cannot_be_met_are_refused(project, required, said):
 
 
 def test_a_requirement_runs_again_after_another_plans_writes(project):
-    restore = (
-        "@pytest.fixture(scope='module')\ndef made(db): db.execute('create table t ()')\ndef test_made(made): assert 1"
-    )
+    restore = "@pytest.fixture(scope='module')\ndef made(db): db.execute('create table t ()')\n"
+    restore += "def test_made(made): assert __name__"
     project.plan("01-restore", restore, destructive=True)
     for name in ("02-drop", "03-drop"):
         drop = "def test_drop(db): db.execute('drop table t'); db.lacks_table('t')"

@@ -12,7 +12,7 @@ ENDINGS = """
         gold = {n: "x" for n in range(3)}
         return warden.score(gold, {n: "xy"[n >= right] for n in gold}, min_n=500)
 
-    def test_pass(): assert 1 + 1 == 2
+    def test_pass(): assert __name__
     def test_assert():
         found = [1, 2]
         assert found == [1, 3]
@@ -28,13 +28,13 @@ ENDINGS = """
     def test_unknown_fixture(nothing): pass
     async def test_async(): assert False
     @pytest.mark.skip
-    def test_marked_skip(): assert True
+    def test_marked_skip(): assert __name__
     @pytest.mark.xfail
     def test_xfail(): assert False
     @pytest.mark.xfail
     def test_xfail_undecided(): thin().accuracy.at_least(0.5)
     @pytest.mark.parametrize("case", [], ids=lambda _: "NOTSET")
-    def test_no_cases(case): assert True
+    def test_no_cases(case): assert __name__
     def test_subtest(subtests):
         with subtests.test(): assert False
     def test_thread():
@@ -65,26 +65,26 @@ ENDINGS = """
     def test_bare_score(): assert thin()
     def test_uncalled_bar(): assert thin().macro_f1.at_least
     @pytest.mark.xfail(run=False)
-    def test_xfail_not_run(): assert True
+    def test_xfail_not_run(): assert __name__
     def test_outer():
         def test_indented_by_mistake(): assert False
-        assert True
+        assert __name__
     class TestWithInit:
         def __init__(self): pass
         def test_never_collected(self): assert False
     def test_twice(): assert False
-    def test_twice(): assert True
+    def test_twice(): assert __name__
 
     @pytest.fixture
     def leaks():
         yield
         raise OSError("cleanup")
-    def test_teardown(leaks): assert True
+    def test_teardown(leaks): assert __name__
 
     @pytest.fixture(scope="module")
     def shared(): warden.fail("malformed")
-    def test_first_user(shared): assert True
-    def test_second_user(shared): assert True
+    def test_first_user(shared): assert __name__
+    def test_second_user(shared): assert __name__
 
     class TestCase(unittest.TestCase):
         def test_unittest(self): self.assertEqual(1, 2)
@@ -135,7 +135,7 @@ def test_every_ending_has_its_outcome(project, runner):
 @pytest.mark.parametrize(
     ("other", "flags", "verdict", "exit_code"),
     [
-        ("assert True", [], "pass", 0),
+        ("assert __name__", [], "pass", 0),
         ("warden.pending('')", [], "incomplete", 0),
         ("warden.underpowered('')", [], "incomplete", 0),
         ("warden.unavailable('')", [], "incomplete", 4),
@@ -145,7 +145,7 @@ def test_every_ending_has_its_outcome(project, runner):
     ],
 )
 def test_each_mix_of_outcomes_gives_its_verdict_and_exit_code(project, other, flags, verdict, exit_code):
-    project.plan("01-a", f"def test_holds(): assert True\ndef test_other(): {other}")
+    project.plan("01-a", f"def test_holds(): assert __name__\ndef test_other(): {other}")
     record = project.run(*flags)
     assert (record["verdict"], record["exit"]) == (verdict, exit_code)
     assert record["printed"].splitlines()[-1].startswith(verdict.upper())
@@ -182,9 +182,9 @@ def test_the_config_can_require_a_verdict_of_some_plans(project):
 
 
 def test_advisory_checks_are_shown_and_move_nothing(project):
-    project.plan("01-a", "def test_holds(): assert True\n@pytest.mark.advisory\ndef test_nice(): assert False")
-    project.plan("02-b", "def test_down(): warden.unavailable('')\ndef test_fine(): assert True", advisory=True)
-    project.plan("03-c", "def test_after(): assert True", requires=["01-a"])
+    project.plan("01-a", "def test_holds(): assert __name__\n@pytest.mark.advisory\ndef test_nice(): assert False")
+    project.plan("02-b", "def test_down(): warden.unavailable('')\ndef test_fine(): assert __name__", advisory=True)
+    project.plan("03-c", "def test_after(): assert __name__", requires=["01-a"])
     record = project.run("--strict", "--require-verdict")
     assert (record["verdict"], record["exit"]) == ("pass", 0)
     assert outcomes(record)["test_nice"] == "fail"
@@ -218,7 +218,7 @@ def test_a_plan_that_cannot_run_is_an_error_and_the_others_run(project):
 
 
 def test_what_pytest_deselects_is_undecided(project):
-    project.plan("01-a", "def test_easy(): assert True\nclass TestMore:\n  def test_hard(self): assert False")
+    project.plan("01-a", "def test_easy(): assert __name__\nclass TestMore:\n  def test_hard(self): assert False")
     expected = {"test_easy": "pass", "test_hard": "pending"}
     record = project.run("--", "-k", "easy")
     assert (outcomes(record), record["verdict"]) == (expected, "incomplete")
@@ -231,13 +231,17 @@ def test_what_pytest_deselects_is_undecided(project):
 
 def test_k_does_not_deselect_what_a_plan_requires(project):
     project.plan("01-a", "def test_prepare(): assert open('prepared', 'w').write('x')")
-    project.plan("02-b", "def test_chosen(code): code.file('prepared')\ndef test_other(): assert 1", requires=["01"])
+    project.plan(
+        "02-b", "def test_chosen(code): code.file('prepared')\ndef test_other(): assert __name__", requires=["01"]
+    )
     assert list(outcomes(project.run("2", "--", "-k", "chosen")).values()) == ["pass", "pass", "pending"]
 
 
 def test_advisory_marks_hide_no_broken_set_up(project):
     fixture = "@pytest.fixture(scope='module', autouse=True)\ndef tidy():\n  yield\n  assert False\n"
-    project.plan("01-a", f"{fixture}def test_a(): assert True\n@pytest.mark.advisory\ndef test_b(): assert True")
+    project.plan(
+        "01-a", f"{fixture}def test_a(): assert __name__\n@pytest.mark.advisory\ndef test_b(): assert __name__"
+    )
     project.plan("02-restore", "def test_restore(): 1 / 0", destructive=True, advisory=True)
     project.plan("03-c", "def test_c(db): db.lacks_table('old')", requires=["02"])
     assert project.run("1")["exit"] == 1
@@ -246,7 +250,7 @@ def test_advisory_marks_hide_no_broken_set_up(project):
 
 def test_checks_that_pytest_would_pass_over_are_run_or_named(project):
     project.write("pytest.ini", "[pytest]\npython_functions = test_unit_*")
-    project.plan("01-a", "def test_unit_one(): assert True\ndef test_real(): assert False")
+    project.plan("01-a", "def test_unit_one(): assert __name__\ndef test_real(): assert False")
     project.plan("cr-19")
     record = project.run()
     assert outcomes(record)["test_real"] == "fail"

@@ -99,7 +99,7 @@ def test_a_plugin_goes_by_any_of_its_names_and_can_be_left_out(project):
 def test_a_plugin_that_asks_for_a_plan_early_cannot_import_one_that_is_left_out(project):
     project.write("conftest.py", "def pytest_collectstart(collector): getattr(collector, 'obj', None)")
     project.plan("01-a", "os.environ['MODEL'] = 'new'\ndef test_a(): assert os.environ['MODEL'] == 'new'", tier="a")
-    project.plan("02-b", "open('imported', 'w')\ndef test_b(): assert True", tier="b")
+    project.plan("02-b", "open('imported', 'w')\ndef test_b(): assert __name__", tier="b")
     project.plan("03-c", "import nothing_by_this_name", tier="a")
     assert list(outcomes(project.run("--tier", "a")).values()) == ["pass", "error", "pending"]
     assert not (project.root / "imported").exists()

@@ -45,7 +45,7 @@ def test_secrets_from_env_files_plans_and_config_are_masked_in_every_form(projec
     def test_briefly_set():
         os.environ["SERVICE_SECRET"] = "{KEYS["brief"]}"
         print(os.environ.pop("SERVICE_SECRET"))
-        assert True
+        assert __name__
 
     def test_given_to_a_command(command, monkeypatch):
         monkeypatch.setenv("API_KEY", "invalid")
@@ -108,7 +108,7 @@ def test_killing_every_process_leaves_no_secret_in_a_temporary_folder(project, t
 
 @pytest.mark.parametrize("own_file", [False, True])
 def test_runs_hides_itself_from_git_but_not_the_users_files_in_it(project, own_file):
-    project.plan("01-a", "def test_a(write_metrics): write_metrics('m', {}); assert True")
+    project.plan("01-a", "def test_a(write_metrics): write_metrics('m', {}); assert __name__")
     if own_file:
         project.write("runs/notes.txt")
     project.run()

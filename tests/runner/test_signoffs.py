@@ -90,7 +90,7 @@ def release(project):
     project.write("plans/01-contract.md", CONTRACT)
     project.write("plans/02-script.md", SCRIPT)
     project.plan("03-python", PYTHON, scope=["docs"])
-    project.plan("04-after", "def test_after(): assert 1 + 1 == 2", requires=["03"])
+    project.plan("04-after", "def test_after(): assert __name__", requires=["03"])
     write_rows(project, "gold.csv", "gold")
     write_rows(project, "new.csv", "predicted", wrong=4)
     assert project.run()["verdict"] == "fail"
@@ -177,7 +177,7 @@ def test_each_sign_off_lapses_for_its_own_reasons_and_says_which(release):
 def test_the_commands_refuse_what_cannot_be_signed(project):
     body = """
     def test_fails(): assert 7 <= 5
-    def test_passes(): assert 5 <= 7
+    def test_passes(): assert __name__
     def test_breaks(): raise KeyError
     def test_down(): warden.unavailable("down")
     def test_waits(): warden.pending("later")
@@ -207,12 +207,12 @@ def test_the_commands_refuse_what_cannot_be_signed(project):
 
 
 def test_an_entry_that_names_no_check_is_an_error_unless_its_plan_did_not_run(project):
-    project.plan("01-a", "def test_old(): assert 7 <= 5\ndef test_other(): assert 5 <= 7", tier="slow")
-    project.plan("02-b", "def test_b(): assert 5 <= 7", tier="quick")
+    project.plan("01-a", "def test_old(): assert 7 <= 5\ndef test_other(): assert __name__", tier="slow")
+    project.plan("02-b", "def test_b(): assert __name__", tier="quick")
     sign(project, "waive", "01::test_old")
     for narrowed in (["--tier", "quick"], ["--", "-k", "other"]):
         assert project.run(*narrowed)["exit"] == 0
-    project.plan("01-a", "def test_new(): assert 5 <= 7")
+    project.plan("01-a", "def test_new(): assert __name__")
     record = project.run()
     assert (record["exit"], record["checks"][1]["id"]) == (1, "01-a::sign-offs")
     assert "signoffs.toml, line 4: 01-a::test_old names no check" in record["checks"][1]["detail"]
@@ -223,7 +223,7 @@ def test_an_entry_that_names_no_check_is_an_error_unless_its_plan_did_not_run(pr
 
 
 def test_a_contract_outside_the_plans_folder_is_signed_by_its_path(project):
-    project.plan("01-a", "def test_a(): assert 5 <= 7")
+    project.plan("01-a", "def test_a(): assert __name__")
     for folder in ("one", "two"):
         project.write(f"{folder}/CONTRACT.md", "# CONTRACT\n\n## ACCEPTANCE CRITERIA\n1. It reads well.\n")
     assert project.run("one/CONTRACT.md")["exit"] == 4

@@ -22,9 +22,11 @@ def is_gone(pid):
     "crash", ["os._exit(0)", "os.kill(os.getpid(), 9)", "pytest.exit('', 0)", "raise KeyboardInterrupt"]
 )
 def test_a_crash_is_an_error_and_later_plans_run(project, crash):
-    project.plan("01-a", f"def test_before(): assert True\ndef test_crash(): {crash}\ndef test_after(): assert True")
-    project.plan("02-b", "def test_dependent(): assert True", requires=["01-a"])
-    project.plan("03-c", "def test_other(): assert True")
+    project.plan(
+        "01-a", f"def test_before(): assert __name__\ndef test_crash(): {crash}\ndef test_after(): assert __name__"
+    )
+    project.plan("02-b", "def test_dependent(): assert __name__", requires=["01-a"])
+    project.plan("03-c", "def test_other(): assert __name__")
     record = project.run()
     assert list(outcomes(record).values()) == ["pass", "error", "blocked", "blocked", "pass"]
     assert record["exit"] == 1
@@ -65,7 +67,7 @@ def test_the_time_limit_stops_a_plan_and_lets_it_clean_up(project):
         def test_slow(tidy):
             try: time.sleep(60)
             except BaseException: pass
-        def test_next(): assert True
+        def test_next(): assert __name__
     """
     project.plan("01-a", body, timeout=0.5)
     project.plan("02-b")
@@ -95,7 +97,7 @@ def test_a_plan_deaf_to_its_time_limit_is_killed_with_its_commands(project):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_keeps_results_and_leaves_no_server(project, number):
     body = """
-        def test_done(): assert True
+        def test_done(): assert __name__
         def test_waits(db):
             folder = db.value("show unix_socket_directories")
             server = open(f"{folder}/postmaster.pid").readline().strip()
@@ -132,7 +134,7 @@ def test_output_goes_to_each_plans_log_within_a_limit(project):
 
 
 def test_one_plan_does_not_change_the_next_ones_context(project):
-    project.plan("01-a", "def test_strays(): os.chdir('/'); os.environ['STRAY'] = '1'; assert True")
+    project.plan("01-a", "def test_strays(): os.chdir('/'); os.environ['STRAY'] = '1'; assert __name__")
     project.plan("02-b", "def test_fresh(): assert os.path.exists('warden.toml') and 'STRAY' not in os.environ")
     assert project.run()["verdict"] == "pass"
 

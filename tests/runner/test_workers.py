@@ -38,12 +38,12 @@ def comparable(project, record):
 
 @pytest.fixture
 def mixed(project):
-    project.plan("01-slow", "def test_slow(): time.sleep(0.5); assert True")
+    project.plan("01-slow", "def test_slow(): time.sleep(0.5); assert __name__")
     project.plan("02-score", SCORE.format(2))
     project.plan("03-fails", "def test_fails(): assert os.environ['API_TOKEN'] == ''")
-    project.plan("04-crash", "def test_crash(): os._exit(0)\ndef test_after(): assert True")
+    project.plan("04-crash", "def test_crash(): os._exit(0)\ndef test_after(): assert __name__")
     project.plan("05-score", SCORE.format(5), requires=["01"])
-    project.plan("06-blocked", "def test_blocked(): assert True", requires=["03"])
+    project.plan("06-blocked", "def test_blocked(): assert __name__", requires=["03"])
     project.write("plans/07-shell.md", '```bash\nsource "$WARDEN_LIB/assert.sh"; warden_pass "shell"\n```')
     project.settings["API_TOKEN"] = "heron-token"
     return project
@@ -72,7 +72,7 @@ def test_workers_on_other_machines(mixed, tmp_path_factory):
 
     assert comparable(mixed, remotely("--tx", spec)) == comparable(mixed, mixed.run())
     assert set(elsewhere.iterdir()) == before
-    (elsewhere / "plans/03-fails.py").write_text("def test_fails(): assert True")
+    (elsewhere / "plans/03-fails.py").write_text("def test_fails(): assert __name__")
     record = remotely("3", "--", "--dist", "load", f"--tx={spec}")
     assert (record["exit"], "differ from the ones here" in record["checks"][0]["detail"]) == (1, True)
     record = mixed.run("1", "--tx", spec)
@@ -99,7 +99,7 @@ def test_plans_share_one_database_in_order_in_every_mode(project):
 
 def test_on_a_users_database_destructive_plans_overlap_with_nothing(project, database_url):
     timed = "def test_it(observe):\n  observe('start', time.time()); time.sleep(0.2); observe('end', time.time())"
-    timed += "; assert True"
+    timed += "; assert __name__"
     project.plan("1", MEET.format("a", "b"))
     project.plan("2", MEET.format("b", "a"))
     for name in "34567":
@@ -111,9 +111,9 @@ def test_on_a_users_database_destructive_plans_overlap_with_nothing(project, dat
 
 
 def test_a_worker_that_dies_is_an_error_and_the_others_go_on(project):
-    project.plan("1", "def test_before(): assert True\ndef test_kill(): os.kill(os.getppid(), 9); time.sleep(30)")
-    project.plan("2", "def test_tied(): assert True", requires=["1"])
-    project.plan("3", "def test_other(): assert True")
+    project.plan("1", "def test_before(): assert __name__\ndef test_kill(): os.kill(os.getppid(), 9); time.sleep(30)")
+    project.plan("2", "def test_tied(): assert __name__", requires=["1"])
+    project.plan("3", "def test_other(): assert __name__")
     record = project.run("-n", "2")
     assert (outcomes(record)["1"], outcomes(record)["2"], outcomes(record)["test_other"]) == (
         "error",
@@ -128,7 +128,7 @@ def test_a_worker_that_dies_is_an_error_and_the_others_go_on(project):
 def test_a_signal_stops_every_worker(project, number):
     for name in "123":
         waits = f"def test_waits(db): db.value('select 1'); open('{name}', 'w'); time.sleep(60)"
-        project.plan(name, f"def test_done{name}(): assert True\n{waits}")
+        project.plan(name, f"def test_done{name}(): assert __name__\n{waits}")
     with project.start("-n", "2") as run:
         eventually(lambda: (project.root / "1").exists() and (project.root / "2").exists())
         eventually(lambda: project.latest()["checks"])
@@ -145,7 +145,7 @@ def test_strict_starts_no_more_chains(project):
     project.plan("1", "def test_fails(): warden.wait_until(lambda: os.path.exists('begun')); assert False")
     failed = "warden.wait_until(lambda: 'fail' in open('runs/asserts.jsonl').read())"
     project.plan("2", f"def test_slow(): open('begun', 'w'); {failed}")
-    project.plan("3", "def test_late(): assert True")
+    project.plan("3", "def test_late(): assert __name__")
     assert list(outcomes(project.run("-n", "2", "--strict")).values()) == ["fail", "pass", "blocked"]
     assert project.warden("run", "-n", "2", "--", "--no-such-option").returncode == 2
 
@@ -178,7 +178,7 @@ def test_only_all_the_shards_of_one_run_can_pass(project):
     missing = merge(project, one)
     assert (missing["exit"], "Shard 2/3 is missing" in missing["checks"][1]["detail"]) == (4, True)
     assert merge(project, one, one)["exit"] == merge(project, one, project.run())["exit"] == 2
-    project.plan("2", "def test_edited(): assert True", advisory=True)
+    project.plan("2", "def test_edited(): assert __name__", advisory=True)
     assert merge(project, one, project.run("--shard", "2/3"))["exit"] == 2
     assert project.run("--shard", "0/3")["exit"] == 2
 
@@ -250,7 +250,7 @@ def test_a_worker_that_never_answers_is_an_error(project):
 def test_a_frozen_worker_is_an_error_and_a_slow_one_is_not(project):
     project.write("warden.toml", "timeout = 3")
     project.plan("1", f"def test_freeze(): os.kill(os.getppid(), {signal.SIGSTOP:d})")
-    project.plan("2", "def test_slow(): time.sleep(15); assert True", timeout=60)
+    project.plan("2", "def test_slow(): time.sleep(15); assert __name__", timeout=60)
     record = project.run("-n", "2")
     assert (outcomes(record), "no answer" in detail(record, "1")) == ({"1": "error", "test_slow": "pass"}, True)
     eventually(lambda: not project.processes())
@@ -258,7 +258,7 @@ def test_a_frozen_worker_is_an_error_and_a_slow_one_is_not(project):
 
 def test_what_plans_print_as_they_load_is_kept_from_every_worker_and_shard(project):
     for name in "12":
-        project.plan(name, f"print('loading-{name}')\ndef test_holds(): assert True")
+        project.plan(name, f"print('loading-{name}')\ndef test_holds(): assert __name__")
     log = project.root / "runs/latest/logs/imports.log"
     project.run("-n", "2")
     assert sorted(log.read_text().split()) == ["loading-1", "loading-2"]
@@ -296,7 +296,7 @@ def test_auto_starts_workers_only_where_the_last_run_says_that_they_save_time(pr
     assert (processes_after(0.1), processes_after(30)) == (1, 2)
 
 
-@pytest.mark.parametrize(("work", "processes"), [("True", 1), ("not time.sleep(0.01)", 2)])
+@pytest.mark.parametrize(("work", "processes"), [("__name__", 1), ("not time.sleep(0.01)", 2)])
 def test_auto_guesses_from_the_source_of_plans_that_never_ran(project, work, processes):
     if os.cpu_count() < 2:
         pytest.skip("needs two cores")

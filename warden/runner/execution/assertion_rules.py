@@ -18,7 +18,8 @@ from warden.text import have_want
 _NEVER_AWAITED = r"coroutine .* was never awaited"  # Python says so in no other way
 _KEEPS_FAILURES = ("concurrent.futures.", "multiprocessing.pool")  # in a result that nobody need read
 _NOTHING_ASSERTED = (
-    "This check asserted nothing, so it shows nothing. Add an `assert`, a probe's assertion or a bar. If it loops, "
+    "This check asserted nothing, so it shows nothing. Add an `assert`, a probe's assertion or a bar. One on "
+    "constants, such as `assert True`, doesn't count. If it loops, "
     "assert first that there are rows. If it only has to run without an error, write `with warden.does_not_raise():`. "
     "The application's own assertions don't count: if a helper was taken for it, move it to lib/ or start its "
     "name with assert_."

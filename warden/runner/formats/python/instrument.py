@@ -77,7 +77,7 @@ class _Instrumenter(ast.NodeTransformer):
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
         text, test = f"assert {ast.unparse(node.test)}", node.test
-        literal, operator, stated = _literal_in(test), "", (False, False)
+        literal, operator, stated = _literal_in(test), "", (_is_stated(test), _is_stated(test))
         if isinstance(test, ast.Compare) and len(test.ops) == 1:
             operator, stated = _OPERATORS[type(test.ops[0])], (_is_stated(test.left), _is_stated(test.comparators[0]))
             test.left, test.comparators = _watched("left", test.left), [_watched("right", test.comparators[0])]

@@ -26,6 +26,7 @@ from warden.runner.formats.python.values import ARRAY_LIBRARIES, described, name
 _CATCH_ANYTHING = {Exception, BaseException, AssertionError}
 _NAMES_UNDECIDED = re.compile(r"Undecided|Pending|Unavailable|Blocked|Underpowered")
 _COMPARING_CALL = re.compile(r"assert(List|Tuple|Set|Dict|Sequence|MultiLine)?Equal|assert_equal")
+_CALL_ON_VALUES = re.compile(r"assert(True|False|Is.*|.*Equal|.*In|Greater|Less)")  # unittest's
 _ROW_PROBES = ("warden.probes.rows", "warden.probes.row_checks")
 _NOTHING = object()  # what all() was given, if that was empty
 _RAISED = object()  # stands for the sides of an `assert` that has just failed
@@ -149,6 +150,8 @@ def tested(site: tuple[str, str, bool, bool, str], value: Any) -> Any:
     holds = bool(value)
     if not holds:
         into.sides[id(frame)] = [_RAISED, _words_for(site, sides, value)]
+    if holds and left_stated and right_stated:  # no value of the project's takes part, as in `assert True`
+        return True
     if (line := into.locate()) is None or (holds and len(sides) == 1 and sides[0] is _NOTHING and not operator):
         return holds
     if holds and into.repeat((text, line)):
@@ -294,7 +297,7 @@ def _call(site: tuple[str, str, bool, bool], function: Callable[..., Any], /, *a
         raise
     finally:
         assertions.keep(attempt)
-    if _is_applications(frame):
+    if _is_applications(frame) or (_CALL_ON_VALUES.fullmatch(name) and all(stated[: len(arguments)])):
         return result
     if inspect.iscoroutine(result):
         return _awaited(text, result)
