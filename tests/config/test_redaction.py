@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from warden.config.credentials import is_credential
+from warden.config.credentials import is_credential, looks_like_key
 from warden.config.secret_values import secrets_in_variable
 from warden.config.spellings import Spellings
 
@@ -111,6 +111,9 @@ def test_a_setting_that_may_choose_the_model_is_no_credential():
         ("PASSWORD_ANN", "sunshine"),
         ("API_KEY_HEADER", "A1b2C3d4E5f6G7h8"),
         ("SESSION_COOKIE", "sid=opensesame"),
+        ("TOKEN_NIGHTLY", "sunshine"),
+        ("AUTH_HEADER", "Bearer x7k2m9"),
+        ("SESSION_SEED", "correct-horse-battery"),
         ("PASSCODE", "493817"),
         ("DBPASS", "hunter22"),
         ("MAPS_KEY", "short12345"),
@@ -157,6 +160,7 @@ SESSION_COOKIE=session AUTH_COOKIE=access_token PASSWORD_HASHER=bcrypt PASSWORD_
 SECRET_PROVIDER=database SECRETS_BACKEND=aws-secrets-manager PASSWORD_POLICY=strict PASSWORD_RESET_TIMEOUT=259200
 ACCESS_TOKEN_EXPIRE_SECONDS=604800 API_KEY_HEADER=X-API-Key AUTH_TOKEN_PREFIX=Bearer PASSWORD_STRENGTH=medium
 PASSWORD_RESET_URL=https://shop.example/reset-password SECRET_ROTATION=monthly EOS_TOKEN=<|endoftext|>
+TOKEN_URL=https://login.example/token TOKEN_BUDGET=250000 SESSION_ENGINE=django.contrib.sessions.backends.cache
 """
 
 
@@ -171,6 +175,12 @@ def test_a_random_value_in_an_env_file_needs_no_telling_name(encode):
     keys = [os.fsdecode(encode(source.randbytes(30))) for _ in range(500)]
     assert sum(key in secrets_in_variable("VENDOR", key, in_env_file=True) for key in keys) >= 495
     assert not any(secrets_in_variable("VENDOR", key) for key in keys)
+    assert sum(map(looks_like_key, keys)) >= 495
+
+
+@pytest.mark.parametrize("name", ["StreamingHttpResponse", "HandlebarsHtmlLexer", "ThrowingKmsClient"])
+def test_a_name_in_camel_case_does_not_look_random(name):
+    assert (looks_like_key(name), secrets_in_variable("HANDLER", name, in_env_file=True)) == (False, [])
 
 
 def test_a_secret_with_slashes_is_masked_when_cut_short_but_an_address_keeps_its_ends():

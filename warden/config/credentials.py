@@ -1,4 +1,4 @@
-"""Decides what is a credential, among the settings of a classifier and the parts of its requests."""
+"""Decides what looks random, and which of a classifier's settings are credentials."""
 
 import os
 import re
@@ -11,14 +11,17 @@ _KEY_NAME = re.compile(r"(.*_)?((api|access|secret|subscription|functions)_?key(
 _PASSWORD_NAME = re.compile(r"(.*_)?(password|secret(_value)?)")
 # These may choose a model or a label, as `eos_token` does.
 _AMBIGUOUS_NAME = re.compile(r"_*(key|code|sig)|(.*_)?(auth|authorization|cookie|token|signature)")
-_HINT_IN_REQUEST = re.compile(r"auth|key|token|secret|cookie|pass|sig|code|session")
 _SCHEME = re.compile(r"(?i)^(bearer|basic|token) ")
 _LETTER_AND_DIGIT = re.compile(r"(?=.*[A-Za-z]).*\d")
 _KEY_CHARACTERS = re.compile(r"[\w+/=.~:-]{16,}", re.ASCII)
-_HEXADECIMAL = re.compile(r"(?i)[\da-f]{16}|[\da-f]{8}(-[\da-f]{4}){4}")
-_UNBROKEN = re.compile(r"[A-Za-z0-9]{16,}")
-_SYLLABLE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
-_RANDOM = re.compile(r"(?=[A-Za-z0-9]*[0-9A-Z])[A-Za-z0-9]{16}|[0-9a-fA-F-]{32}")
+_UUID = re.compile(r"(?i)[\da-f]{8}(-[\da-f]{4}){4}")
+_BASE64_RUN = re.compile(r"[A-Za-z0-9+/_-]{20,}={0,2}")
+_ALPHANUMERIC_RUN = re.compile(r"[A-Za-z0-9]{16,}")
+_SYLLABLE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_UNSPEAKABLE = re.compile(
+    r"[b-df-hj-np-tv-xz]{7}|[B-DF-HJ-NP-TV-XZ]{7}|(?i:\d[a-z]++\d++[a-z]++\d|^(?=.*\d)(?=.*[a-f])[\da-f]+$)"
+)
+_SPOKEN = re.compile(r"(?=[A-Za-z]*[aeiouyAEIOUY])[A-Za-z][a-z]{2,}")
 
 
 def is_credential(name: str, value: str) -> bool:
@@ -53,20 +56,33 @@ def looks_like_key(value: str) -> bool:
         >>> looks_like_key("sk-9fKq2LxV7bTz4RmW1c"), looks_like_key("AuthenticationProblem2")
         (True, False)
     """
-    if not _KEY_CHARACTERS.fullmatch(value):
+    return bool(_KEY_CHARACTERS.fullmatch(value) and (_UUID.search(value) or random_runs(value)))
+
+
+def random_runs(text: str) -> list[str]:
+    """Return the stretches of 16 or more characters that spell no words.
+
+    Example:
+        >>> random_runs("XLMRobertaForMaskedLM q7Kx2Lm9Xw4Rt8Zp")
+        ['q7Kx2Lm9Xw4Rt8Zp']
+    """
+    broken = (run for run in _BASE64_RUN.findall(text) if _has_random_case(run))
+    unbroken = (run for run in _ALPHANUMERIC_RUN.findall(text) if _has_random_case(run) or _UNSPEAKABLE.search(run))
+    return list(dict.fromkeys([*broken, *unbroken]))
+
+
+def _has_random_case(run: str) -> bool:
+    """Return whether its case changes too often for a name in camel case."""
+    if len(re.findall(r"[a-z]\d*[A-Z]", run)) < 2:
         return False
-    spells_no_words = (len(run) < 3 * len(_SYLLABLE.findall(run)) for run in _UNBROKEN.findall(value))
-    return bool(_HEXADECIMAL.search(value)) or any(spells_no_words)
+    syllables = _SYLLABLE.findall(run)
+    spoken = sum(len(each) for each in syllables if _SPOKEN.fullmatch(each))
+    return sum(map(len, syllables)) < (3.4 if spoken < 0.8 * len(run) else 3) * len(syllables)
 
 
 def without_scheme(value: str) -> str:
     """Return a header's value without the `Bearer`, `Basic` or `Token` before it."""
     return _SCHEME.sub("", value)
-
-
-def is_secret_in_request(name: str, value: str) -> bool:
-    """Return whether to mask a part of an HTTP request: a header, a query parameter or a segment of the path."""
-    return len(value) >= SHORT_SECRET and bool(_HINT_IN_REQUEST.search(name.lower()) or _RANDOM.search(value))
 
 
 def is_path(value: str) -> bool:

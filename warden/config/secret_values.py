@@ -6,62 +6,44 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
-from typing import Literal
 from urllib.parse import unquote
 
-from warden.config.credentials import SHORT_SECRET, is_path, snake_case
-
-# What a name says of its value: that it is a secret (DB_PASSWORD), that it often is (MAPS_KEY), that it has to do with
-# one (TOKEN_FOR_CI), or nothing.
-Mark = Literal["certain", "likely", "related", "none"]
+from warden.config.credentials import SHORT_SECRET, is_path, random_runs, snake_case
 
 # A word of a name counts if it ends in one of these, as GITHUBTOKEN does.
-_CERTAIN = r"token|(?<![a-z])pass|pass(?:code|phrase)|(?<![a-z])pwd?|creds|authorization|mnemonic"
-_LIKELY = r"keys?|tokens|(?<!by)(?<!ask)(?<!com)pass|pwd?|auth|credentials?|cookie|hook|salt|pepper|hmac|psk"
-_RELATED = r"jwt|bearer|dsn|signature|session|(?<![a-z])(?:pat|sk|sig|pin|pem)"
-_ENDS_LIKELY = re.compile(rf"(?:{_LIKELY})$")
-_HAS_A_MARK = re.compile(rf"(?:{_CERTAIN}|{_LIKELY}|{_RELATED})(?![a-z])")
-_CERTAIN_ANYWHERE = re.compile(
-    r"passw(or)?d|passphrase|secret(?!ar)|basic_?auth|(api|access|auth)_?tokens?(?![a-z])"
-    r"|(api|access|account|private|subscription|functions|signing|encryption|master)_?keys?(?![a-z])"
+_SECRET_WORD = re.compile(
+    r"passw(or)?d|passphrase|secret(?!ar)|basic_?auth|(token|(?<!by)(?<!ask)(?<!com)pass|passcode|pwd?|creds|mnemonic"
+    r"|authorization|(api|access|auth)_?tokens"
+    r"|(api|access|account|private|subscription|functions|signing|encryption|master)_?keys?)(?![a-z])"
 )
-# Words after a secret's that only say whose it is, where it is used or how it is written.
-_WHOSE = (
-    r"(?:_(?:root|owner|superuser|guest|app|api|web|bot|worker|db|database|postgres|pg|mysql|redis|smtp|mail|main"
-    r"|master|primary|secondary|replica|backup|read|write|readonly|ro|rw|uat|demo|sandbox|preview|eu|us|uk|east|west"
-    r"|current|previous|value|plain|raw|string|base|confirm|confirmation|[a-z]))*"
+_RELATED_WORD = re.compile(
+    r"(keys?|tokens|auth|credentials?|cookie|hook|salt|pepper|hmac|psk|jwt|bearer|dsn|signature|session"
+    r"|(?<![a-z])(pat|sk|sig|pin|pem))(?![a-z])"
 )
-_ENDS_CERTAIN = re.compile(
-    rf"(?:{_CERTAIN}|(?:{_CERTAIN_ANYWHERE.pattern})[a-z]*(?:_(?:{_LIKELY}|(?:for|of)(?:_\w+)?))?){_WHOSE}$"
+_PUBLIC_ID = re.compile(
+    r"(^|_)(id|model|name|bucket|image|tag|version|release|commit|sha|rev(ision)?|ref|digest|checksum)$"
 )
-_SOMEONES_PASSWORD = re.compile(r"passw(?:or)?d_[a-z]+$")  # people choose plain words for these
-# Last words that describe a secret, as in PASSWORD_POLICY.
-_DESCRIBES = re.compile(
-    r"_(?:header|prefix|scheme|backend|provider|store|manager|policy|validators?|issuer|audience|scopes?|subject"
-    r"|strength|hash|reset|template|timeout|lifetime|age|expiry|expires?|expiration|in|seconds|minutes|hours|days)$"
-)
-# The end of a name that only says which of several it is.
-_VARIANT = re.compile(r"(?:_?\d+|_(?:prod|production|live|stage|staging|dev|test|qa|ci|local|old|new|admin)){1,4}$")
-# A name that says what else its value is: TOKEN_FILE, MAX_TOKEN, SORT_KEY, GIT_COMMIT.
+# A name that says what else its value is: TOKEN_FILE, PASSWORD_POLICY, MAX_TOKEN, SORT_KEY.
 _SAYS_OTHERWISE = re.compile(
-    r"(?:^|_)(?:files?|path|dir|fields?|columns?|env|name|type|mode|model|labels?|limit|length|ttl|host|user|username"
-    r"|email|region|bucket|image|tag|id|version|release|commit|sha|rev|revision|ref|digest|checksum"
-    r"|pattern|regex|address|algorithm|hasher)$|(?:^|_)(?:bos|eos|pad|unk|sep|cls|mask)_token$"
-    r"|^(?:max|min|num)_|(?:^|_)(?:sort|partition|primary|foreign|cache|public)_keys?$"
+    r"_(files?|path|dir|host|region|user|username|email|fields?|columns?|env|type|mode|labels?|header|prefix|scheme"
+    r"|backend|provider|store|manager|policy|validators?|issuer|audience|scopes?|subject|strength|hash|hasher|algorithm"
+    r"|reset|rotation|template|limit|length|ttl|timeout|lifetime|age|expiry|expires?|expiration|in|seconds|minutes"
+    r"|hours|days)$|(token|pass|auth|session|cookie|reset)_(ur[li]|endpoint|domain|engine|encoding|count|budget)$"
+    rf"|^(max|min|num)_|(^|_)(sort|partition|primary|foreign|cache|public)_keys?$|{_PUBLIC_ID.pattern}"
 )
+_HINT_IN_REQUEST = re.compile(r"auth|key|token|secret|cookie|pass|sig|code|session")
 _LONG_SECRET = 16  # characters
-# Defaults and switches that everyone knows. Masking one would garble ordinary words, and so give it away.
-_WELL_KNOWN = re.compile(r"(?i)postgres(ql)?|password|secret|example|default|testing|development|(en|dis)abled")
+# Defaults, switches, shares and tokenizers' marks. Masking one would garble ordinary text, and so give it away.
+_WELL_KNOWN = re.compile(
+    r"(?i)postgres(ql)?|password|secret|example|default|testing|development|(en|dis)abled|argon2id|0\.\d+"
+    r"|<\|?[a-z_]+\|?>|\[[a-z]+\]"
+)
 _NUMBER = re.compile(r"[-+]?[\d.,_]++(e-?\d+|ms|[smhdk])?")
 _VARIABLE_NAME = re.compile(r"[A-Z]+(_[A-Z]+)+")
 _SEPARATORS = re.compile(r"[-_./:, ]+")
 _WORD = re.compile(r"[A-Z]{0,15}|[A-Za-z][a-z]{1,14}(?:[A-Z][a-z]{1,14})*|[a-z]|\d{1,8}")
 _NUMBERED_WORD = re.compile(r"[A-Za-z]{0,7}\d{1,3}[A-Za-z]?")  # oauth2, RS256, cl100k, 4o
 _MOST_NUMBERED_WORDS = 2
-_BASE64_RUN = re.compile(r"[A-Za-z0-9+/_-]{20,}={0,2}")
-_ALPHANUMERIC_RUN = re.compile(r"[A-Za-z0-9]{16,}")
-_SYLLABLE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_UNSPEAKABLE = re.compile(r"(?i)[b-df-hj-np-tv-xz]{7}|\d[a-z]++\d++[a-z]++\d|^(?=.*\d)(?=.*[a-f])[\da-f]{20,}$")
 
 _URL = re.compile(r"([A-Za-z][\w+.-]{0,30})://[^\s/?#]*(\S*)")
 _PUBLIC_NAME = re.compile(r"(?i)(?:/|\b(?:user|username|user id|uid|dbname|database)=)([^\s/:@?&;]+)")
@@ -108,9 +90,15 @@ def secrets_in_variable(name: str, value: str, *, in_env_file: bool = False) -> 
     for inner_name, inner in dict.fromkeys(pairs_in(value)):
         if inner not in public:
             found += _named_secrets(snake_case(inner_name), inner)
-    if in_env_file and not _SAYS_OTHERWISE.search(_VARIANT.sub("", name)):
+    if in_env_file and not _PUBLIC_ID.search(name):
         found += _random_parts(value)
     return list(dict.fromkeys(found))
+
+
+def is_secret_in_request(name: str, value: str) -> bool:
+    """Return whether to mask a part of an HTTP request: a header, a query parameter or a segment of the path."""
+    is_opaque = len(value) >= _LONG_SECRET and not reads_as_setting(value)
+    return len(value) >= SHORT_SECRET and bool(_HINT_IN_REQUEST.search(name.lower()) or is_opaque or random_runs(value))
 
 
 def pairs_in(text: str) -> Iterator[tuple[str, str]]:
@@ -129,6 +117,7 @@ def pairs_in(text: str) -> Iterator[tuple[str, str]]:
             yield name, value
 
 
+@lru_cache(1024)
 def hints_at_secret(name: str) -> bool:
     """Return whether any word of a name has to do with secrets.
 
@@ -136,7 +125,7 @@ def hints_at_secret(name: str) -> bool:
         >>> hints_at_secret("GITHUBTOKEN"), hints_at_secret("TOKENIZER")
         (True, False)
     """
-    return _mark(snake_case(name)) != "none"
+    return bool(_SECRET_WORD.search(name := snake_case(name)) or _RELATED_WORD.search(name))
 
 
 def reads_as_setting(value: str) -> bool:
@@ -151,40 +140,31 @@ def reads_as_setting(value: str) -> bool:
     return are_words or bool(_NUMBER.fullmatch(value))
 
 
-@lru_cache(1024)
-def _mark(name: str) -> Mark:
-    is_certain = _CERTAIN_ANYWHERE.search(name)
-    if not (is_certain or _HAS_A_MARK.search(name)):
-        return "none"
-    name = _VARIANT.sub("", name)
+def _is_secret(name: str, value: str) -> bool:
+    """Judge a value whose name has to do with secrets. The clearer the name, the less the value counts."""
+    is_address = _URL.fullmatch(value)
+    if is_address and "hook" in name:
+        return True
     if _SAYS_OTHERWISE.search(name):
-        return "related"
-    if _ENDS_CERTAIN.search(name) or (_SOMEONES_PASSWORD.search(name) and not _DESCRIBES.search(name)):
-        return "certain"
-    return "likely" if _ENDS_LIKELY.search(name) or (is_certain and not _DESCRIBES.search(name)) else "related"
+        return not (is_address or reads_as_setting(value))
+    if _SECRET_WORD.search(name):
+        return True
+    is_short_and_plain = len(value) < _LONG_SECRET and (_NUMBER.fullmatch(value) or _are_plain_words(value))
+    return not (is_address or is_short_and_plain or value.startswith(("./", "../")))
 
 
 def _named_secrets(name: str, value: str) -> list[str]:
     """Return the value if its name marks it, with the parts that may be quoted alone, as a list's items are."""
-    mark = _mark(name)
-    if mark == "none" or len(value) < SHORT_SECRET or _WELL_KNOWN.fullmatch(value) or is_path(value):
+    if not hints_at_secret(name) or len(value) < SHORT_SECRET or _WELL_KNOWN.fullmatch(value) or is_path(value):
         return []
     if _VARIABLE_NAME.fullmatch(value) and hints_at_secret(value):  # it says where the secret is
         return []
-    if _URL.fullmatch(value):
-        return [value] if mark == "certain" or "hook" in name else _random_parts(value)
-    if mark == "certain":
-        is_secret = True
-    elif value.startswith(("./", "../")):
-        is_secret = False
-    elif mark == "likely":
-        is_secret = len(value) >= _LONG_SECRET or not (_NUMBER.fullmatch(value) or _are_plain_words(value))
-    elif _SAYS_OTHERWISE.search(_VARIANT.sub("", name)):
+    if not _is_secret(name, value):
         return _random_parts(value)
-    else:
-        is_secret = not reads_as_setting(value) and not any(pairs_in(value))
+    if _URL.fullmatch(value):
+        return [value]
     items = (item for item in re.split(r"[,;:\s]+", value) if re.fullmatch(r"[\w+/=.~-]{6,}", item))
-    return [value, *(item for item in items if not (item.isdecimal() or _are_plain_words(item)))] if is_secret else []
+    return [value, *(item for item in items if not (item.isdecimal() or _are_plain_words(item)))]
 
 
 def _are_plain_words(value: str) -> bool:
@@ -204,13 +184,4 @@ def _random_parts(value: str) -> list[str]:
     """Return the long stretches that spell no words. A host, a database's name and a path are not among them."""
     if is_path(value):
         return []
-    value = _URL.sub(lambda url: "" if url[1].startswith("postgres") else url[2].replace("/", " "), value)
-    broken = (run for run in _BASE64_RUN.findall(value) if _has_random_case(run))
-    unbroken = (run for run in _ALPHANUMERIC_RUN.findall(value) if _has_random_case(run) or _UNSPEAKABLE.search(run))
-    return [*broken, *unbroken]
-
-
-def _has_random_case(run: str) -> bool:
-    """Return whether its case changes too often for a name in camel case."""
-    syllables = _SYLLABLE.findall(run)
-    return len(re.findall(r"[a-z]\d*[A-Z]", run)) >= 3 and sum(map(len, syllables)) < 3.4 * len(syllables)
+    return random_runs(_URL.sub(lambda url: "" if url[1].startswith("postgres") else url[2].replace("/", " "), value))

@@ -12,8 +12,9 @@ from urllib.parse import parse_qsl, unquote, urlencode
 
 import urllib3
 
-from warden.config.credentials import is_credential, is_secret_in_request
+from warden.config.credentials import is_credential
 from warden.config.redaction import keep_secret
+from warden.config.secret_values import is_secret_in_request
 from warden.outcomes import UsageError
 from warden.predict.classifier import MAX_ANSWER, Caller, Classifier, parse_answer, to_json
 from warden.predict.dependencies import PROJECT
