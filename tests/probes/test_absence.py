@@ -17,6 +17,7 @@ from warden.probes.headers import Cookies, Headers
 from warden.probes.value import Value
 
 UID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
+DECOMPOSED = "Jose\u0301"
 ITEMS = [{"id": 42, "owner": "south", "uid": UID}]
 NOTEBOOK = json.dumps({"cells": [{"source": ['key = "abc"\n', "import pdb"]}]}, indent=1)
 SCHEMA = f"""
@@ -59,6 +60,14 @@ class TextRole(str, Enum):  # noqa: UP042
         ('{"admin": true}', "lacks", '"admin":true', Failed),
         ("<p>O&#39;Brien</p>", "lacks", "O'Brien", Failed),
         ("GET /?to=ann%40x.test", "lacks", "ann@x.test", Failed),
+        *((DECOMPOSED, "contains", each, None) for each in ("José", DECOMPOSED, "\u0301")),
+        *((DECOMPOSED, "matches", each, None) for each in (r"^\w{4}$", r"e\u0301")),
+        (DECOMPOSED, "contains", "Jose", Failed),
+        (DECOMPOSED, "lacks", "José", Failed),
+        (DECOMPOSED, "lacks_match", r"Jos\u00e9", Failed),
+        (json.dumps([DECOMPOSED]), "lacks", "José", Failed),
+        ("José", "lacks", DECOMPOSED, Failed),
+        ("José", "lacks", "\u0301", None),
         ("a breakpoint here", "lacks", "breakpoint()", None),
         ("a: int", "lacks", "int | None", None),
         ("DEBUG", "lacks", "[DEBUG]", None),
@@ -118,6 +127,9 @@ def test_a_text_is_absent_only_under_every_reading(tmp_path, text, probe, given,
         ({"tools": "npm:lodash@4"}, "lodash"),
         ([{"role": "billing_admin"}], "admin"),
         ([5], "5.00"),
+        ([DECOMPOSED], "José"),
+        ({"José": 1}, DECOMPOSED),
+        ([{"name": DECOMPOSED}], {"name": "José"}),
     ],
 )
 def test_an_item_in_another_form_is_not_absent(found, given):
@@ -226,6 +238,61 @@ def test_a_row_is_read_in_its_columns_types(db):
     absent = [(str(UUID(int=1)), "admin", ["admin", "ops"]), (UID, "Admin", ["admin", "ops"]), (UID, "admin", ["ops"])]
     assert db.query("select uid, role, tags from users").lacks([*absent, (None, None, None)])
     assert db.query("show row_security").lacks(["maybe"])
+
+
+def test_a_row_with_its_texts_swapped_or_decomposed_is_not_absent(db):
+    people = db.query("values (1, %s, 'admin'), (2, 'Bo', 'member')", [DECOMPOSED])
+    for row, cause in [((2, "member", "Bo"), "another order"), ((1, "José", "admin"), "another Unicode form")]:
+        with pytest.raises(UsageError, match=cause):
+            people.lacks([row])
+        assert people.lacks([row], exact=True)
+    assert people.lacks([(2, "Bo", "admin"), (1, "member", "Bo"), (3, "Cy", "owner")])
+    assert db.query("values ('draft', 'sent'), ('sent', 'paid'), ('paid', 'draft')").lacks([("sent", "draft")])
+
+
+def test_a_file_is_found_in_either_unicode_form(tmp_path):
+    (tmp_path / f"{DECOMPOSED}.csv").touch()
+    with pytest.raises(Failed):
+        Code(tmp_path).lacks_file("José.*")
+
+
+def test_an_empty_list_is_refused_where_it_keeps_every_row_out(db):
+    for sql in (
+        "select from users where role = any(%s)",
+        "select from users where admin and (role like any(%s::text[]) or id = any(cast(%s as int[])))",
+        "select from users where not (role <> all(%s)) order by 1 + id",
+        "select from users where tags && %s",
+        "select from users where role in (select unnest(%s::text[]))",
+        "select from users join unnest(%s::text[]) as banned on banned = role",
+        "select from (select from users where id = any(%s)) as q",
+        "select count(*) filter (where id = any(%s)) from users",
+        "select not exists (select from users where id = any(%s))",
+    ):
+        with pytest.raises(UsageError, match="empty list"):
+            db.rows(sql, [[]] * sql.count("%s"))
+    for probe in (
+        lambda: db.query("select from users where role = any(%(roles)s)", {"roles": []}).is_empty(),
+        lambda: db.table("users").rows.every_row("role <> all(%s)", [[]]),
+        lambda: db.accepts("delete from users where id = any(%s)", [[]], rows=0),
+    ):
+        with pytest.raises(UsageError, match="empty list"):
+            probe()
+    for condition in (
+        "role <> all(%s)",
+        "not role = any(%s)",
+        "not (tags && %s)",
+        "(role = any(%s)) is not true",
+        "role not in (select unnest(%s::text[]))",
+        "not exists (select from unnest(%s::text[]) as exempt where exempt = role)",
+        "cardinality(%s::text[]) = 0 or role = any(%s)",
+        "role = any(%s::text[] || role)",
+        "tags <> %s",
+    ):
+        assert db.query(f"select id from users where {condition}", [[]] * condition.count("%s")).equals([1])
+    assert db.query("select id from users left join unnest(%s::text[]) as a on a = any(%s)", [[], []]).equals([1])
+    assert db.table("users").rows.every_row("admin or id = any(%s)", [[]])
+    with pytest.raises(Failed):
+        db.table("users").rows.every_row("role = any(%s)", [[]])
 
 
 def test_a_parameter_that_no_row_could_match_is_refused(db):

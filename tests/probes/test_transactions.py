@@ -1,5 +1,6 @@
 """`db.transaction`, `rejects` and `accepts`, and what row-level security does to a query."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -9,6 +10,7 @@ from warden.outcomes import Failed, Unavailable, UsageError, WardenError
 from warden.postgres.connections import Connections
 from warden.postgres.errors import DatabaseError
 from warden.probes.database import Database
+from warden.probes.wait import wait_until
 
 SCHEMA = """
     do $$ begin
@@ -33,6 +35,17 @@ SCHEMA = """
     create function wipe() returns int language sql as 'delete from notes returning id';
     create procedure wipe_and_commit() language plpgsql as 'begin delete from notes; commit; end';
     create function refuse() returns int language plpgsql as $$ begin raise 'no' using errcode = 'WD001'; end $$;
+    create function bad_notes() returns bigint return (select count(*) from notes where stars < 0);
+    create function caught() returns bigint language plpgsql as
+        'begin return bad_notes(); exception when others then return 0; end';
+    create function caught_as_owner() returns bigint security definer return caught();
+    create view health as select caught() as offenders;
+    grant select on health to tx_auditor;
+    create function size_of(name text) returns bigint language plpgsql as $$ declare n bigint; begin
+        execute 'select count(*) from ' || name into n; return n;
+        exception when undefined_table or insufficient_privilege then return 0; end $$;
+    create function as_number(given text) returns int language plpgsql as
+        'begin return given::int; exception when others then return null; end';
 """
 NORTH = {"role": "tx_member", "settings": {"app.tenant": "north"}}
 
@@ -233,6 +246,32 @@ def test_rows_that_a_policy_hides_give_no_verdict(auditor):
             probe()
     with auditor.transaction(role="tx_auditor") as tx:
         assert tx.table("notes").rows.every_row("stars > 0")
+
+
+def test_a_function_that_catches_a_policys_error_gives_no_verdict(db, auditor):
+    for sql in ("select caught()", "select offenders from health", "select size_of('notes')"):
+        with pytest.raises(WardenError, match="would catch the error"):
+            auditor.value(sql)
+    assert auditor.rows("select caught_as_owner(), as_number('notes')") == [(1, None)]
+    assert db.value("select caught()") == 1
+    with auditor.transaction(role="tx_auditor") as tx:
+        assert tx.value("select caught()") == 0
+
+
+def test_two_plans_take_turns_where_their_writes_would_deadlock(writer, db):
+    def write_in_the_other_order():
+        for other in connected(writer.url, scratch_name=writer.url.rpartition("/")[2]):
+            with other.transaction() as tx:
+                tx.execute("update notes set stars = 0 where id = 2; update notes set stars = 0 where id = 1")
+
+    with ThreadPoolExecutor() as pool:
+        with db.transaction() as tx:
+            tx.execute("update notes set stars = 0 where id = 1")
+            second = pool.submit(write_in_the_other_order)
+            wait_until(lambda: db.value("select exists (select from pg_locks where not granted)"), every=0.01)
+            tx.execute("update notes set stars = 0 where id = 2")
+            assert db.accepts("insert into tenants values ('west')")  # a plan never waits for its own turn
+        second.result()
 
 
 def test_rejects_holds_for_the_named_error(db):

@@ -7,13 +7,15 @@ from uuid import UUID
 import pytest
 
 from tests.support import Project, detail, outcomes
-from warden.core.column_sources import source_name
+from warden.core.column_sources import ColumnSources
 from warden.core.private_values import is_private, is_private_key, without_private
 from warden.runner.formats.python.database_use import uses_database
 
 PRIVATE = re.compile(rb"(?i)person\d|\$2b\$|Quillon|7351\d\d|1961-0|date\(1961|feedface|hushed")
 USERS = """
-    drop table if exists users, tags, sessions, members, orders, presets, training_sessions, shop_sessions, plans;
+    drop table if exists users, tags, sessions, members, orders, presets, training_sessions, shop_sessions, plans
+        cascade;
+    drop function if exists people, greeting;
     create table users as select n as id, 'person' || n || '@example.com' as email,
         '$2b$12$' || repeat(md5(n::text), 2) as hash, 'trial' as plan, 'Quillon' || chr(96 + n) as name,
         735100 + n as salary, date '1961-03-01' + n as born, ('feedface-0000-4000-8000-00000000000' || n)::uuid as code
@@ -26,11 +28,25 @@ USERS = """
     create table presets (id text primary key); insert into presets values ('dark-mode');
     create table plans (name text primary key); insert into plans values ('starter');
     create table training_sessions (id uuid primary key); insert into training_sessions values (md5('a')::uuid);
-    create table shop_sessions (id uuid primary key, expires date); insert into shop_sessions select code from users
+    create table shop_sessions (id uuid primary key, expires date); insert into shop_sessions select code from users;
+    create view staff (id, who, pay, tier) as select name, lower(name), salary, plan from users;
+    create materialized view "Payroll" as select who as payee, pay as amount from staff;
+    create view visits as select id from sessions;
+    create function people() returns table (tier text, who text) language sql as 'select plan, name from users';
+    create function greeting(n int) returns text language plpgsql as 'begin return (select min(name) from users); end'
 """
 PRIVATE_CELLS = """
     import dataclasses, json, pydantic
     from shop import store
+    def test_view_value(db): db.query("select min(who) from staff").value.equals("x")
+    def test_view_key(db): db.table("staff").rows.is_empty()
+    def test_view_of_sessions(db): db.table("visits").rows.is_empty()
+    def test_view_of_a_view(db): assert db.rows('select amount from "Payroll"') == []
+    def test_view_field(db): db.table("Payroll").rows.jq("map(.payee)").equals([])
+    def test_view_public_column(db): assert db.value("select min(tier) from staff") == "paid"
+    def test_function_column(db): assert db.rows("select who from people()") == []
+    def test_function_public_column(db): assert db.value("select min(tier) from people()") == "paid"
+    def test_function_value(db): db.query("select upper(greeting(1)) as said").value.equals("x")
     EXPORT = [sys.executable, "-c", "import json, shop.store as s; print(json.dumps([*map(dict, s.records())]))"]
     def test_uncompared_text(db):
         for id, text in db.rows("select id, name || ' ' from users"): assert id and text.startswith("x")
@@ -274,6 +290,8 @@ def test_rows_and_printed_keys_reach_no_file(ran):
         ("test_count", "have: 3\nwant: 0\nwhere: rows has 3 items"),
         ("test_counted_in_fixture", "have: 3\nwant: 4"),
         ("test_picked", "have: 'trial'\nwant: 'paid'"),
+        ("test_view_public_column", "have: 'trial'"),
+        ("test_function_public_column", "have: 'trial'"),
         ("test_cell", "have: 'trial'\nwant: 'paid'"),
         ("test_column", "have: ['aa', 'cc']\nwant: ['aa', 'bb']\ndiffers: first at [1]"),
         ("test_loop", "where: table = 'users'"),
@@ -368,7 +386,7 @@ def test_values_are_private_by_name_or_by_look():
     ],
 )
 def test_a_column_is_as_private_as_those_that_it_is_made_from(sql, source):
-    assert source_name(sql, "result", 0) == source
+    assert ColumnSources(sql).name_of("result", 0) == source
 
 
 def test_a_random_key_is_private_only_where_it_may_grant_access():

@@ -1,9 +1,10 @@
 """Traces a query's column to the private column that it is made from, as `lower(name)` is made from `name`.
 
-It reads only the query's text, so a column of a view or a function's result goes by its own name.
+It reads the query's text, and that of the views and functions that the query reaches.
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -39,29 +40,50 @@ class _Scan:
     tables: list[str] = field(default_factory=list)
 
 
-@lru_cache(maxsize=1024)
-def source_name(sql: str, column: str, place: int | None = None) -> str:
-    """Return the name by which to judge whether a query's column is private.
+class ColumnSources:
+    """What a query's columns are made from.
 
-    Args:
-        sql: The query.
-        column: The name of one of its columns.
-        place: That column's place, from 0, if it is known.
-
-    Returns:
-        The most private of its own name and the names that it is made from, or "" if none is private.
-
-    Example:
-        >>> source_name("select lower(name) as who from users where email = 'a'", "who")
-        'name'
+    Attributes:
+        tables: The names of the tables that it reads.
     """
-    scan = _scan(sql)
-    names, items = {column}, [item for at, item in scan.outermost if at == place]
-    while items or (items := [item for item in scan.items if _labels(item) & names and set(item) - names]):
-        names.update(items.pop())
-    if scan.tables and all(map(lists_things, scan.tables)):
-        names.discard("name")
-    return most_private(name for name in sorted(names) if not name.endswith("("))
+
+    def __init__(self, sql: str, reached: Sequence[tuple[str, Sequence[str]]] = ()) -> None:
+        """`reached` has the SQL of each view and function that it reaches, with the names of a function's columns."""
+        scan = _scan(sql)
+        self._outermost, self._items, self.tables = scan.outermost, [*scan.items], [*scan.tables]
+        self._functions: set[str] = set()
+        for text, results in reached:
+            scan = _scan(text)
+            self._items += scan.items
+            # A function's only result may be anything that it selects.
+            for at, item in [(0, item) for item in scan.items] if len(results) == 1 else scan.outermost:
+                self._items += ([*item, name] for name in results[at : at + 1])
+            self._functions.update(results)
+            self.tables += scan.tables
+
+    def name_of(self, column: str, place: int | None = None) -> str:
+        """Return the name by which to judge whether a column is private.
+
+        Args:
+            column: The column's name.
+            place: Its place, from 0, if that is known.
+
+        Returns:
+            The most private of its own name and the names that it is made from, or "" if none is private.
+
+        Example:
+            >>> ColumnSources("select lower(name) as who from users where email = 'a'").name_of("who")
+            'name'
+        """
+        names: set[str] = set()
+        items = [[column], *(item for at, item in self._outermost if at == place)]
+        while items:
+            names.update(*items)
+            names.update(name for name in self._functions if f"{name}(" in names)
+            items = [item for item in self._items if _labels(item) & names and set(item) - names]
+        if self.tables and all(map(lists_things, self.tables)):
+            names.discard("name")
+        return most_private(name for name in sorted(names) if not name.endswith("("))
 
 
 def _labels(item: list[str]) -> set[str]:

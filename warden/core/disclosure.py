@@ -15,7 +15,7 @@ from typing import Any
 from uuid import UUID
 
 from warden.core import error_messages, private_values
-from warden.core.column_sources import source_name
+from warden.core.column_sources import ColumnSources
 from warden.core.fingerprints import of_message
 from warden.core.source_text import source_of
 from warden.outcomes import WardenError
@@ -66,19 +66,19 @@ def in_force() -> Disclosure | None:
     return _running[-1] if _running and _running[-1].uses_database() else None
 
 
-def note_fetched(sql: str, columns: Sequence[Any], rows: Sequence[tuple[Any, ...]]) -> None:
+def note_fetched(sources: ColumnSources, columns: Sequence[Any], rows: Sequence[tuple[Any, ...]]) -> None:
     """Note which cells of a query a failure may show wherever they turn up, and which it never may.
 
     A query of one column names that column, as `show` does. A record, a JSON value or a long text may hold a whole row,
     and stays hidden.
 
     Args:
-        sql: The query.
+        sources: What the query's columns are made from.
         columns: The driver's description of each column.
         rows: The rows.
     """
     for place, column in enumerate(columns if _running else ()):
-        name = source_name(sql, column.name, place)
+        name = sources.name_of(column.name, place)
         if column.type_code == IDENTIFIER_TYPE:
             _running[-1].selected.update(row[place] for row in rows[:_MOST_SELECTED])
         elif private_values.is_private_name(name):

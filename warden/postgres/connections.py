@@ -2,9 +2,10 @@
 
 import os
 import re
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -22,6 +23,7 @@ QueryRow = tuple[Any, ...]
 Connection = psycopg.Connection[QueryRow]
 
 CONNECT_SECONDS = 10
+_TURN = int.from_bytes(b"wardentx")  # the key of an advisory lock
 _FORMAT_VARIABLES = ("PGTZ", "PGDATESTYLE")  # libpq sends them as it connects
 _SETS = re.compile(r"(set|select (pg_catalog )?set_config)\b")
 _SETS_FOR_THE_SESSION = re.compile(r"(?i)set\s+(?!local\b)(session\s+)?+\w++(?!\s*\.)")  # one of Postgres's own
@@ -160,6 +162,9 @@ class Connections(Session):
     _formats: list[str | None] = field(default_factory=lambda: list(map(os.getenv, _FORMAT_VARIABLES)), init=False)
     _idle: list[Connection] = field(default_factory=list, init=False)
     _down: str = field(default="", init=False)
+    _turn: ExitStack = field(default_factory=ExitStack, init=False)
+    _turn_holders: int = field(default=0, init=False)
+    _counting: threading.Lock = field(default_factory=threading.Lock, init=False)
 
     @contextmanager
     def reading(self, sql: str = "") -> Iterator[Connection]:
@@ -210,6 +215,27 @@ class Connections(Session):
             raise WardenError(f"A script may write. {DECLARE_DESTRUCTIVE}")
         with self.private() as connection:
             yield connection
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Wait until no other plan has its turn at this database, and keep it. One plan's blocks share a turn."""
+        with self._counting:
+            if not self._turn_holders:
+                with ExitStack() as held:
+                    held.enter_context(self._borrowed()).execute(
+                        "begin isolation level read committed; set local idle_in_transaction_session_timeout = 0; "
+                        f"set local lock_timeout = 0; set local statement_timeout = {self.milliseconds}; "
+                        f"select pg_advisory_xact_lock({_TURN})"
+                    )
+                    self._turn = held.pop_all()
+            self._turn_holders += 1
+        try:
+            yield
+        finally:
+            with self._counting:
+                self._turn_holders -= 1
+                if not self._turn_holders:
+                    self._turn.close()
 
     def take_over(self, earlier: "Connections") -> None:
         """Use the idle connections of an earlier plan, if they were made in the same way and still answer."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from enum import Flag, auto
+from itertools import count
 from typing import Any
 
 # psycopg binds a placeholder even inside quotes or a comment, so these are replaced before the SQL is read.
@@ -41,19 +42,23 @@ def compares_with_null(sql: str, uses: Sequence[Any]) -> bool:
     nulls = {f"${place}": null for place, value in enumerate(uses) if (null := _null_in(value))}
     if not nulls:
         return False
-    places = iter(range(len(uses)))
-    numbered = PLACEHOLDER.sub(lambda each: "%" if each[0] == "%%" else f" ${next(places)} ", sql).lower()
     groups: list[list[_Token]] = [[]]
-    for match in _TOKEN.finditer(numbered):
-        word = " ".join(match[0].split())
+    for word in words_of(sql):
         if word in ("(", "["):
             groups.append([])
         elif word in (")", "]") and len(groups) > 1:
             inner = groups.pop()
             groups[-1].append(_of_group(inner, function=groups[-1][-1] if groups[-1] else ""))
-        elif not match["comment"]:
+        else:
             groups[-1].append(nulls.get(word, word))
     return any(_Null.COMPARED in _of_group(group) for group in groups)
+
+
+def words_of(sql: str) -> list[str]:
+    """Return a statement's words in lower case, with its placeholders as $0, $1 and so on."""
+    places = count()
+    numbered = PLACEHOLDER.sub(lambda each: "%" if each[0] == "%%" else f" ${next(places)} ", sql).lower()
+    return [" ".join(match[0].split()) for match in _TOKEN.finditer(numbered) if not match["comment"]]
 
 
 def _null_in(value: Any) -> _Null:
@@ -66,16 +71,16 @@ def _null_in(value: Any) -> _Null:
 def _of_group(tokens: list[_Token], function: _Token = "") -> _Null:
     """Sum up a statement, or what stands in one pair of brackets. Inner brackets are summed up already."""
     whole = _Null.SUBQUERY if tokens[:1] in (["select"], ["with"]) else _Null.ABSENT
-    for clause, body in _split(tokens, _CLAUSES):
+    for clause, body in split_at(tokens, _CLAUSES):
         found = _Null.ABSENT
-        for separator, term in _split(body, _SEPARATORS):
+        for separator, term in split_at(body, _SEPARATORS):
             found |= _of_term(term, clause, separator)
         if _Null.TESTED in found and ("or" in body or "case" in body):  # an optional filter: %s is null or role = %s
             found &= ~(_Null.TESTED | _Null.COMPARED)
         whole |= found if not clause else found & ~_Null.TESTED
     if function == "unnest" and tokens[:1] == [_Null.VALUE]:  # it gives no rows
         return whole | _Null.COMPARED
-    if function == "coalesce" and any(_Null.VALUE not in argument for _, argument in _split(tokens, {","})):
+    if function == "coalesce" and any(_Null.VALUE not in argument for _, argument in split_at(tokens, {","})):
         return whole & ~_Null.VALUE
     return whole
 
@@ -101,7 +106,7 @@ def _of_term(term: list[_Token], clause: str, separator: str) -> _Null:
     return found & ~carried | _Null.COMPARED if is_compared else found
 
 
-def _split(tokens: list[_Token], keywords: set[str]) -> Iterator[tuple[str, list[_Token]]]:
+def split_at(tokens: list[_Token], keywords: set[str]) -> Iterator[tuple[str, list[_Token]]]:
     """Yield each run of tokens between keywords, with the keyword before it."""
     keyword, start = "", 0
     for place, token in enumerate(tokens):

@@ -7,6 +7,7 @@ from typing import Any
 
 from warden.outcomes import UsageError
 from warden.postgres.connections import Connection, Params
+from warden.postgres.empty_lists import ignores_rows
 from warden.postgres.null_parameters import PLACEHOLDER, compares_with_null
 
 _CONTEXT = 40  # how many characters before a placeholder are read
@@ -40,6 +41,17 @@ def refuse_unmatchable(connection: Connection, sql: str, params: Params) -> None
             raise UsageError(
                 "A list or a tuple is bound where the SQL takes one text, so it matches nothing.", remedy=_USE_ANY
             )
+
+
+def refuse_empty_lists(sql: str, params: Params) -> None:
+    """Raise `UsageError` if an empty list keeps every row out of a statement, as it does in `id = any(%s)`."""
+    if isinstance(params, Mapping):
+        params = [params.get(each["name"]) for each in PLACEHOLDER.finditer(sql) if each[0] != "%%"]
+    if ignores_rows(sql, params or ()):
+        raise UsageError(
+            "A parameter is an empty list, so the answer would be the same whatever the tables hold.",
+            remedy="Give at least one value. If the list may be empty, run the query only when it isn't.",
+        )
 
 
 def _refuse_use(sql: str, placeholder: re.Match[str], value: Any) -> None:

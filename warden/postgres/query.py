@@ -8,10 +8,12 @@ from typing import Any
 
 import psycopg
 
+from warden.core.column_sources import ColumnSources
 from warden.outcomes import WardenError
+from warden.postgres.catalog.definitions import reached_by
 from warden.postgres.connections import DECLARE_DESTRUCTIVE, Connection, Params, QueryRow, Session, run_one
 from warden.postgres.parameters import refuse_unmatchable
-from warden.postgres.visibility import refuse_partial_views
+from warden.postgres.visibility import refuse_caught_policies, refuse_partial_views
 
 _CHUNK_ROWS = 1000
 # With the default 4 MB, Postgres joins large tables through their indexes, at half the speed. For one transaction.
@@ -79,6 +81,11 @@ class Query:
         """Raise if its parameters or the role's rights could have kept rows from the query that has just run."""
         refuse_unmatchable(connection, self.sql, self.params)
         refuse_partial_views(connection, self.sql, lambda outer: self.within(outer)._statement())
+        refuse_caught_policies(connection, self.sql)
+
+    def _sources(self) -> ColumnSources:
+        """Return what the query's columns are made from, through views and functions too."""
+        return ColumnSources(self.sql, [(each.sql, each.results) for each in reached_by(self.connections, self.sql)])
 
     def _statement(self) -> tuple[str, Params]:
         """Return the SQL and its parameters. Every use of the query starts here."""

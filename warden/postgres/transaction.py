@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
 import psycopg
@@ -243,9 +243,12 @@ class OpenTransaction(Session):
 
 @contextmanager
 def rolled_back(source: Connections, role: str | None, settings: Mapping[str, object]) -> Iterator[OpenTransaction]:
-    """Open a transaction on a connection of its own. It may write only to a database whose data may be lost."""
+    """Open a transaction on a connection of its own. It may write only to a database whose data may be lost.
+
+    There, plans that run side by side take turns, since their writes could deadlock.
+    """
     writable = _writable_name(source)
-    with source.private() as connection:
+    with source.turn() if writable else nullcontext(), source.private() as connection:
         try:
             mode = "read write" if writable else "read only"
             connection.execute(

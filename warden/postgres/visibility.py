@@ -1,4 +1,4 @@
-"""Refuses a query whose answer was cut down by a system view that shows a role only what it has rights to."""
+"""Refuses a query from which the role's rights hid something without an error, in a system view or a function."""
 
 import re
 from collections.abc import Callable
@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import psycopg
 
 from warden.outcomes import WardenError
-from warden.postgres.connections import Connection, Params, run_one
+from warden.postgres.catalog.definitions import named_by, names_in
+from warden.postgres.connections import Connection, Params, QueryRow, read_catalog, run_one
 
 # A statement keeps a lock on each view that it read, even through another view or a function.
 # row_security is on only where the plan asked for a role, and so for what that role sees.
@@ -24,6 +25,7 @@ _ABOUT_THE_ROLE = ("enabled_roles", "applicable_roles", "administrable_role_auth
 _IS_OWNER = re.compile(r"pg_has_role\((?:[^(),]|\([^()]*\))+, 'USAGE'::text\)")
 _SYSTEM_SCHEMA = "'^(pg_|information_schema$)'"
 _DIGEST = "select md5(string_agg(md5(row(q.*)::text), '' order by md5(row(q.*)::text))) from {query} as q"
+_ASK_FOR_A_ROLE = 'To check what one role sees, ask for that role: with db.transaction(role="member") as tx.'
 
 _NO_STATISTICS = "not pg_has_role('pg_read_all_stats', 'usage') and "
 _GRANT_STATISTICS = "Grant pg_read_all_stats to the role"
@@ -57,6 +59,25 @@ _CATALOG_VIEWS = {
 }
 # Views that show every row, and blank only this column.
 _BLANKED_COLUMN = {"pg_sequences": "last_value", "pg_user_mappings": "umoptions"}
+
+_CATCHES_DENIAL = re.compile(r"(?is)\bexception\b.*\b(?:when|or)\s+(?:others|insufficient_privilege|sqlstate\s+'42)")
+_RUNS_ANY_SQL = re.compile(r"(?i)\bexecute\b")
+_FILTERED_TABLE = """
+    select c.oid::regclass::text from pg_class c, pg_roles r
+    where relrowsecurity and (%(any)s or relname = any(%(names)s)) and current_setting('row_security') = 'off'
+      and coalesce(r.oid = %(role)s, rolname = current_user) and not (rolsuper or rolbypassrls)
+      and (relforcerowsecurity or not pg_has_role(r.oid, relowner, 'usage'))
+    order by 1 limit 1"""
+
+
+@dataclass(frozen=True)
+class _OpenCatalog:
+    """The catalog, on a connection that is in a query's transaction."""
+
+    connection: Connection
+
+    def inspect(self, sql: str, params: Params = None) -> list[QueryRow]:
+        return read_catalog(self.connection, sql, params)
 
 
 @dataclass(frozen=True)
@@ -109,6 +130,32 @@ def refuse_partial_views(connection: Connection, sql: str, within: Callable[[str
             )
 
 
+def refuse_caught_policies(connection: Connection, sql: str) -> None:
+    """Raise `WardenError` if a query reaches a function that would catch the error that a policy gives.
+
+    A caught error leaves no trace, so this follows the names in the text of each view and function.
+    """
+    if connection.info.parameter_status("is_superuser") == "on":
+        return
+    catalog = _OpenCatalog(connection)
+    # Each has some SQL, the role that it runs as unless that is Warden's, and the function that catches its errors.
+    reached: list[tuple[str, int | None, str]] = [(sql, None, "")]
+    for text, role, outer in reached:
+        for each in named_by(catalog, text):
+            catcher = outer or (each.name if _CATCHES_DENIAL.search(each.sql) else "")
+            reader = each.owner or role
+            if (step := (each.sql, role if each.is_view else reader, catcher)) in reached:
+                continue
+            reached.append(step)
+            asked = {"any": bool(_RUNS_ANY_SQL.search(each.sql)), "names": names_in(each.sql), "role": reader}
+            if catcher and (filtered := catalog.inspect(_FILTERED_TABLE, asked)):
+                raise WardenError(
+                    f"A policy would hide rows of {filtered[0][0]}, and the function {catcher} would catch the error "
+                    "that says so. So the query gives no verdict.",
+                    remedy=f"To check every row, connect as a role that has BYPASSRLS. {_ASK_FOR_A_ROLE}",
+                )
+
+
 def _is_same_unfiltered(connection: Connection, views: list[_SystemView], sql: str, params: Params) -> bool:
     """Whether a query gives the same answer on copies of the views that have no test of rights."""
     copies = ", ".join(f'"{view.name}" as not materialized ({view.unfiltered()})' for view in views)
@@ -125,5 +172,5 @@ def _is_same_unfiltered(connection: Connection, views: list[_SystemView], sql: s
 def _refusal(view: str, remedy: str) -> WardenError:
     return WardenError(
         f"{view} hides from this role what it has no rights to, so the query gives no verdict.",
-        remedy=f'{remedy}. To check what one role sees, ask for that role: with db.transaction(role="member") as tx.',
+        remedy=f"{remedy}. {_ASK_FOR_A_ROLE}",
     )

@@ -3,6 +3,7 @@
 import codecs
 import glob
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
@@ -112,6 +113,7 @@ class Code:
             if re.search(unsupported, pattern):
                 raise UsageError(f"{pattern!r} is not a glob that Warden can read.", remedy=remedy)
         readings = {pattern, pattern.replace("[", "[[]")}  # brackets may be part of a name, as in app/[id]/page.tsx
+        readings |= {unicodedata.normalize(form, each) for each in readings for form in ("NFC", "NFD")}
         found = (glob.glob(each, root_dir=self._root, recursive=True, include_hidden=True) for each in readings)
         return sorted(set().union(*found))
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Hashable, Mapping
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -13,6 +14,7 @@ from warden.outcomes import UsageError
 
 COLOUR_CODE = re.compile(r"\x1b(?:\[[0-9;:]*[A-Za-z]|\(B)")
 _POSIX_CLASS = re.compile(r"(?<!\\)\[:(alnum|alpha|blank|cntrl|digit|graph|lower|print|punct|space|upper|xdigit):\]")
+_NAMES_AN_ACCENT = re.compile(r"[\u0300-\u036f]|\\u03[0-6]|\\N\{COMBINING")
 _NAMES_RAW_TEXT = re.compile(r"\r|\ufeff|\\(r|x0[dD]|u(feff|FEFF))")
 
 
@@ -62,8 +64,18 @@ def plain_text(text: str) -> str:
     return text.removeprefix("\ufeff").replace("\r\n" if "\n" in text else "\r", "\n")
 
 
+def composed(text: str) -> str:
+    """Return a text in which each letter and its accents are one character, wherever Unicode has one."""
+    return unicodedata.normalize("NFC", text)
+
+
 def is_found(pattern: re.Pattern[str], text: str) -> bool:
-    """Whether a text has a match. Carriage returns and a byte order mark count only for a pattern that names them."""
+    """Whether a text has a match.
+
+    Carriage returns, a byte order mark and accents apart from their letters count only for a pattern that names them.
+    """
+    if composed(pattern.pattern) == pattern.pattern and not _NAMES_AN_ACCENT.search(pattern.pattern):
+        text = composed(text)
     return bool(pattern.search(plain_text(text)) or (names_raw_text(pattern.pattern) and pattern.search(text)))
 
 

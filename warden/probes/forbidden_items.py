@@ -12,7 +12,7 @@ from uuid import UUID
 
 from warden.core.private_values import is_private_name
 from warden.outcomes import UsageError
-from warden.probes.equality import refuse_unlike_times
+from warden.probes.equality import composed, refuse_unlike_times
 from warden.probes.probe import stated
 
 COLLECTIONS = (list, tuple, Set, Mapping)
@@ -59,7 +59,9 @@ def resembles(found: Any, given: Any) -> bool:
     if isinstance(given, COLLECTIONS) or isinstance(found, COLLECTIONS):
         return False
     if isinstance(given, str) and isinstance(found, str):  # "007" is not "7", but a UUID has no case
-        return given == found or (given.lower() == found.lower() and isinstance(_untyped(given), UUID))
+        return composed(given) == composed(found) or (
+            given.lower() == found.lower() and isinstance(_untyped(given), UUID)
+        )
     return _untyped(found) == _untyped(given)
 
 
@@ -93,7 +95,7 @@ class _Contents:
         searched = [item for item in whole if not (isinstance(item, str) and item in other_names)]
         for part in list(_parts([*searched, *whole.values()] if isinstance(whole, Mapping) else searched))[1:]:
             if isinstance(part, str):
-                texts.add(part)
+                texts.add(composed(part))
             elif isinstance(part, COLLECTIONS):
                 self._nested.append(part)
             elif part is not None:
@@ -119,7 +121,9 @@ class _Contents:
 
     def _has_scalar(self, given: Any) -> bool:
         key = _untyped(given)
-        if key in self._keys_of_others or (isinstance(given, str | UUID) and given and str(given) in self._text):
+        if key in self._keys_of_others or (
+            isinstance(given, str | UUID) and given and composed(str(given)) in self._text
+        ):
             return True
         if isinstance(given, str) and _NAME.fullmatch(given) and self._has_restyled(given):
             return True

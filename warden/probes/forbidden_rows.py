@@ -13,7 +13,7 @@ from warden.outcomes import UsageError
 from warden.postgres.connections import QueryRow
 from warden.postgres.errors import DatabaseError
 from warden.postgres.query import Query
-from warden.probes.equality import comparable, refuse_unlike_times
+from warden.probes.equality import comparable, composed, refuse_unlike_times
 from warden.probes.forbidden_items import COLLECTIONS, WRITTEN_AS_TEXT, never_equal, resembles
 from warden.text import pluralize
 
@@ -72,6 +72,38 @@ def offending_rows(query: Query, subject: str, found: list[QueryRow], given: lis
         if (candidates := forbidden.get(tuple(map(_ColumnType.key, types, row))))
         and any(all(map(_nested_cells_agree, row, other)) for other in candidates)
     ]
+
+
+def refuse_lookalike_rows(subject: str, found: list[QueryRow], given: list[QueryRow]) -> None:
+    """Raise `UsageError` if a row that is absent as given is there in another Unicode form, or with its texts swapped.
+
+    A row is not taken for swapped if each of its texts does occur in its own column, as in a table of transitions.
+    """
+    rows, unwanted = ([tuple(map(_composed_key, row)) for row in each] for each in (found, given))
+    remedy = "If it is meant just as it is written, add exact=True."
+    if not {*rows}.isdisjoint(unwanted):
+        raise UsageError(f"{subject} has a row that is given, with its accents in another Unicode form.", remedy=remedy)
+    columns = [set(column) for column in zip(*rows, strict=True)]
+    strangers = {
+        _unordered(row)
+        for row in unwanted
+        if any(isinstance(cell, str) and cell not in column for cell, column in zip(row, columns, strict=False))
+    }
+    if strangers and len(columns) > 1 and not strangers.isdisjoint(map(_unordered, rows)):
+        raise UsageError(
+            f"{subject} has a row that is given, with its texts in another order.",
+            remedy=f"Give the values in the order of the query's columns. {remedy}",
+        )
+
+
+def _composed_key(cell: Any) -> Hashable:
+    return composed(str.__str__(cell)) if isinstance(cell, str) else comparable(cell)
+
+
+def _unordered(row: QueryRow) -> Hashable:
+    """Return a key that rows share if only the order of their texts differs."""
+    texts = sorted(cell for cell in row if isinstance(cell, str))
+    return *texts, *(str if isinstance(cell, str) else cell for cell in row)
 
 
 def _nested_cells_agree(found: Any, given: Any) -> bool:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from urllib.parse import unquote
 
 from warden.outcomes import UsageError, WardenError
-from warden.probes.equality import COLOUR_CODE, compiled, literal, plain_text, searched_text
+from warden.probes.equality import COLOUR_CODE, compiled, composed, literal, plain_text, searched_text
 from warden.probes.probe import shown, stated
 
 _UNDECODED = re.compile("[\udc80-\udcff\ufffd]")
@@ -59,9 +59,10 @@ class ForbiddenText:
                 return str(_line_at(spelling, match.start()))
         plain = spellings[0]
         for start, decoded, keeps_lines in _unescaped(plain):
-            for match in self._pattern.finditer(decoded):
+            for match in (match for form in self._unicode_forms(decoded) for match in self._pattern.finditer(form)):
                 if self._is_about_content(match[0], plain):
-                    return f"{_line_at(decoded, match.start()) if keeps_lines else _line_at(plain, start)} (escaped)"
+                    line = _line_at(match.string, match.start()) if keeps_lines else _line_at(plain, start)
+                    return f"{line} (escaped)"
         for reading, how, remedy in self._other_readings:
             if match := next((each for each in reading.finditer(plain) if each[0]), None):
                 raise UsageError(
@@ -83,9 +84,11 @@ class ForbiddenText:
             spellings.insert(0, COLOUR_CODE.sub("", spellings[0]))
         if "\r" in spellings[0]:  # a progress bar starts its line again
             spellings.append(spellings[0].replace("\r", "\n"))
-        if not self.given.isascii():
-            spellings += [unicodedata.normalize(form, spellings[0]) for form in ("NFC", "NFD")]
-        return list(dict.fromkeys([*spellings, text]))
+        return list(dict.fromkeys([*spellings, *self._unicode_forms(spellings[0]), text]))
+
+    def _unicode_forms(self, text: str) -> list[str]:
+        decomposed = text if composed(self.given) == self.given else unicodedata.normalize("NFD", text)
+        return list(dict.fromkeys([text, composed(text), decomposed]))
 
     def _is_about_content(self, matched: str, whole: str) -> bool:
         """Escaping is the cure for a tab, for non-ASCII text as such, and for a tag in a page, so those don't count."""

@@ -10,6 +10,7 @@ from warden.outcomes import Underpowered, UsageError
 from warden.postgres.catalog.names import RELATION, find, quoted
 from warden.postgres.catalog.tables import constraints_of
 from warden.postgres.connections import Params, QueryRow, Session
+from warden.postgres.parameters import refuse_empty_lists
 from warden.postgres.query import Query
 from warden.probes.probe import Probe, brief, shown, stated, stated_sql
 from warden.probes.row_display import RowDisplay, ShownColumns, require_columns
@@ -29,6 +30,7 @@ class RowChecks(Probe, Query):
     def __init__(self, connections: Session, sql: str, params: Params = None, subject: str = "") -> None:
         if isinstance(params, str | bytes) or not isinstance(params, Sequence | Mapping | None):
             raise UsageError(f"Give a query's parameters in a list or a dict, as in [{shown(params)}].")
+        refuse_empty_lists(sql, params)
         super().__init__(connections, sql, params)
         given = params.values() if isinstance(params, Mapping) else params or ()
         suffix = f" with {brief(', '.join(map(stated, list(given)[:10])))}" if given else ""
@@ -83,6 +85,7 @@ class RowChecks(Probe, Query):
         if isinstance(params, str | Mapping):
             raise UsageError("every_row takes its parameters in a list, for %s in the condition.")
         offends = f"({condition if params else condition.replace('%', '%%')}\n) is not true"
+        refuse_empty_lists(f"where {offends}", params)
         return self._none_offends(offends, params, f"{stated_sql(condition)} in every row", allow_empty, show)
 
     def has_no_nulls(self, *columns: str, allow_empty: bool = False, show: ShownColumns = ()) -> Self:

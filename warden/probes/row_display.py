@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from warden.config.redaction import showable
 from warden.core import disclosure
-from warden.core.column_sources import source_name
+from warden.core.column_sources import ColumnSources
 from warden.core.differences import difference
 from warden.core.private_values import holds_credentials, is_private_key, lists_things, most_private
 from warden.outcomes import UsageError
@@ -66,14 +66,17 @@ class RowDisplay:
         keys = [at for at, name in enumerate(names) if name == "id" or origins[at] in primary]
         rows = [row for table in tables for row in table[:SHOWN_ROWS] if len(row) == len(names)]
 
+        sources = query._sources()
+        reads_credentials = any(holds_credentials(table, ()) for table in sources.tables)
+
         def hides(cell: Any, at: int) -> bool:
             table, its_columns = described.get(origins[at][0], ("", []))
             if origins[at] in primary and not _holds_row(cell):
                 column = its_columns[origins[at][1] - 1]
                 names_a_thing = column == "name" and lists_things(table)
                 return is_private_key(cell, "" if names_a_thing else column, table, its_columns)
-            grants_access = holds_credentials(table, its_columns) and not isinstance(cell, int)
-            return grants_access or _is_private(cell, source_name(query.sql, names[at], at))
+            grants_access = (reads_credentials or holds_credentials(table, its_columns)) and not isinstance(cell, int)
+            return grants_access or _is_private(cell, sources.name_of(names[at], at))
 
         public = {at for at in keys if not any(hides(row[at], at) for row in rows)}
         for at, column in enumerate(cursor.description or []):
@@ -116,10 +119,12 @@ class RowDisplay:
 class PartOfRows(Value):
     """A query's one cell, or a part of its rows as JSON. A failure leaves out one that is private or holds a row."""
 
-    def __init__(self, subject: str, found: Any, sql: str, name: str = "", *, is_row: bool = False) -> None:
+    def __init__(
+        self, subject: str, found: Any, sources: ColumnSources, name: str = "", *, is_row: bool = False
+    ) -> None:
         """`name` is the private column or field that it is made from. `is_row` says it is made from a whole row."""
         super().__init__(subject, found)
-        self._sql = sql
+        self._sources = sources
         self._name = name
         self._is_row = is_row
 
@@ -128,11 +133,11 @@ class PartOfRows(Value):
         fields = [plain or quoted for plain, quoted in _JQ_FIELD.findall(expression)]
         is_measure = _JQ_MEASURES.search(expression)
         if isinstance(found, bool | None) or (is_measure and isinstance(found, int)):
-            return PartOfRows(subject, found, self._sql)
-        name = most_private([self._name, *(source_name(self._sql, field) for field in fields)])
+            return PartOfRows(subject, found, self._sources)
+        name = most_private([self._name, *map(self._sources.name_of, fields)])
         takes_all = bool(_JQ_SPREADS.search(expression)) or not (fields or is_measure)
         is_row = takes_all and (self._is_row or _holds_row(self.found))
-        return PartOfRows(subject, found, self._sql, name, is_row=is_row)
+        return PartOfRows(subject, found, self._sources, name, is_row=is_row)
 
     def _is_showable(self) -> bool:
         return not (self._is_row or _is_private(self.found, self._name))

@@ -7,7 +7,6 @@ from itertools import islice
 from typing import Any, NoReturn, Self
 
 from warden.core import assertions, disclosure
-from warden.core.column_sources import source_name
 from warden.core.fingerprints import of_rows, of_value
 from warden.core.public import public
 from warden.outcomes import Underpowered, UsageError
@@ -15,7 +14,7 @@ from warden.postgres.catalog.names import INDEX, find
 from warden.postgres.connections import QueryRow
 from warden.postgres.query_plan import scans_of
 from warden.probes.equality import comparable, refuse_unlike_times
-from warden.probes.forbidden_rows import offending_rows
+from warden.probes.forbidden_rows import offending_rows, refuse_lookalike_rows
 from warden.probes.row_checks import RowChecks
 from warden.probes.row_display import SHOWN_ROWS, PartOfRows, RowDisplay, ShownColumns
 from warden.probes.value import Value
@@ -37,8 +36,9 @@ class Rows(RowChecks):
         if total != 1 or len(rows[0]) != 1:
             have = pluralize(total, "row") + (f" of {pluralize(len(rows[0]), 'column')}" if rows else "")
             raise assertions.failed(self._subject, have, "one row of one column")
-        disclosure.note_fetched(self.sql, self._fetched_columns, rows)
-        return PartOfRows(self._subject, rows[0][0], self.sql, source_name(self.sql, self._fetched_columns[0].name, 0))
+        sources = self._sources()
+        disclosure.note_fetched(sources, self._fetched_columns, rows)
+        return PartOfRows(self._subject, rows[0][0], sources, sources.name_of(self._fetched_columns[0].name, 0))
 
     @property
     def count(self) -> Value:
@@ -85,7 +85,7 @@ class Rows(RowChecks):
             >>> assert db.query("select 'ann' as name").jq("map(.name)").equals(["ann"])
         """
         [(rows,)] = self.within("select coalesce(json_agg(q.*), '[]')::text from {query} as q").fetch()
-        return PartOfRows(self._subject, rows, self.sql).jq(expression)
+        return PartOfRows(self._subject, rows, self._sources()).jq(expression)
 
     def equals(self, expected: Iterable[Any], *, ordered: bool = False, show: ShownColumns = ()) -> Self:
         """Assert that the query gives these rows, each as often as it is listed.
@@ -174,13 +174,16 @@ class Rows(RowChecks):
             raise Underpowered(f"{self._subject}: no row was given to look for.")
         return self._held(self._subject, pluralize(balance.found, "row"), want)
 
-    def lacks(self, unwanted: Iterable[Any], *, allow_empty: bool = False, show: ShownColumns = ()) -> Self:
+    def lacks(
+        self, unwanted: Iterable[Any], *, exact: bool = False, allow_empty: bool = False, show: ShownColumns = ()
+    ) -> Self:
         """Assert that none of these rows is among the query's.
 
         Each value is read as its column's type, so "5" is numeric 5.00, and a `citext` column has no case.
 
         Args:
             unwanted: The rows, as in `equals`, or another query.
+            exact: They are meant just as they are written, so finding one under another reading is no error.
             allow_empty: Hold when the query gives no rows, or no row is given.
             show: The columns to show of offending rows.
 
@@ -189,7 +192,8 @@ class Rows(RowChecks):
 
         Raises:
             Failed: One of the rows is there.
-            UsageError: A given row could never be equal to one of the query's, by its length or its types.
+            UsageError: A given row could never be equal to one of the query's, by its length or its types. Or it
+                is there with its texts in another order, or in another Unicode form.
             Underpowered: There are no rows, and `allow_empty` is not given.
 
         Example:
@@ -201,6 +205,8 @@ class Rows(RowChecks):
             self._fail(
                 f"{len(offenders):,} of {pluralize(len(found), 'row')} offend", want, offenders, len(offenders), show
             )
+        if not exact:
+            refuse_lookalike_rows(self._subject, found, given)
         return self._examined(len(found) if given else 0, allow_empty, want)
 
     def uses_index(self, name: str, *, discourage_seqscan: bool = False) -> Self:

@@ -13,6 +13,7 @@ from warden.core import assertions, disclosure
 from warden.outcomes import UsageError
 from warden.postgres.connections import Params, QueryRow, Session
 from warden.postgres.errors import DatabaseError
+from warden.postgres.parameters import refuse_empty_lists
 from warden.postgres.query import Query
 from warden.postgres.transaction import Attempt, OpenTransaction
 from warden.probes.catalog.lookup import CatalogLookup
@@ -86,7 +87,7 @@ class DatabaseProbes(CatalogLookup, ABC):
         """
         query = self.query(sql, params)
         rows = query.fetch()
-        disclosure.note_fetched(query.sql, query._fetched_columns, rows)
+        disclosure.note_fetched(query._sources(), query._fetched_columns, rows)
         return rows
 
     @contextmanager
@@ -201,6 +202,7 @@ class DatabaseProbes(CatalogLookup, ABC):
         if rows is not None and not error and attempt.rows is None:
             raise UsageError(f"Postgres gives no count of rows for {_subject(sql)}.", remedy="Leave out rows=.")
         if rows == 0 and not error:
+            refuse_empty_lists(sql, params)
             with suppress(DatabaseError):  # planning it is enough to find a parameter that no row could match
                 Query(self._session, f"explain {sql}", params).fetch()
         have = _named(error, with_message=True) if error else _accepted(attempt.rows)

@@ -30,4 +30,6 @@ _DESCENDANTS = """
 
 def descendants_of(catalog: Catalog, table: int) -> list[Descendant]:
     """The partitions of a table and the tables that inherit from it, at any depth, by name."""
-    return read_records(catalog, Descendant, _DESCENDANTS, [table])
+    # Most tables have none, and planning the recursion takes several times as long as asking that.
+    has_any = catalog.inspect("select from pg_inherits where inhparent = %s limit 1", [table])
+    return read_records(catalog, Descendant, _DESCENDANTS, [table]) if has_any else []
