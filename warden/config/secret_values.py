@@ -142,7 +142,7 @@ def reads_as_setting(value: str) -> bool:
 
 def _is_secret(name: str, value: str) -> bool:
     """Judge a value whose name has to do with secrets. The clearer the name, the less the value counts."""
-    is_address = _URL.fullmatch(value)
+    is_address = _URL.fullmatch(value) or ("dsn" in name and "=" in value)
     if is_address and "hook" in name:
         return True
     if _SAYS_OTHERWISE.search(name):
