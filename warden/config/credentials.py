@@ -18,9 +18,7 @@ _UUID = re.compile(r"(?i)[\da-f]{8}(-[\da-f]{4}){4}")
 _BASE64_RUN = re.compile(r"[A-Za-z0-9+/_-]{20,}={0,2}")
 _ALPHANUMERIC_RUN = re.compile(r"[A-Za-z0-9]{16,}")
 _SYLLABLE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_UNSPEAKABLE = re.compile(
-    r"[b-df-hj-np-tv-xz]{7}|[B-DF-HJ-NP-TV-XZ]{7}|(?i:\d[a-z]++\d++[a-z]++\d|^(?=.*\d)(?=.*[a-f])[\da-f]+$)"
-)
+_UNSPEAKABLE = re.compile(r"[b-df-hj-np-tv-xz]{7}|[B-DF-HJ-NP-TV-XZ]{7}|(?i:\d[a-z]++\d++[a-z]++\d|^[\da-f]+$)")
 _SPOKEN = re.compile(r"(?=[A-Za-z]*[aeiouyAEIOUY])[A-Za-z][a-z]{2,}")
 
 
