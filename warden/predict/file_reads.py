@@ -3,9 +3,7 @@
 import importlib.util
 import os
 import re
-from collections.abc import Callable
 from contextlib import suppress
-from functools import update_wrapper
 from pathlib import Path
 from typing import Any
 
@@ -29,30 +27,3 @@ def source_of(path: str) -> Path:
     with suppress(ValueError):
         return Path(importlib.util.source_from_cache(path))
     return Path(path)
-
-
-def watch_look_ups(note: Callable[[object], None]) -> None:
-    """Call `note` with each path that this process asks about, as `os.path.exists` does."""
-    for name in ("stat", "lstat", "access"):  # Python has no audit event for these
-        watched = _Watched(real := getattr(os, name), note)
-        for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks, os.supports_effective_ids):
-            able.update([watched] if real in able else [])
-        setattr(os, name, watched)
-
-
-class _Watched:
-    """`os.stat` or a relative. Like them, and unlike a function, it does not turn into a method in a class."""
-
-    def __init__(self, function: Callable[..., Any], note: Callable[[object], None]) -> None:
-        update_wrapper(self, function)
-        self.__module__ = "os"
-        self._function = function
-        self._note = note
-
-    def __call__(self, path: Any, *arguments: Any, **options: Any) -> Any:
-        __tracebackhide__ = True
-        self._note(path)
-        return self._function(path, *arguments, **options)
-
-    def __reduce__(self) -> str:
-        return self._function.__name__  # so that it is pickled by its name in `os`

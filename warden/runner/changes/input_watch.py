@@ -12,16 +12,11 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from warden.predict.file_reads import LISTING_EVENTS, OPENING_EVENTS, absolute_path, source_of
+from warden.predict.process_hooks import STARTING_EVENTS, ImportCall, UseListener, add_listener
 from warden.predict.sources import Sources
 from warden.runner import events
+from warden.runner.changes.callers import caller, is_within, running_frames
 from warden.runner.changes.input_graph import SHARED, InputGraph, module_file, module_namespace
-from warden.runner.changes.process_hooks import (
-    STARTING_EVENTS,
-    caller,
-    hook_process,
-    is_within,
-    running_frames,
-)
 from warden.runner.execution.output import is_installed, is_library
 from warden.runner.execution.selection import Wrapper
 from warden.runner.formats.nodes import PlanNode
@@ -29,6 +24,7 @@ from warden.runner.formats.python.module_watch import modules_named
 from warden.runner.plans.schedule import Schedule
 
 _RUNNER = frozenset(["warden", "pytest", "_pytest", "pluggy"])
+_RUNNER_MODULES = ("warden.", "_pytest.", "msgspec._")
 # These start Postgres's programs, jq and git, on nothing but what they were given.
 _OWN_PROGRAMS = ("warden.postgres.", "warden.data.", "warden.record.", "warden.config.")
 _COPY_VARIABLES = ("warden.runner.", "warden.probes.", "warden.postgres.", "warden.config.", "_pytest.", "dotenv.")
@@ -37,7 +33,7 @@ _WORD = re.compile(r"""[^\s'"=;&|<>()`$]+""")
 _MOST_WORDS = 5_000
 
 
-class InputWatch:
+class InputWatch(UseListener):
     """A pytest plugin. Creating it hooks the process for good, so it is only for the child of `warden run`."""
 
     def __init__(self, schedule: Schedule, send: events.Send) -> None:
@@ -52,7 +48,7 @@ class InputWatch:
         self._current = SHARED
         self._written: set[str] = set()  # the files that the running check has made anew
         self._known: dict[tuple[str, str], str | None] = {}
-        hook_process(self)
+        add_listener(self)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Wrapper:
@@ -96,7 +92,10 @@ class InputWatch:
         elif not (caller().startswith(_OWN_PROGRAMS) or ".s.PGSQL." in str(arguments[1])):
             self._note_unseen("connects to a service")
 
-    def imported(self, name: str, importer: Mapping[str, Any] | None, members: Sequence[str], level: int) -> None:
+    def imported(self, call: ImportCall) -> None:
+        name, importer, members, level = call
+        if not level and name.startswith(_RUNNER_MODULES):
+            return
         package, owner = name.partition(".")[0], self._owner(importer) if importer else None
         if owner and not owner.startswith("/"):  # a library, which counts as a whole
             if not level and package != owner and (found := self._owner_of(name, module_file(name))):
@@ -129,10 +128,10 @@ class InputWatch:
         ):
             self._note(f"entry:{found}")
 
-    def read_variable(self, name: str | bytes) -> None:
+    def read_variable(self, name: str) -> None:
         reader = caller()
         if reader == "warden.runner.formats.fixtures" or (reader and not reader.startswith(_COPY_VARIABLES)):
-            self._note(f"variable:{os.fsdecode(name)}")
+            self._note(f"variable:{name}")
 
     @contextmanager
     def _within(self, plan: PlanNode | None) -> Iterator[None]:
