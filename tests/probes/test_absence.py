@@ -127,6 +127,7 @@ def test_a_text_is_absent_only_under_every_reading(tmp_path, text, probe, given,
         ({"tools": "npm:lodash@4"}, "lodash"),
         ([{"role": "billing_admin"}], "admin"),
         ([5], "5.00"),
+        ([None, None], "ann"),
         ([DECOMPOSED], "José"),
         ({"José": 1}, DECOMPOSED),
         ([{"name": DECOMPOSED}], {"name": "José"}),
@@ -319,6 +320,8 @@ def test_a_none_is_refused_unless_null_means_something_in_its_place(db):
     for condition, *values in [
         ("role = any(%s)", None),
         ("role <> all(%s)", ["member", None]),
+        ("role = null",),
+        ("id = %s and role != NULL", 1),
         ("role <> all(coalesce(%s::text[], '{}'))", ["member", None]),
         ("role not in (%s, %s)", "member", None),
         ("role not in (select unnest(%s::text[]))", [None]),
@@ -354,9 +357,10 @@ def test_a_none_is_refused_unless_null_means_something_in_its_place(db):
         ("select num_nulls(%s::text) from users where id = 1", None),
         ("select num_nulls(make_interval(days => %s))", None),
         ("select cardinality(%s::text[])", [None]),
+        ("select id from users where role <> '= null' and case when admin then true else null end",),
     ]:
         assert db.query(sql, values).equals([1]).every_row("true").is_unique().count.equals(1)
-    assert db.accepts("update users set id = 3, role = lower(%s) where id = 2", [None], rows=0)
+    assert db.accepts("update users set id = 3, role = lower(%s), raw = null where id = 2", [None], rows=0)
     assert db.accepts("insert into hidden select %s where false", [None], rows=0)
 
 

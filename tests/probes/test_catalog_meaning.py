@@ -143,6 +143,8 @@ def test_a_partition_that_is_as_well_guarded_as_its_table_passes(tx):
 
 def test_not_null_must_reach_each_child(tx):
     assert tx.table("base").has_column("n", nullable=False)
+    with pytest.raises(UsageError, match="True or False"):
+        tx.table("base").has_column("n", nullable="NO")
     if int(tx.value("show server_version_num")) < 180000:
         tx.execute("alter table kid alter n drop not null")
     else:

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from warden.core import assertions
-from warden.outcomes import Failed, Unavailable, UsageError, WardenError
+from warden.outcomes import Failed, Unavailable, Underpowered, UsageError, WardenError
 from warden.postgres.connections import Connections
 from warden.postgres.errors import DatabaseError
 from warden.probes.database import Database
@@ -320,6 +320,16 @@ def test_accepts_fails_on_an_error_or_another_count(db):
         db.accepts("delete from notes", rows=0)
     with pytest.raises(UsageError, match="no count of rows"):
         db.accepts("truncate notes", rows=0)
+
+
+def test_a_write_that_reaches_no_row_is_accepted_only_if_the_plan_says_so(db):
+    with db.transaction(**NORTH) as tx:
+        for sql in ("update notes set stars = 2 where id = 2", "insert into notes select * from notes where id = 2"):
+            with pytest.raises(Underpowered, match="rows=0"):
+                tx.accepts(sql)
+            assert tx.accepts(sql, rows=0)
+        assert tx.accepts("update notes set stars = 2")
+        assert tx.accepts("select from notes where id = 2")
 
 
 def test_a_transaction_outlasts_a_query_that_is_abandoned(db):

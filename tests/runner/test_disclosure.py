@@ -15,7 +15,7 @@ PRIVATE = re.compile(rb"(?i)person\d|\$2b\$|Quillon|7351\d\d|1961-0|date\(1961|f
 USERS = """
     drop table if exists users, tags, sessions, members, orders, presets, training_sessions, shop_sessions, plans
         cascade;
-    drop function if exists people, greeting;
+    drop function if exists people, greeting, refuse;
     create table users as select n as id, 'person' || n || '@example.com' as email,
         '$2b$12$' || repeat(md5(n::text), 2) as hash, 'trial' as plan, 'Quillon' || chr(96 + n) as name,
         735100 + n as salary, date '1961-03-01' + n as born, ('feedface-0000-4000-8000-00000000000' || n)::uuid as code
@@ -33,11 +33,28 @@ USERS = """
     create materialized view "Payroll" as select who as payee, pay as amount from staff;
     create view visits as select id from sessions;
     create function people() returns table (tier text, who text) language sql as 'select plan, name from users';
+    create function refuse(t text) returns int language plpgsql as 'begin raise ''no %'', t using hint = t; end';
     create function greeting(n int) returns text language plpgsql as 'begin return (select min(name) from users); end'
 """
 PRIVATE_CELLS = """
     import dataclasses, json, pydantic
     from shop import store
+    def test_error_raised_by_a_function(db): db.rows("select refuse(email) from users")
+    def test_error_raised_through_a_driver(): store.run("select refuse(email) from users")
+    def test_other_rejection(db): db.rejects("select refuse(email) from users", code="23505")
+    def test_json_subscript(db): db.query("select (to_jsonb(u))['name'] as a from users u limit 1").value.equals("x")
+    def test_wanted_cell(db): db.query("select 'x'").value.equals(db.rows("select id, name from users")[:1])
+    def test_wanted_in_a_file(db, code): code.file("export.py").contains(db.value("select min(name) from users"))
+    @pytest.fixture(scope="module")
+    def api(db, service, tmp_path_factory):
+        folder, [user] = tmp_path_factory.mktemp("api"), db.rows("select email, name, plan from users limit 1")
+        (folder / user[0]).write_text(json.dumps(dict(zip(["email", "name", "plan"], user))))
+        serve = "import http.server as h, os; h.SimpleHTTPRequestHandler.log_message = lambda *_: None; "
+        serve += f"os.chdir({str(folder)!r}); h.test(h.SimpleHTTPRequestHandler, port={{port}}, bind='127.0.0.1')"
+        return f"{service.start([sys.executable, '-c', serve]).url}/{user[0]}"
+    def test_other_status(http, api): http.get(api, status=403)
+    def test_body_field(http, api): http.get(api).body.jq(".name").equals("x")
+    def test_public_body_field(http, api): http.get(api).body.jq(".plan").equals("paid")
     def test_view_value(db): db.query("select min(who) from staff").value.equals("x")
     def test_view_key(db): db.table("staff").rows.is_empty()
     def test_view_of_sessions(db): db.table("visits").rows.is_empty()
@@ -292,6 +309,9 @@ def test_rows_and_printed_keys_reach_no_file(ran):
         ("test_picked", "have: 'trial'\nwant: 'paid'"),
         ("test_view_public_column", "have: 'trial'"),
         ("test_function_public_column", "have: 'trial'"),
+        ("test_public_body_field", "have: 'trial'"),
+        ("test_other_status", '"plan": "trial"'),
+        ("test_error_raised_by_a_function", "no [a value]"),
         ("test_cell", "have: 'trial'\nwant: 'paid'"),
         ("test_column", "have: ['aa', 'cc']\nwant: ['aa', 'bb']\ndiffers: first at [1]"),
         ("test_loop", "where: table = 'users'"),

@@ -11,7 +11,7 @@ from functools import lru_cache
 from warden.core.private_values import is_private_name, lists_things, most_private
 
 _TOKEN = re.compile(
-    r"""(?is)--[^\n]*|/\*.*?\*/|::\s*\w+|\bdistinct\s+from\b|->>?\s*'(?P<key>\w+)'|'(?:[^']|'')*+'"""
+    r"""(?is)--[^\n]*|/\*.*?\*/|::\s*\w+|\bdistinct\s+from\b|(?:->>?\s*|(?<=\[))'(?P<key>\w+)'|'(?:[^']|'')*+'"""
     r"""|(?:\w++|"[^"]*+")\.|(?P<token>\w++|"[^"]*+"|[(),\[\]])"""
 )
 # What stands in parentheses after these words picks or counts values, and is no part of the result.

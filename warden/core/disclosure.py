@@ -6,7 +6,7 @@ A secret or a piece of personal data stays out even if the plan picked it out.
 """
 
 import ast
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date, time, timedelta
@@ -97,8 +97,17 @@ def note_fetched(sources: ColumnSources, columns: Sequence[Any], rows: Sequence[
 
 def is_private(value: object, name: str = "") -> bool:
     """Return whether a value is private by its name, by its look, or by the column that the plan fetched it from."""
-    if private_values.is_private(value, name):
-        return True
+    return private_values.is_private(value, name) or _is_private_cell(value)
+
+
+def was_fetched_as_private(value: object) -> bool:
+    """Return whether a value, or a part of it at any depth, is a cell that the plan fetched from a private column."""
+    if isinstance(value, Mapping):
+        value = list(value.items())
+    return any(map(was_fetched_as_private, value)) if isinstance(value, list | tuple | set) else _is_private_cell(value)
+
+
+def _is_private_cell(value: object) -> bool:
     try:
         if not _running or not isinstance(value, (str, bytes, *SCALARS)) or value not in _running[-1].private:
             return False
@@ -182,7 +191,7 @@ def cut_down(error: BaseException) -> str:
         return said
     plan = _running[-1].plan
     if (from_postgres := error_messages.postgres_message(error, plan)) is not None:
-        return from_postgres
+        return without_private(from_postgres)
     if not in_force():
         return said
     statement = error_messages.failed_statement(error)

@@ -43,7 +43,10 @@ class DatabaseError(WardenError):
             place[0] if place and without_private(place[0]) == place[0] else "",  # an f-string may have put cells there
             detail(error) or (f"The value may be a row's. {_TO_SEE_IT}" if is_cut else ""),
         ]
-        super().__init__("\n".join(filter(None, lines)), remedy=remedy or said.message_hint or "")
+        text, hint = "\n".join(filter(None, lines)), said.message_hint or ""
+        if said.source_function == "exec_stmt_raise":  # a function's own RAISE often quotes a row
+            text, hint = without_private(text), without_private(hint)
+        super().__init__(text, remedy=remedy or hint)
 
 
 def main_message(error: psycopg.Error, sql: str = "") -> str:

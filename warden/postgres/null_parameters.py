@@ -1,4 +1,4 @@
-"""Finds a parameter that is None where NULL makes a condition unknown, and so keeps every row out."""
+"""Finds a parameter that is None, or an `= null`, where NULL makes a condition unknown, and so keeps every row out."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -15,6 +15,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _COMPARISON = re.compile(r"=|[<>~@&?].*|[!^].+|i?like|similar|in|between|overlaps")
+_EQUALS_NULL = re.compile(r"(?i)(=|<>)\s*null\b")
 _CONDITIONS = {"where", "on", "having"}
 _SOURCES = {"from", "join"}
 _CLAUSES = {"select", "set", "values", "by", "limit", "offset", "returning", *_SOURCES, *_CONDITIONS}
@@ -40,7 +41,7 @@ _Token = str | _Null
 def compares_with_null(sql: str, uses: Sequence[Any]) -> bool:
     """Whether a condition rests on a None. `uses` has the value of each placeholder, in the order of the SQL."""
     nulls = {f"${place}": null for place, value in enumerate(uses) if (null := _null_in(value))}
-    if not nulls:
+    if not nulls and not _EQUALS_NULL.search(sql):
         return False
     groups: list[list[_Token]] = [[]]
     for word in words_of(sql):
@@ -49,6 +50,8 @@ def compares_with_null(sql: str, uses: Sequence[Any]) -> bool:
         elif word in (")", "]") and len(groups) > 1:
             inner = groups.pop()
             groups[-1].append(_of_group(inner, function=groups[-1][-1] if groups[-1] else ""))
+        elif word == "null" and groups[-1][-1:] in (["="], ["<>"], ["!="]):
+            groups[-1].append(_Null.VALUE)
         else:
             groups[-1].append(nulls.get(word, word))
     return any(_Null.COMPARED in _of_group(group) for group in groups)

@@ -18,18 +18,16 @@ _USE_ANY = "For several values, write `= any(%s)` or `<> all(%s)`, and give a li
 
 def refuse_unmatchable(connection: Connection, sql: str, params: Params) -> None:
     """Raise `UsageError` for a parameter that no row could match. `sql` must be the last statement that was sent."""
-    if not params:
-        return
-    placeholders = [each for each in PLACEHOLDER.finditer(sql) if each[0] != "%%"]
+    placeholders = [each for each in PLACEHOLDER.finditer(sql) if each[0] != "%%"] if params else []
     if isinstance(params, Mapping):
         uses = [params[each["name"]] for each in placeholders]
         bound = [params[name] for name in dict.fromkeys(each["name"] for each in placeholders)]
     else:
-        uses = bound = list(params)
+        uses = bound = list(params or ())
     if compares_with_null(sql, uses):
         raise UsageError(
-            "A parameter is None, or a list with a None in it, and a comparison with NULL matches nothing.",
-            remedy="Give a value, or write `is not distinct from %s`. For an optional filter, write "
+            "A condition compares with NULL, None or a list with a None in it, and so matches nothing.",
+            remedy="Give a value, or write `is null` or `is not distinct from %s`. For an optional filter, write "
             "`(%(role)s::text is null or role = %(role)s)`.",
         )
     for placeholder, value in zip(placeholders, uses, strict=True):

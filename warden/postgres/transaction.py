@@ -32,6 +32,7 @@ _NOT_ALLOWED = "42501"
 _UNKNOWN_NAME = ("42P01", "42703", "42883", "3F000")  # of a table, a column, a function, a schema
 _HAS_NO_PLAN = re.compile(r"(alter|comment|create|drop|grant|lock|refresh|revoke|truncate)\b")
 _COPIES_A_TABLE = re.compile(r'(?is)copy\s+((?:"[^"]*"|[\w$.])+)')
+_WRITES = ("INSERT", "UPDATE", "DELETE", "MERGE")
 _CHECK_DEFERRED = "set constraints all immediate"
 _SAVEPOINT = "savepoint warden"
 _UNDO = "rollback to savepoint warden; release savepoint warden"
@@ -43,6 +44,7 @@ class Attempt:
 
     error: DatabaseError | None = None
     rows: int | None = None  # None for a statement that gives no count, such as TRUNCATE
+    is_write: bool = False  # it is an INSERT, an UPDATE, a DELETE or a MERGE
 
 
 class OpenTransaction(Session):
@@ -101,9 +103,10 @@ class OpenTransaction(Session):
         with self._savepoint(sql) as connection:
             try:
                 with self._writing():
-                    rows = run_one(connection, sql, params).rowcount
+                    cursor = run_one(connection, sql, params)
+                    rows, is_write = cursor.rowcount, (cursor.statusmessage or "").startswith(_WRITES)
                     connection.execute(_CHECK_DEFERRED)
-                return Attempt(rows=rows if rows >= 0 else None)
+                return Attempt(rows=rows if rows >= 0 else None, is_write=is_write)
             except psycopg.Error as error:
                 if connection.closed or not error.sqlstate or is_filtered_by_policy(error):
                     raise

@@ -12,7 +12,7 @@ from warden.core import assertions
 from warden.outcomes import UsageError, WardenError
 from warden.probes.equality import compiled, is_found, literal
 from warden.probes.forbidden_text import ForbiddenText
-from warden.probes.probe import Probe, shown, stated
+from warden.probes.probe import Probe, stated, wanted
 from warden.probes.value import Value
 from warden.text import pluralize, truncated_list
 
@@ -251,7 +251,7 @@ class Files(Probe):
         if not having or (without and not in_any):
             scope = f" in {'any' if in_any else 'each'} of {len(self.names):,} files" if len(self.names) > 1 else ""
             raise assertions.failed(
-                self._subject, f"none in {truncated_list(without)}", want.format(shown(given)) + scope
+                self._subject, f"none in {truncated_list(without)}", want.format(wanted(given)) + scope
             )
         return self._held(self._subject, f"found in {pluralize(having, 'file')}", want.format(stated(given)))
 

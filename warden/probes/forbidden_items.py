@@ -30,6 +30,11 @@ def refuse_lookalikes(subject: str, found: Any, given: Any) -> None:
     """Raise `UsageError` if `given`, which is no item or key of `found`, is there in another form or never could be."""
     for item in {type(item): item for item in found}.values():
         refuse_unlike_times(f"An item of {subject}", item, given)
+    if found and all(item is None for item in found):
+        raise UsageError(
+            f"{subject} holds only nulls, as it would if a field's name were misspelt.",
+            remedy="Check the name. If every item may be null, write lacks(..., exact=True).",
+        )
     contents = _Contents(found, _other_names(found, given))
     for part in _parts(given) if found else ():
         if not (part is None or type(part) in contents.types or isinstance(part, COLLECTIONS + WRITTEN_AS_TEXT)):

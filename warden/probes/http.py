@@ -4,21 +4,46 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from email.message import Message
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import msgspec
 import urllib3
 
 from warden.config.redaction import keep_secrets_of_plan
-from warden.core import assertions
+from warden.core import assertions, disclosure
+from warden.core.private_values import is_private_name
 from warden.outcomes import Unavailable, UsageError, WardenError
 from warden.probes.headers import Cookies, Headers, HeaderValue, cookies_named
-from warden.probes.probe import Probe, brief
+from warden.probes.probe import Probe, brief, shown, stated_url
 from warden.probes.value import Value
 from warden.text import truncated_list
 
 BODY_LIMIT = 256 * 2**20
+_JQ_FIELD = re.compile(r"\.(\w+)")
 _ARCHIVES = (b"\x1f\x8b", b"PK\x03\x04")  # how gzip and zip files start
+
+
+class _Body(Value):
+    """A body, or a part of one. In a plan that uses a database, a failure leaves out a field with a private name."""
+
+    _field = ""
+
+    def _part(self, subject: str, found: Any) -> Value:
+        part = _Body(subject, found)
+        part._field = ["", *_JQ_FIELD.findall(subject.removeprefix(self.subject))][-1] or self._field
+        return part
+
+    def _is_showable(self) -> bool:
+        is_text = isinstance(self.found, str | list)
+        return not (is_private_name(self._field, is_text=is_text) and disclosure.in_force())
+
+    def _shown(self) -> str:
+        return shown(self.found) if self._is_showable() or isinstance(self.found, bool | None) else "a private value"
+
+    def _fail(self, want: str, **more: str) -> NoReturn:
+        if not self._is_showable():
+            more["more"] = disclosure.withhold(shown(self.found), f"{self.subject}: ")
+        super()._fail(want, **more)
 
 
 class _UnsearchableBody(Value):
@@ -161,7 +186,7 @@ class Http:
         Example:
             >>> assert http.request("DELETE", f"{url}/notes/1", status=204)
         """
-        subject = brief(f"{method} {url.partition('?')[0]}")  # a query string often holds a token
+        subject = f"{method} {stated_url(url)}"
         if not url.startswith(("http://", "https://")):
             raise UsageError(f"{subject}: the address must start with http:// or https://.")
         wanted = f"{status:d}" if isinstance(status, int) else str(status).lower()
@@ -186,7 +211,8 @@ class Http:
         raw = _text(answer, content, subject)
         text = raw.removeprefix("\ufeff")
         if status is not None and wanted not in (str(answer.status), f"{answer.status // 100}xx"):
-            raise assertions.failed(f"status of {subject}", str(answer.status), wanted, body=brief(text.strip()))
+            more = disclosure.screened(body=brief(text.strip()))
+            raise assertions.failed(f"status of {subject}", str(answer.status), wanted, None, None, **more)
         response = Response(
             Value(f"status of {subject}", answer.status, asked_for=False),
             _body(f"body of {subject}", method, content, text, raw),
@@ -200,7 +226,7 @@ def _body(subject: str, method: str, content: bytes, text: str, raw: str) -> Val
         return _UnsearchableBody(subject, text, "the answer to HEAD has none")
     if content.startswith(_ARCHIVES):
         return _UnsearchableBody(subject, text, "it is an archive")
-    return Value(subject, text, asked_for=False, raw=raw)
+    return _Body(subject, text, asked_for=False, raw=raw)
 
 
 def _text(answer: urllib3.BaseHTTPResponse, content: bytes, subject: str) -> str:

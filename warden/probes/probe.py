@@ -11,7 +11,7 @@ from typing import Any, NoReturn, Self
 
 from warden.config.redaction import showable
 from warden.core import assertions
-from warden.core.disclosure import is_private
+from warden.core.disclosure import is_private, was_fetched_as_private
 from warden.core.error_messages import is_short_and_plain
 from warden.core.private_values import LEFT_OUT, without_private
 from warden.core.source_text import source_of
@@ -19,6 +19,7 @@ from warden.outcomes import UsageError
 from warden.text import pluralize
 
 _SHOWN_CHARACTERS = 400
+_URL = re.compile(r"((?:\w+://)?[^/?]*)([^?]*)")
 _SQL_TEXT = re.compile(r"'((?:[^']|'')*+)'")
 
 
@@ -86,6 +87,11 @@ def stated(value: Any) -> str:
     return outlined(value)
 
 
+def wanted(value: Any) -> str:
+    """Write out what a plan asked for, for the message of a failure, unless it holds a private cell of a row."""
+    return stated(value) if was_fetched_as_private(value) else shown(value)
+
+
 def stated_sql(sql: str) -> str:
     """Write SQL on one line, for the record. An f-string may have put a row's cells into it.
 
@@ -101,6 +107,12 @@ def stated_sql(sql: str) -> str:
 
         sql = without_private(_SQL_TEXT.sub(kept, sql), source)
     return brief(" ".join(sql.split()))
+
+
+def stated_url(url: str) -> str:
+    """Write an address without its query, which often holds a token, and without the private parts of its path."""
+    server, path = _URL.findall(url)[0]
+    return brief(server + without_private(path, source_of(_plans_frame().f_code.co_filename)))
 
 
 def _plans_frame() -> FrameType:

@@ -10,7 +10,7 @@ from typing import Any
 import psycopg
 
 from warden.core import assertions, disclosure
-from warden.outcomes import UsageError
+from warden.outcomes import Underpowered, UsageError
 from warden.postgres.connections import Params, QueryRow, Session
 from warden.postgres.errors import DatabaseError
 from warden.postgres.parameters import refuse_empty_lists
@@ -191,6 +191,7 @@ class DatabaseProbes(CatalogLookup, ABC):
 
         Raises:
             Failed: Postgres refused the statement, or it reached another number of rows.
+            Underpowered: It is a write that changed no row, and `rows` is not given.
             Unavailable: It writes, and the database is not a scratch database.
 
         Example:
@@ -201,6 +202,11 @@ class DatabaseProbes(CatalogLookup, ABC):
         error = attempt.error
         if rows is not None and not error and attempt.rows is None:
             raise UsageError(f"Postgres gives no count of rows for {_subject(sql)}.", remedy="Leave out rows=.")
+        if rows is None and attempt.is_write and not attempt.rows:
+            raise Underpowered(
+                f"{_subject(sql)} changed no row, so no policy or constraint was tried. Load a row that it reaches, "
+                "or give rows=0."
+            )
         if rows == 0 and not error:
             refuse_empty_lists(sql, params)
             with suppress(DatabaseError):  # planning it is enough to find a parameter that no row could match
@@ -315,7 +321,9 @@ def _named(error: DatabaseError, *, with_message: bool) -> str:
     A function's own message may quote a row, so a pass leaves it out.
     """
     constraint = f", constraint {error.constraint}" if error.constraint else ""
-    return f"error {_condition(error.sqlstate)}{constraint}" + (f": {brief(error.message)}" if with_message else "")
+    return f"error {_condition(error.sqlstate)}{constraint}" + (
+        f": {brief(disclosure.without_private(error.message))}" if with_message else ""
+    )
 
 
 def _accepted(rows: int | None) -> str:

@@ -12,7 +12,7 @@ from warden.outcomes import UsageError, WardenError
 from warden.probes.equality import comparable, compiled, exact, is_found, literal, names_raw_text, refuse_unlike_times
 from warden.probes.forbidden_items import COLLECTIONS, refuse_lookalikes
 from warden.probes.forbidden_text import ForbiddenText
-from warden.probes.probe import Probe, outlined, shown, stated
+from warden.probes.probe import Probe, outlined, shown, stated, wanted
 from warden.text import have_want
 
 
@@ -60,7 +60,7 @@ class Value(Probe):
         holds = comparable(self.found) == comparable(expected)
         if not holds:
             refuse_unlike_times(self.subject, self.found, expected)
-            if self._is_showable():
+            if self._is_showable() and not disclosure.was_fetched_as_private(expected):
                 self._fail(shown(expected), **self._difference(expected))
         return self._check(holds, "{}", expected)
 
@@ -290,7 +290,7 @@ class Value(Probe):
     def _check(self, holds: bool, want: str, *given: Any) -> Self:
         """Assert. `want` has a {} for each value that the plan has `given`."""
         if not holds:
-            self._fail(want.format(*map(shown if self._is_showable() else stated, given)))
+            self._fail(want.format(*map(wanted if self._is_showable() else stated, given)))
         return self._held(self.subject, self._outlined(), want.format(*map(stated, given)))
 
     def _fail(self, want: str, **more: str) -> NoReturn:

@@ -93,6 +93,8 @@ class ColumnChecks(TableMembers):
             >>> _ = db.execute("create table notes (state text not null default 'draft')")
             >>> assert db.table("notes").has_column("state", "text", nullable=False, default="draft")
         """
+        if nullable not in (None, True, False):
+            raise UsageError(f"Give nullable= as True or False, not {nullable!r}.")
         column = self._member("columns", self._columns(), name)
         place = f"{self._label}.{name}"
         if type is not None:
