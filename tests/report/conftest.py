@@ -75,7 +75,7 @@ def wide_report(tmp_path_factory):
         project.write(f"{name}.json", json.dumps(rows))
     project.write("warden.toml")
     project.plan("00-deleted")
-    project.plan("02-sound", "def test_holds():\n    retries = 3\n    assert retries <= 5")
+    project.plan("02-sound", "def test_holds():\n    retries = int('3')\n    assert retries <= 5")
     for bar in (0.9, 0.5):
         project.write("plans/01-routing.py", WIDE_PLAN.format(last=LABELS[3], bar=bar))
         project.run()

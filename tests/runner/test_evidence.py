@@ -21,7 +21,7 @@ HELPERS = """
         try: assert number > 0, "too small"
         except AssertionError as error: return str(error)
     def names(first):
-        assert first == first
+        assert first == first + 0
         return sorted(locals())
     class App:
         def __init__(self): self.callback = print
@@ -60,7 +60,7 @@ APPLICATION = """
         if kind: sorted([kind])
         else: raise AssertionError("unknown kind")
     def export():
-        rows = [2, 1]
+        rows = list((2, 1))
         assert rows
         rows.sort()
     def nightly():
@@ -77,7 +77,7 @@ APPLICATION = """
         return "hello"
     @click.command()
     def command():
-        size = 1
+        size = len("a")
         assert size
         print(size)
     def _validate(count): assert count
@@ -180,8 +180,8 @@ CHECKS = """
     import numpy as np
     from numpy.testing import assert_allclose as close
     from click.testing import CliRunner
-    from lib import helpers, tables
-    from shop import app, rules
+    from lib import billing, helpers, tables
+    from shop import app, helpers as shop_helpers, rules
 
     GOLD = [{"id": n, "text": "t", "label": "x"} for n in range(4)]
     def scored(label, **rule):
@@ -263,7 +263,9 @@ CHECKS = """
     def test_pass_helper_around_a_block():
         with rules.unchanged([1]): pass
     def test_pass_method(): rules.Page().shows("a")
-    def test_pass_helper_in_lib(): print(tables.counted([1]))
+    def test_pass_helper_in_lib(): tables.counted([1])
+    def test_error_application_in_lib(): print(billing.total([1]))
+    def test_error_applications_helpers(): print(shop_helpers.total([1]))
     def test_error_preconditions(): app.load("rows.csv")
     def test_error_assertion_on_the_way(): app.export()
     def test_error_validation_on_the_way(): app.nightly()
@@ -283,7 +285,7 @@ CHECKS = """
             if number: break
         else: assert False
     def test_pass_loop_over_offenders():
-        for offender in []: pytest.fail(offender)
+        for offender in range(0): pytest.fail(offender)
     def test_error_dropped_closeness():
         assert __name__
         np.allclose([1], [2])
@@ -318,7 +320,7 @@ CHECKS = """
     def test_error_async_application(): print(asyncio.run(app.reply("hello")))
     def test_error_applications_command(): CliRunner().invoke(app.command)
     def test_pass_if_then_fail():
-        if 1 > 2: warden.fail("wrong")
+        if app.run() > 2: warden.fail("wrong")
     def test_error_if_then_fail_on_no_rows():
         for row in []:
             if row: pytest.fail("wrong")
@@ -372,7 +374,7 @@ CHECKS = """
         assert __name__
         1 == 2, "they differ"
     def test_pass_some_flags():
-        flags = [False]
+        flags = [bool(0)]
         assert flags and not any(flags)
     def test_error_not_any_of_nothing(): assert not any(n < 0 for n in [])
     def test_pass_not_any(): assert not any(n < 0 for n in [1])
@@ -499,6 +501,8 @@ def test_only_an_assertion_that_could_fail_earns_a_pass(project, runner):
     project.write("shop/app.py", APPLICATION)
     project.write("shop/rules.py", RULES)
     project.write("lib/tables.py", "def counted(rows):\n  assert rows\n  return len(rows)")
+    for module in ("lib/billing.py", "shop/helpers.py"):
+        project.write(module, "def total(rows):\n  assert rows\n  return sum(rows)")
     project.write("conftest.py", CONFTEST)
     project.plan("01-checks", CHECKS)
     project.plan("02.1-dotted", "def test_pass_dotted(): assert __name__")

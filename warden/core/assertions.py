@@ -79,6 +79,8 @@ class Recording:
     mistakes: dict[str, int | None] = field(default_factory=dict)  # assertions that can't fail, and their lines
     unused: dict[object, str] = field(default_factory=dict)  # probes that were made and never asserted on
     skipped: dict[str, str] = field(default_factory=dict)  # asserts that a caught exception cut short, and its type
+    searches: set[str] = field(default_factory=set)  # the loops and the like that have met an item
+    hollow: dict[str, bool] = field(default_factory=dict)  # assertions that show nothing; True if for lack of items
     choice: str = ""  # how it could have chosen among figures on sealed rows
     manual: list[str] = field(default_factory=list)  # what a person must confirm
     sides: dict[int, list[Any]] = field(default_factory=dict)  # by frame, of the comparison that is being asserted
@@ -119,6 +121,7 @@ class Recording:
         self.verdicts += attempt.verdicts
         self.caught += attempt.caught
         self.unused |= attempt.unused
+        self.hollow |= attempt.hollow
         self.skipped |= attempt.skipped
         self.manual += attempt.manual
 
@@ -152,7 +155,7 @@ def recording(locate: Locate = lambda: 0) -> Iterator[Recording]:
 def attempt() -> Iterator[Recording]:
     """Record the block apart. Apart from its mistakes, nothing of it counts until it is given to `keep`."""
     outer, before = current(), _attempt.get()
-    inner = Recording(outer.locate, mistakes=outer.mistakes) if outer else Recording()
+    inner = Recording(outer.locate, mistakes=outer.mistakes, searches=outer.searches) if outer else Recording()
     _attempt.set(inner)
     try:
         yield inner

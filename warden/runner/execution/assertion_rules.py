@@ -18,11 +18,17 @@ from warden.text import have_want
 _NEVER_AWAITED = r"coroutine .* was never awaited"  # Python says so in no other way
 _KEEPS_FAILURES = ("concurrent.futures.", "multiprocessing.pool")  # in a result that nobody need read
 _NOTHING_ASSERTED = (
-    "This check asserted nothing, so it shows nothing. Add an `assert`, a probe's assertion or a bar. One on "
-    "constants, such as `assert True`, doesn't count. If it loops, "
+    "This check asserted nothing, so it shows nothing. Add an `assert`, a probe's assertion or a bar. If it loops, "
     "assert first that there are rows. If it only has to run without an error, write `with warden.does_not_raise():`. "
-    "The application's own assertions don't count: if a helper was taken for it, move it to lib/ or start its "
-    "name with assert_."
+    "The application's own assertions don't count: if a helper was taken for it, start the helper's name with assert_."
+)
+_NO_ITEMS = (
+    "`{}` had no items to look at, so this check shows nothing. Assert first that there are some. "
+    "If none is a right answer too, say so: `assert not items or ...`."
+)
+_CANNOT_FAIL = (
+    "`{}` holds whatever the project does, so this check shows nothing. Assert on a result. "
+    "If the check only has to run without an error, write `with warden.does_not_raise():`."
 )
 
 
@@ -61,7 +67,8 @@ def require_evidence(check: Check, recording: Recording) -> None:
         text, kind = next(iter(recording.skipped.items()))
         worsen(check, "error", f"`{text}` was never decided, because the plan caught a {kind}. Take out the `try`.")
     elif not check.assertions and not recording.manual:
-        worsen(check, "error", _NOTHING_ASSERTED)
+        hollow = ((_NO_ITEMS if searched else _CANNOT_FAIL).format(text) for text, searched in recording.hollow.items())
+        worsen(check, "error", next(hollow, _NOTHING_ASSERTED))
 
 
 def await_approval(check: Check, recording: Recording) -> None:

@@ -19,7 +19,8 @@ from warden.runner.execution.output import is_library
 from warden.runner.formats.python.instrument import CHECKING_NAME, fails
 
 _TEST_CODE = re.compile(r"(^|/)(tests?/|conftest\.py$|test_\w*\.py$|\w*_test\.py$)")
-_HELPER_MODULE = re.compile(r"^lib/|(^|[/_])(helpers?|asserts|assertions|testing)(/|\.py$)")
+# An application may be kept in lib/, and may have a module of helpers in its package.
+_HELPER_MODULE = re.compile(r"(^\.warden|^(lib/)?(\w+_)?helpers?|(^|[/_])(asserts|assertions|testing))(/|\.py$)")
 _CALLED_BY_PYTHON = re.compile(r"__(?!call__|a?exit__)\w+__")  # such as a constructor
 _ASSERTING_CALL = re.compile(r"\b(assert\w+|raises|warns)$")
 _CLOSING_CALL = re.compile(r"print|observe|_?log\w*\.\w+|.*\.(close|rollback|clear|unlink|cleanup)", re.IGNORECASE)

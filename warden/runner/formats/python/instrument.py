@@ -10,6 +10,8 @@ from typing import Any
 
 from _pytest.assertion.rewrite import AssertionRewriter
 
+from warden.runner.formats.python.searches import Searches, is_stated
+
 CHECKING_NAME = re.compile(r"_*(assert|check|expect|verify|validate|ensure|require|must|should)")
 _WATCH = "@warden"  # no program can use this name
 _ASSERTING_CALL = re.compile(r"assert(_|[A-Z])")
@@ -44,7 +46,10 @@ def instrument(tree: ast.Module, source: bytes, path: str, *, explain: bool, con
         explain: Whether a failed `assert` shows its values, as in a test module. Otherwise its message is Python's.
         config: pytest's configuration, if there is one yet.
     """
-    _Instrumenter(tree, is_test_code=explain).visit(tree)
+    instrumenter = _Instrumenter(tree, path, is_test_code=explain)
+    instrumenter.visit(tree)
+    for search, name in instrumenter.searches.items():
+        _watch_search(search, name)
     start = 0 if ast.get_docstring(tree) is None else 1
     while start < len(tree.body) and getattr(tree.body[start], "module", "") == "__future__":
         start += 1
@@ -69,22 +74,31 @@ class _Explainer(AssertionRewriter):
 
 
 class _Instrumenter(ast.NodeTransformer):
-    def __init__(self, tree: ast.Module, *, is_test_code: bool) -> None:
+    def __init__(self, tree: ast.Module, path: str, *, is_test_code: bool) -> None:
+        self.searches: dict[ast.AST, str] = {}  # those that an assertion rests on, each with a name
+        self._bases = Searches(tree).bases
+        self._path = path
         imports = (node for node in tree.body if isinstance(node, ast.ImportFrom))
         self._aliases = {alias.asname: alias.name for node in imports for alias in node.names if alias.asname}
         self._is_test_code = is_test_code
         self._function: ast.FunctionDef | ast.AsyncFunctionDef | None = None
 
+    def _basis(self, test: ast.AST) -> tuple[str, ...] | None:
+        """The names of the searches that a test rests on, or None if it rests on more than those and constants."""
+        if (basis := self._bases.get(test)) is None:
+            return None
+        return tuple(self.searches.setdefault(each, f"{len(self.searches)}:{self._path}") for each in basis)
+
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
         text, test = f"assert {ast.unparse(node.test)}", node.test
-        literal, operator, stated = _literal_in(test), "", (_is_stated(test), _is_stated(test))
+        literal, operator, stated = _literal_in(test), "", (False, False)
         if isinstance(test, ast.Compare) and len(test.ops) == 1:
-            operator, stated = _OPERATORS[type(test.ops[0])], (_is_stated(test.left), _is_stated(test.comparators[0]))
+            operator, stated = _OPERATORS[type(test.ops[0])], (is_stated(test.left), is_stated(test.comparators[0]))
             test.left, test.comparators = _watched("left", test.left), [_watched("right", test.comparators[0])]
         test = _with_operands_watched(test, text)
         if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
             test.operand = _watched("negated", test.operand)
-        node.test = _watched("tested", test, (text, operator, *stated, literal))
+        node.test = _watched("tested", test, (text, operator, *stated, literal, self._basis(node)))
         # The exception tells later which frame caught it.
         handler = ast.ExceptHandler(ast.Name("AssertionError", ast.Load()), None, [_told("raised"), ast.Raise()])
         return ast.copy_location(ast.Try([node], [handler], [], []), node)
@@ -92,10 +106,10 @@ class _Instrumenter(ast.NodeTransformer):
     def visit_If(self, node: ast.If) -> ast.AST:
         text = f"not ({ast.unparse(node.test)})" if fails(node.body[-1]) else ""
         if not text and node.orelse:
-            node.body[:0] = self._avoided(node.orelse[-1])
+            node.body[:0] = self._avoided(node.orelse[-1], node)
         self.generic_visit(node)
         if text:
-            node.test = _watched("guarded", node.test, text)
+            node.test = _watched("guarded", node.test, text, self._basis(node))
         return node
 
     def visit_Try(self, node: ast.Try) -> ast.AST:
@@ -110,7 +124,7 @@ class _Instrumenter(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_For(self, node: ast.For | ast.While) -> list[ast.AST]:
-        after = self._avoided((node.orelse or node.body)[-1])
+        after = self._avoided((node.orelse or node.body)[-1], node)
         return [self.generic_visit(node), *after]
 
     def visit_While(self, node: ast.While) -> list[ast.AST]:
@@ -128,7 +142,7 @@ class _Instrumenter(ast.NodeTransformer):
     def visit_Return(self, node: ast.Return) -> list[ast.AST]:
         return [*(self._avoided(self._function.body[-1]) if self._function else []), self.generic_visit(node)]
 
-    def _avoided(self, ending: ast.stmt) -> list[ast.stmt]:
+    def _avoided(self, ending: ast.stmt, test: ast.stmt | None = None) -> list[ast.stmt]:
         """If a block ends by failing, a statement that records an assertion for having steered clear of that.
 
         An application ends a block in that way to say that it can't be reached, which shows nothing.
@@ -136,9 +150,8 @@ class _Instrumenter(ast.NodeTransformer):
         is_check = self._is_test_code or (self._function and CHECKING_NAME.match(self._function.name))
         if not (is_check and fails(ending)):
             return []
-        held = _watched(
-            "guarded", ast.copy_location(ast.Constant(False), ending), f"never reaches {ast.unparse(ending)}"
-        )
+        text, basis = f"never reaches {ast.unparse(ending)}", self._basis(test) if test else None
+        held = _watched("guarded", ast.copy_location(ast.Constant(False), ending), text, basis)
         return [ast.copy_location(ast.Expr(held), ending)]
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST:
@@ -160,14 +173,11 @@ class _Instrumenter(ast.NodeTransformer):
         asserts = _ASSERTING_CALL.match(name) and name not in _NOT_ASSERTIONS
         if not asserts and not (name in _EXPECTING_CALLS and len(node.args) > (name != "deprecated_call")):
             return self.generic_visit(node)  # type: ignore[return-value]
-        site = ast.unparse(node), name, *[*map(_is_stated, node.args), False, False][:2]
+        text = ast.unparse(node)
+        site = text, name, *[*map(is_stated, node.args), False, False][:2], self._basis(node)
         self.generic_visit(node)
-        match name, node.args:
-            case "assertTrue", [ast.Call(func=ast.Name("all"), args=[items]) as test, *_]:
-                if not isinstance(items, ast.Starred):
-                    test.args = [_watched("each", items, site[0], True)]
-            case "assertFalse", [ast.Call(func=ast.Name("any"), args=[items]) as test, *_] if _tests_each(items):
-                test.args = [_watched("each", items, site[0], True)]
+        if name == "assertTrue" and node.args:
+            node.args[0] = _with_operands_watched(node.args[0], text)
         node.func = _watched("calling", node.func, site)
         return node
 
@@ -210,16 +220,30 @@ def _does_nothing(statement: ast.stmt) -> bool:
     return False
 
 
-def _tests_each(items: ast.expr) -> bool:
-    """Whether a comprehension tests every item. One that only picks out offenders is meant to be empty."""
-    if not isinstance(items, ast.GeneratorExp | ast.ListComp):
-        return False
-    return not isinstance(items.elt, ast.Name | ast.Constant)
+def _watch_search(search: ast.AST, name: str) -> None:
+    """Have a search report that it has met an item."""
+    met = _told("met", name)
+    match search:
+        case ast.For() | ast.AsyncFor():
+            search.body.insert(0, met)
+        case ast.comprehension():
+            search.ifs.insert(0, met.value)
+        case ast.Call(ast.Name(), [items]):
+            search.args = [_watched("iterated", items, name)]
+        case ast.Call(args=[array]):
+            search.args = [_watched("reduced", array, name)]
+        case (
+            ast.Call(ast.Attribute() as part)
+            | ast.Subscript(ast.Attribute(attr="loc") as part)
+            | (ast.Attribute() | ast.Subscript() as part)
+        ):
+            part.value = _watched("reduced", part.value, name)
 
 
-def _told(function: str) -> ast.stmt:
+def _told(function: str, *site: Any) -> ast.Expr:
     """A statement that calls one of `watch`'s functions."""
-    return ast.Expr(ast.Call(ast.Attribute(ast.Name(_WATCH, ast.Load()), function, ast.Load()), [], []))
+    callee = ast.Attribute(ast.Name(_WATCH, ast.Load()), function, ast.Load())
+    return ast.Expr(ast.Call(callee, [*map(ast.Constant, site)], []))
 
 
 def _watched(function: str, value: ast.expr, *site: Any) -> ast.expr:
@@ -233,19 +257,10 @@ def _with_operands_watched(test: ast.expr, text: str) -> ast.expr:
     match test:
         case ast.BoolOp():
             test.values = [_watched("operand", _with_operands_watched(part, text), text) for part in test.values]
-        case ast.UnaryOp(ast.Not(), ast.Call(func=ast.Name("any"), args=[items], keywords=[]) as call):
-            if _tests_each(items) and text == f"assert {ast.unparse(test)}":
-                call.args = [_watched("each", items, text, True)]
         case ast.Call(func=ast.Name("bool"), args=[part]) if not isinstance(part, ast.Starred):
             test.args = [_watched("operand", part, text)]
-        case ast.Call(func=ast.Attribute(attr="all") as method, args=[] | [_]) if text == f"assert {ast.unparse(test)}":
-            if not test.args:
-                method.value = _watched("reduced", method.value)
-            elif not isinstance(test.args[0], ast.Starred):
-                test.args = [_watched("reduced", test.args[0])]
-        case ast.Call(func=ast.Name("all" | "any" as name), args=[items], keywords=[]):
-            if not isinstance(items, ast.Starred):
-                test.args = [_watched("each", items, text, name == "all" and text == f"assert {ast.unparse(test)}")]
+        case ast.Call(func=ast.Name("all" | "any"), args=[items], keywords=[]) if not isinstance(items, ast.Starred):
+            test.args = [_watched("each", items, text)]
     return test
 
 
@@ -282,11 +297,3 @@ def _is_alternative(operand: ast.expr, compared: ast.expr) -> bool:
         case ast.Attribute(value=owner, attr=name), ast.Attribute(value=other):
             return name.isupper() and ast.dump(owner) == ast.dump(other)
     return False
-
-
-def _is_stated(node: ast.expr) -> bool:
-    """Whether a value is written out in the source, so that a record which shows it discloses nothing."""
-    match node:
-        case ast.Call(func=ast.Name("approx") | ast.Attribute(attr="approx"), args=[expected, *_]):
-            return _is_stated(expected)
-    return not any(isinstance(part, ast.Name) for part in ast.walk(node))

@@ -26,11 +26,13 @@ from warden.runner.formats.python.values import ARRAY_LIBRARIES, described, name
 _CATCH_ANYTHING = {Exception, BaseException, AssertionError}
 _NAMES_UNDECIDED = re.compile(r"Undecided|Pending|Unavailable|Blocked|Underpowered")
 _COMPARING_CALL = re.compile(r"assert(List|Tuple|Set|Dict|Sequence|MultiLine)?Equal|assert_equal")
-_CALL_ON_VALUES = re.compile(r"assert(True|False|Is.*|.*Equal|.*In|Greater|Less)")  # unittest's
 _ROW_PROBES = ("warden.probes.rows", "warden.probes.row_checks")
-_NOTHING = object()  # what all() was given, if that was empty
 _RAISED = object()  # stands for the sides of an `assert` that has just failed
 _sides_outside_checks: dict[int, list[Any]] = {}  # by frame, as in a fixture, where an `assert` is only explained
+
+_Searches = tuple[str, ...] | None  # all that a test rests on, apart from constants; None if it rests on more
+_AssertSite = tuple[str, str, bool, bool, str, _Searches]
+_CallSite = tuple[str, str, bool, bool, _Searches]
 
 
 def left(value: Any) -> Any:
@@ -48,9 +50,9 @@ def right(value: Any) -> Any:
 
 
 def negated(value: Any) -> Any:
-    """Keep the value in `assert not value` for `tested`, unless `each` has found that it is about nothing."""
+    """Keep the value in `assert not value` for `tested`."""
     into = assertions.current()
-    (into.sides if into else _sides_outside_checks).setdefault(id(sys._getframe(1)), [value])
+    (into.sides if into else _sides_outside_checks)[id(sys._getframe(1))] = [value]
     return value
 
 
@@ -63,10 +65,10 @@ def operand(text: str, value: Any) -> Any:
     return value
 
 
-def each(text: str, is_whole_test: bool, items: Iterable[Any]) -> Iterable[Any]:
-    """Look at the items of an asserted `all` or `any`. Like a loop, `assert all(...)` over nothing is no assertion."""
+def each(text: str, items: Iterable[Any]) -> Iterable[Any]:
+    """Look at the items of an asserted `all` or `any`."""
     into, frame = assertions.current(), sys._getframe(1)
-    if into is None or "all" in frame.f_globals or "any" in frame.f_globals:  # NumPy's take arrays
+    if into is None or _has_own_all(frame):
         return items
 
     if "all(" in text and (isinstance(items, Mapping) or type(items).__name__ == "DataFrame"):
@@ -75,22 +77,32 @@ def each(text: str, is_whole_test: bool, items: Iterable[Any]) -> Iterable[Any]:
         )
 
     def watched() -> Iterator[Any]:
-        item = _NOTHING
         for item in items:
             if type(item) is not bool:
                 shows_nothing(text, item, frame)
             yield item
-        if item is _NOTHING and is_whole_test:
-            into.sides[id(frame)] = [_NOTHING]
 
     return watched()
 
 
-def reduced(values: Any) -> Any:
-    """Look at the array in `assert values.all()`, which is no assertion if it is empty."""
-    library = type(values).__module__.partition(".")[0]
-    if (into := assertions.current()) and library in ARRAY_LIBRARIES and 0 in getattr(values, "shape", ()):
-        into.sides[id(sys._getframe(1))] = [_NOTHING]
+def met(search: str) -> bool:
+    """Note that a search has met an item."""
+    if into := assertions.current():
+        into.searches.add(search)
+    return True
+
+
+def iterated(search: str, items: Iterable[Any]) -> Iterable[Any]:
+    """Note whether a search such as `all(items)` meets an item."""
+    if _has_own_all(sys._getframe(1)):
+        return reduced(search, items)  # type: ignore[no-any-return]
+    return (item for item in items if met(search))
+
+
+def reduced(search: str, values: Any) -> Any:
+    """Note whether a search such as `values.all()` meets an item."""
+    if type(values).__module__.partition(".")[0] not in ARRAY_LIBRARIES or 0 not in getattr(values, "shape", ()):
+        met(search)
     return values
 
 
@@ -113,16 +125,16 @@ def empty_block() -> None:
         assertions.mistaken("The block of `does_not_raise()` is empty. Put the code that must not raise inside it.")
 
 
-def guarded(text: str, is_wrong: Any) -> bool:
+def guarded(text: str, searches: _Searches, is_wrong: Any) -> bool:
     """Record `if is_wrong: pytest.fail(...)` as an assertion that held, unless it is about to fail."""
     if is_wrong:
         return True
-    if assertions.current() and not _is_applications(sys._getframe(1)):
+    if assertions.current() and not _is_applications(sys._getframe(1)) and not _is_hollow(text, searches):
         assertions.held(text, "true", "true")
     return False
 
 
-def tested(site: tuple[str, str, bool, bool, str], value: Any) -> Any:
+def tested(site: _AssertSite, value: Any) -> Any:
     """Record an `assert`, and return whether it holds."""
     into, frame = assertions.current(), sys._getframe(1)
     sides = (into.sides if into else _sides_outside_checks).pop(id(frame), [])
@@ -130,7 +142,7 @@ def tested(site: tuple[str, str, bool, bool, str], value: Any) -> Any:
         if value is False:
             _sides_outside_checks[id(frame)] = [_RAISED, _words_for(site, sides, value)]
         return value
-    text, operator, left_stated, right_stated, literal = site
+    text, operator, left_stated, right_stated, literal, searches = site
     if isinstance(value, Verdict):
         if not (holds := _verdict_holds(into, value)):
             into.sides[id(frame)] = [_RAISED, lambda _: f"assert {value!r}"]
@@ -150,9 +162,7 @@ def tested(site: tuple[str, str, bool, bool, str], value: Any) -> Any:
     holds = bool(value)
     if not holds:
         into.sides[id(frame)] = [_RAISED, _words_for(site, sides, value)]
-    if holds and left_stated and right_stated:  # no value of the project's takes part, as in `assert True`
-        return True
-    if (line := into.locate()) is None or (holds and len(sides) == 1 and sides[0] is _NOTHING and not operator):
+    if (line := into.locate()) is None or (holds and _is_hollow(text, searches)):
         return holds
     if holds and into.repeat((text, line)):
         return True
@@ -204,7 +214,7 @@ def reached(text: str) -> None:
         into.skipped.pop(text, None)
 
 
-def calling(site: tuple[str, str, bool, bool], function: Any) -> Any:
+def calling(site: _CallSite, function: Any) -> Any:
     """Watch a call such as `assert_frame_equal(...)` or `self.assertEqual(...)`, if the function is a library's.
 
     One of the project's own counts through the assertions that it makes.
@@ -273,14 +283,10 @@ class _Expectation:
         return caught
 
 
-def _call(site: tuple[str, str, bool, bool], function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+def _call(site: _CallSite, function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
     __tracebackhide__ = True
-    (text, name, *stated), frame = site, sys._getframe(1)
+    (text, name, *stated, searches), frame = site, sys._getframe(1)
     if name in ("assertTrue", "assert_", "assert_true") and arguments and shows_nothing(text, arguments[0], frame):
-        return function(*arguments, **options)
-    into = assertions.current()
-    sides = into.sides.pop(id(frame), []) if into and name in ("assertTrue", "assertFalse") else []
-    if any(side is _NOTHING for side in sides):
         return function(*arguments, **options)
     expects_error = name.lower().removeprefix("assert").lstrip("_").startswith("raises")
     try:
@@ -297,7 +303,7 @@ def _call(site: tuple[str, str, bool, bool], function: Callable[..., Any], /, *a
         raise
     finally:
         assertions.keep(attempt)
-    if _is_applications(frame) or (_CALL_ON_VALUES.fullmatch(name) and all(stated[: len(arguments)])):
+    if _is_applications(frame) or _is_hollow(text, searches):
         return result
     if inspect.iscoroutine(result):
         return _awaited(text, result)
@@ -320,6 +326,18 @@ def _stopped_a_probe(error: BaseException | None) -> TypeGuard[WardenError]:
     return next((module for module in modules if module.startswith("warden.")), "") in _ROW_PROBES
 
 
+def _has_own_all(frame: FrameType) -> bool:
+    return "all" in frame.f_globals or "any" in frame.f_globals  # NumPy's take arrays, and no generator
+
+
+def _is_hollow(text: str, searches: _Searches) -> bool:
+    """Whether an assertion that held rests only on constants, and on searches that met no items."""
+    if searches is None or (into := assertions.current()) is None or not into.searches.isdisjoint(searches):
+        return False
+    into.hollow.setdefault(text, bool(searches))
+    return True
+
+
 def _is_applications(frame: FrameType) -> bool:
     callers = getattr(assertions.current(), "locate", None)
     return isinstance(callers, Callers) and callers.is_applications(frame)
@@ -333,11 +351,11 @@ def _explain(error: BaseException | None, frame: FrameType, words: Callable[[Exp
             disclosure.explain(error, words(explanation), explanation.hidden)
 
 
-def _words_for(site: tuple[str, str, bool, bool, str], sides: list[Any], value: Any) -> Callable[[Explanation], str]:
-    text, operator, left_stated, right_stated, _ = site
+def _words_for(site: _AssertSite, sides: list[Any], value: Any) -> Callable[[Explanation], str]:
+    text, operator, left_stated, right_stated, *_ = site
     if operator and len(sides) == 2:
         return lambda explanation: explanation.of_comparison(text, operator, sides, [left_stated, right_stated])
-    if text.startswith("assert not ") and len(sides) == 1 and sides[0] is not _NOTHING:
+    if text.startswith("assert not ") and len(sides) == 1:
         return lambda explanation: explanation.of_negation(text, sides[0])
     return lambda explanation: explanation.of_test(text, value)
 
