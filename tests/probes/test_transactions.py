@@ -253,6 +253,7 @@ def test_a_function_that_catches_a_policys_error_gives_no_verdict(db, auditor):
         with pytest.raises(WardenError, match="would catch the error"):
             auditor.value(sql)
     assert auditor.rows("select caught_as_owner(), as_number('notes')") == [(1, None)]
+    assert auditor.value("select has_function_privilege('caught()', 'execute')")
     assert db.value("select caught()") == 1
     with auditor.transaction(role="tx_auditor") as tx:
         assert tx.value("select caught()") == 0

@@ -61,6 +61,7 @@ _CATALOG_VIEWS = {
 _BLANKED_COLUMN = {"pg_sequences": "last_value", "pg_user_mappings": "umoptions"}
 
 _CATCHES_DENIAL = re.compile(r"(?is)\bexception\b.*\b(?:when|or)\s+(?:others|insufficient_privilege|sqlstate\s+'42)")
+_TEXT = re.compile(r"--[^\n]*|'[^']*'")  # in a query, a name in quotes or in a comment calls nothing
 _RUNS_ANY_SQL = re.compile(r"(?i)\bexecute\b")
 _FILTERED_TABLE = """
     select c.oid::regclass::text from pg_class c, pg_roles r
@@ -139,7 +140,7 @@ def refuse_caught_policies(connection: Connection, sql: str) -> None:
         return
     catalog = _OpenCatalog(connection)
     # Each has some SQL, the role that it runs as unless that is Warden's, and the function that catches its errors.
-    reached: list[tuple[str, int | None, str]] = [(sql, None, "")]
+    reached: list[tuple[str, int | None, str]] = [(_TEXT.sub("", sql), None, "")]
     for text, role, outer in reached:
         for each in named_by(catalog, text):
             catcher = outer or (each.name if _CATCHES_DENIAL.search(each.sql) else "")

@@ -7,16 +7,18 @@ from warden.postgres.catalog.records import Catalog
 
 _WORD = re.compile(r'[^\W\d]\w*|(?<=")[^"]+(?=")')
 # Lower oids are Postgres's own objects.
-_DEFINITIONS = """
-    select relname::text, true, coalesce(pg_get_viewdef(oid, true), ''), '{}'::text[],
+_VIEWS = "from pg_class where relname = any(%(names)s) and relkind in ('v', 'm') and oid >= 16384"
+_FUNCTIONS = "from pg_proc where proname = any(%(names)s) and prokind = 'f' and probin is null and oid >= 16384"
+_DEFINITIONS = f"""
+    select relname::text, true, coalesce(pg_get_viewdef(oid, true), ''), '{{}}'::text[],
            case when coalesce(array_to_string(reloptions, ','), '') !~* 'security_invoker=(t|y|on|1)' then relowner end
-    from pg_class where relname = any(%(names)s) and relkind in ('v', 'm') and oid >= 16384
+    {_VIEWS}
     union all
     select proname::text, false, coalesce(nullif(prosrc, ''), pg_get_functiondef(oid)),
            coalesce(proargnames[array_position(proargmodes, 't'):], proargnames[array_position(proargmodes, 'o'):],
                     array[proname::text]),
            case when prosecdef then proowner end
-    from pg_proc where proname = any(%(names)s) and prokind = 'f' and probin is null and oid >= 16384"""
+    {_FUNCTIONS}"""
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,10 @@ def names_in(sql: str) -> list[str]:
 
 def named_by(catalog: Catalog, sql: str) -> list[Definition]:
     """Return the views and functions, in any schema, whose names stand in the SQL."""
-    found = catalog.inspect(_DEFINITIONS, {"names": names_in(sql)})
+    names = {"names": names_in(sql)}
+    found = catalog.inspect(f"select {_VIEWS} union all select {_FUNCTIONS}", names) and catalog.inspect(
+        _DEFINITIONS, names
+    )
     return [Definition(name, is_view, text, tuple(results), owner) for name, is_view, text, results, owner in found]
 
 
