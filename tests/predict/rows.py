@@ -15,3 +15,17 @@ def column(predictions, name):
 
 def failures(predictions):
     return column(predictions, "warden_failure")
+
+
+# A program that answers with the value of its argument. Python does not see what it reads `natively`.
+ANSWERING = """
+import ctypes, json, os, sys
+
+def natively(path):
+    libc, read = ctypes.CDLL(None), ctypes.create_string_buffer(9)
+    libc.read(libc.open(path.encode(), 0), read, 8)
+    return read.value.decode()
+
+for line in sys.stdin:
+    print(json.dumps({"id": json.loads(line)["id"], "label": eval(sys.argv[1]).strip('"\\n')}))
+"""

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import warden
-from tests.predict.rows import gold
+from tests.predict.rows import ANSWERING, gold
 from tests.support import REPOSITORY, clean_environment, strict_json
 from warden.config.credentials import is_credential
 from warden.predict import sources
@@ -81,11 +81,13 @@ def test_a_program_depends_on_what_it_reads_in_a_neighbouring_folder(tmp_path, m
     for folder in ("shop", "core"):
         (tmp_path / folder).mkdir()
     monkeypatch.chdir(tmp_path / "shop")
-    (tmp_path / "shop/run.sh").write_text(r'''read row; echo "{\"id\": 1, \"label\": \"$(cat ../core/label)\"}"''')
+    (tmp_path / "shop/run.py").write_text(f"LABEL = '../core/label'{ANSWERING}")
     found = []
     for label in "xxy":
         (tmp_path / "core/label").write_text(label)
-        made = warden.classify(warden.Program(["sh", "run.sh"]), gold(1), version="1", labels=[*"xy"])
+        made = warden.classify(
+            warden.Program([sys.executable, "run.py", "natively(LABEL)"]), gold(1), version="1", labels=[*"xy"]
+        )
         found.append((made.rows[0]["predicted"], made.live_run.reused))
     assert found == [("x", 0), ("x", 1), ("y", 0)]
 
@@ -147,14 +149,12 @@ def test_a_change_of_order_alone_is_asked_again_and_explained():
 
 def test_a_new_throwaway_and_the_first_runs_own_files_are_no_change(project):
     project.write(".env", "DB_URL=postgresql://app:maple-41@localhost:59871/app\n")
-    project.write("program.sh", r'''read row; echo "{\"id\": 1, \"label\": \"x\"}"''')
+    project.write("program.py", ANSWERING)
     body = f"""
-        import subprocess
         def test_live(db):
             assert db.value("select 1") == 1
             for each in (
-                warden.Program(["sh", "program.sh"]),
-                lambda _: subprocess.check_output(["echo", "x"], text=True).strip(),
+                warden.Program([{sys.executable!r}, "program.py", "'x'"]),
                 lambda _: dict(os.environ) and "x",
             ):
                 made = warden.classify(each, {gold(1)}, version="1").live_run

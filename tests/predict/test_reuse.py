@@ -16,7 +16,7 @@ from contextlib import closing
 import pytest
 
 import warden
-from tests.predict.rows import column, gold
+from tests.predict.rows import ANSWERING, column, gold
 from tests.support import REPOSITORY, clean_environment, strict_json
 
 # Each classifier depends on the file of its own name, in which "x" is then changed to "y".
@@ -38,12 +38,11 @@ APPLICATION = {
     "program.py": "import json, sys\nfrom app import spoken\n"
     "for line in sys.stdin: print(json.dumps(json.loads(line) | {'label': spoken.LABEL}))",
     "spoken.py": 'LABEL = "x"',
-    "shell.sh": 'echo "x"',
     "unused.py": 'LABEL = "x"',
     "__init__.py": "",
 }
 SCRIPT = """
-import functools, importlib, json, logging, os, pathlib, subprocess, sys, warden
+import functools, importlib, json, logging, os, pathlib, sys, warden
 import app.helper
 from app import base, constant, decorated, direct, registered, schema
 
@@ -74,8 +73,7 @@ classifiers = {
     "prompt.txt": lambda _: read("prompt.txt"),
     "forked.txt": lambda _: read("forked.txt"),
     "cached.txt": lambda _: remembered("cached.txt"),
-    "spoken.py": warden.Program([sys.executable, "-S", "-m", "app.program"]),
-    "shell.sh": lambda _: subprocess.check_output(["sh", "app/shell.sh"], text=True).strip(),
+    "spoken.py": warden.Program([sys.executable, "-m", "app.program"]),
     "variable": lambda _: os.environ["LABEL_OF_THE_DAY"],
 }
 rows = [{"id": 1, "gold": "x", "text": ""}]
@@ -101,12 +99,12 @@ def test_each_change_that_reaches_a_classifier_is_asked_again_and_no_other(proje
         return {name for name, (_, reused, _) in results.items() if not reused}
 
     everything = asked(run("x"))
-    assert len(everything) == 15
+    assert len(everything) == 14
     assert asked(run("x")) == set()
 
     project.write("app/unused.py", "LABEL = 'z'")
     project.write("app/direct.py", f"# A comment\n\ndef other(): pass\n{APPLICATION['direct.py']}")
-    assert asked(run("x")) == {"shell.sh", "spoken.py"}  # each may run any of the project's code
+    assert asked(run("x")) == {"spoken.py"}  # it may run any of the project's code
 
     for name, text in APPLICATION.items():
         project.write(f"app/{name}", text.replace('"x"', '"y"'))
@@ -242,19 +240,17 @@ def in_a_thread(folder):
         lambda folder: max(folder.glob("*.rule")).stem,
         lambda folder: max(os.listdir(folder))[0],
         in_a_thread,
-        lambda folder: subprocess.check_output(["cat", "prompt"], cwd=folder, text=True),
         lambda _: os.path.expandvars("${SHOP_LABEL}"),
         lambda _, field="label": os.environ[f"SHOP_{field.upper()}"],
         lambda _, name="shop_label": os.environ[name.upper()],
         lambda folder: "yx"[(folder / "only-x").exists()],
-        lambda folder: subprocess.check_output("cat prompt", shell=True, cwd=folder, text=True),
         lambda folder: (folder / "current").read_text(),
         for_update,
         through_a_uri,
     ],
     ids=[
-        *("looked for", "globbed", "listed", "thread", "command", "expanded variable", "composed variable"),
-        *("upper-cased variable", "deleted", "shell", "link", "opened for update", "SQLite URI"),
+        *("looked for", "globbed", "listed", "thread", "expanded variable", "composed variable"),
+        *("upper-cased variable", "deleted", "link", "opened for update", "SQLite URI"),
     ],
 )
 def test_an_input_counts_however_it_is_reached(ask, tmp_path, monkeypatch):
@@ -288,34 +284,61 @@ server.serve_forever()
 """
 
 
-@pytest.mark.parametrize("source", ["cat prompt.txt", 'echo "$SHOP_LABEL"', '. ./.env; echo "$CHOICE"'])
-def test_another_process_depends_on_the_whole_project(source, project, monkeypatch):
+@pytest.mark.parametrize("source", ["natively('prompt.txt')", "os.environ['SHOP_LABEL']", "natively('.env')[7]"])
+def test_a_program_depends_on_the_whole_project(source, project, monkeypatch):
     monkeypatch.chdir(project.root)
-    project.write("label.sh", f"echo asked >> calls.log; {source}")
-    project.write("program.sh", r'''read row; echo "{\"id\": 1, \"label\": \"$(sh label.sh)\"}"''')
-    classifiers = [
-        warden.Program(["sh", "program.sh"]),
-        lambda _: subprocess.check_output(["sh", "label.sh"], text=True).strip(),
-    ]
+    project.write("program.py", ANSWERING)
+    program = warden.Program([sys.executable, "program.py", f"open('calls.log', 'a').write('asked') and {source}"])
     found = []
     for number, label in enumerate("xxy"):
         project.write("prompt.txt", label if "prompt" in source else "")
-        project.write(".env", f"API_KEY=key{number}\nCHOICE={label if 'CHOICE' in source else ''}\n")
+        project.write(".env", f"CHOICE={label if '.env' in source else ''}\nAPI_KEY=key{number}\n")
         project.write("gold.csv", f"id,gold,text,note\n1,x,a,{number}\n")
         monkeypatch.setenv("SHOP_LABEL", label)
-        made = [warden.classify(each, "gold.csv", version="1", labels=[*"xy"]) for each in classifiers]
-        found.append({(each.rows[0]["predicted"], each.live_run.reused) for each in made})
-        made[0].save("predictions.jsonl")
-    assert found == [{("x", 0)}, {("x", 1)}, {("y", 0)}]
+        made = warden.classify(program, "gold.csv", version="1", labels=[*"xy"])
+        found.append((made.rows[0]["predicted"], made.live_run.reused))
+        made.save("predictions.jsonl")
+    assert found == [("x", 0), ("x", 1), ("y", 0)]
+
+
+def test_a_program_depends_on_what_it_imports_from_anywhere(project, tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(project.root)
+    folder = tmp_path_factory.mktemp("elsewhere")
+    project.write("program.py", f"import sys; sys.path.append({str(folder)!r}){ANSWERING}")
+    program, found = warden.Program([sys.executable, "program.py", "__import__('far').LABEL"]), []
+    for number, label in enumerate("xxy"):
+        (folder / "far.py").write_text(f"LABEL = '{label}'")
+        os.utime(folder / "far.py", (0, number // 2))
+        made = warden.classify(program, gold(1), version="1", labels=[*"xy"])
+        found.append((made.rows[0]["predicted"], made.live_run.reused))
+    assert found == [("x", 0), ("x", 1), ("y", 0)]
+
+
+@pytest.mark.parametrize(
+    ("classifier", "unseen"),
+    [
+        (warden.Program(["sh", "-c", f'exec "{sys.executable}" program.py \\"x\\"']), "what the command sh uses"),
+        (warden.Program([sys.executable, "-Iu", "program.py", "'x'"]), "what the command python"),
+        (warden.Program([sys.executable, "program.py", "os.popen('echo x').read()"]), "what the command sh uses"),
+        (warden.Program([sys.executable, "program.py", "__import__('asyncpg') and 'x'"]), "the database"),
+        (lambda _: subprocess.check_output(["echo", "x"], text=True).strip(), "what the command echo uses"),
+    ],
+)
+def test_a_process_that_warden_cannot_look_into_needs_a_key(classifier, unseen, project, monkeypatch):
+    monkeypatch.chdir(project.root)
+    project.write("program.py", ANSWERING)
+    runs = [warden.classify(classifier, gold(1), version="1", cache_key=key).live_run for key in (None, None, "k", "k")]
+    assert [(run.reused, run.failures) for run in runs] == [(0, {}), (0, {}), (0, {}), (1, {})]
+    assert f"without cache_key=, as Warden can't read {unseen}" in runs[1].said
 
 
 def test_saved_predictions_count_for_a_program_that_names_them(project, monkeypatch):
     monkeypatch.chdir(project.root)
-    project.write("replay.sh", 'read row; cat "saved.jsonl"')
+    project.write("replay.py", "input(); print(open('saved.jsonl').read())")
     found = []
     for label in "xy":
         project.write("saved.jsonl", json.dumps({"id": 1, "label": label, "warden_failure": 0, "failed_answer": 0}))
-        made = warden.classify(warden.Program(["sh", "replay.sh"]), gold(1), version="1", labels=[*"xy"])
+        made = warden.classify(warden.Program([sys.executable, "replay.py"]), gold(1), version="1", labels=[*"xy"])
         found.append(made.rows[0]["predicted"])
     assert found == ["x", "y"]
 

@@ -11,7 +11,7 @@ import traceback
 import pytest
 
 import warden
-from tests.predict.rows import gold
+from tests.predict.rows import ANSWERING, gold
 from tests.support import REPOSITORY, clean_environment, strict_json
 from warden.predict import file_events
 from warden.predict.tripwires import remove_tripwire, set_tripwire
@@ -34,12 +34,14 @@ FILES = {
     "../tools/helper.py": 'LABEL = "x"',
     "../tools/main.py": "import helper, json\nprint(json.dumps(json.loads(input()) | {'label': helper.LABEL}))",
     "../site-packages/driver.py": "paramstyle = 'format'\ndef ask(): return 'x'",
-    "program.sh": r'''read row; echo "{\"id\": 1, \"label\": \"$(eval "$1" | tr -d '"')\"}"''',
+    "../site-packages/launcher.py": "import subprocess\ndef run(*words): return subprocess.check_output(words)",
+    "../elsewhere/prompt": '"x"',
+    "program.py": ANSWERING,
 }
 SCRIPT = """
 import ctypes, importlib.metadata, json, multiprocessing, os, pickle, pydoc, sys, warden
 from concurrent.futures import ThreadPoolExecutor
-import driver, options, registry, vendor
+import driver, launcher, options, registry, vendor
 import app.at_import, app.hooked, app.located, app.pickled, app.plugin
 
 options.settings["label"] = os.environ["SHOP_LABEL"]
@@ -54,7 +56,7 @@ def natively(_):
 def spawned(_):
     with multiprocessing.get_context("fork").Pool(1) as pool:
         return pool.apply(pydoc.locate, ["app.spawned.LABEL"])
-def program(command): return warden.Program(["sh", "program.sh", command])
+def program(command): return warden.Program([sys.executable, "program.py", command])
 
 classifiers = {
     "variable": variable, "threaded": threaded, "awaited": awaited, "isolated": lambda _: variable(_),
@@ -69,12 +71,14 @@ classifiers = {
     "native": natively,
     "setting": lambda _: options.settings["label"],
     "found": lambda _: "y" if importlib.util.find_spec("app." + "later") else "x",
-    "elsewhere": warden.Program([sys.executable, "-S", "../tools/main.py"]),
+    "elsewhere": warden.Program([sys.executable, "../tools/main.py"]),
     "library": lambda _: vendor.label(),
     "spawned": spawned,
-    "hidden": program("cat .hidden/prompt"),
-    "linked": program("cat link/prompt"),
-    "lower case": program("printenv shop_$(echo label)"),
+    "hidden": program("natively('.hidden/prompt')"),
+    "linked": program("natively('link/prompt')"),
+    "lower case": program("os.environ['shop_' + 'label']"),
+    "program's library": program("__import__('vendor').label()"),
+    "library's command": lambda _: json.loads(launcher.run("cat", "/".join(["..", "elsewhere", "prompt"]))),
     "database": lambda _: driver.ask(),
 }
 rows, results = [{"id": 1, "gold": "x", "text": ""}], {}
@@ -93,7 +97,7 @@ def test_all_that_is_seen_in_use_counts_and_an_unchanged_checkout_reuses_it(tmp_
             (root / name).write_text(text if name == "ask.py" else text.replace('"x"', f'"{label}"'))
         for old in (libraries := tmp_path / "site-packages").glob("*.dist-info"):
             shutil.rmtree(old)
-        for name in ("registry-1", "options-1", "driver-1", f"vendor-{ord(label)}"):
+        for name in ("registry-1", "options-1", "driver-1", "launcher-1", f"vendor-{ord(label)}"):
             (libraries / f"{name}.dist-info").mkdir()
             (libraries / f"{name}.dist-info/METADATA").write_text("Metadata-Version: 2.1\n")
         py_compile.compile(
@@ -122,11 +126,12 @@ def test_all_that_is_seen_in_use_counts_and_an_unchanged_checkout_reuses_it(tmp_
 
 
 def test_a_program_resumes_after_its_own_output_and_a_redirected_run(project):
-    answer = r"""while read row; do echo "$row" >> rows.txt; echo "${row%\}}, \"label\": \"x\"}"; done"""
-    project.write("program.sh", f"{answer}; echo $$ > summary-$$.json")
+    summary = "open(f'summary-{os.getpid()}.json', 'w').write('{}')"
+    project.write("program.py", ANSWERING + summary)
+    command = [sys.executable, "program.py", "open('rows.txt', 'a').write(line) and 'x'"]
     body = f"""
         def test_live():
-            made = warden.classify(warden.Program(["sh", "program.sh"]), {gold(2)}, version="1")
+            made = warden.classify(warden.Program({command}), {gold(2)}, version="1")
             print(made.live_run.said)
             assert made.live_run.reused == int(open("../reused").read())
     """
@@ -141,10 +146,9 @@ def test_a_program_resumes_after_its_own_output_and_a_redirected_run(project):
 def test_a_file_that_a_program_reads_and_rewrites_is_no_output(project, monkeypatch):
     monkeypatch.chdir(project.root)
     project.write("next", "x")
-    project.write(
-        "program.sh", r'''read row; label=$(cat next); echo y > next; echo "{\"id\": 1, \"label\": \"$label\"}"'''
-    )
-    made = [warden.classify(warden.Program(["sh", "program.sh"]), gold(1), version="1", labels=[*"xy"]) for _ in "xy"]
+    project.write("program.py", ANSWERING)
+    program = warden.Program([sys.executable, "program.py", "[natively('next'), open('next', 'w').write('y')][0]"])
+    made = [warden.classify(program, gold(1), version="1", labels=[*"xy"]) for _ in "xy"]
     assert [each.rows[0]["predicted"] for each in made] == ["x", "y"]
 
 

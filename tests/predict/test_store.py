@@ -114,8 +114,8 @@ def test_a_new_key_keeps_the_answers_and_any_other_setting_does_not(serve):
     for make in (
         lambda key, other: warden.Endpoint(f"{url}/?key={key}&code={other}"),
         lambda key, other: warden.Endpoint(url, headers={"Authorization": key, "X-Model-Key": other}),
-        lambda key, other: warden.Program([sys.executable, "-Sc", script, "--api-key", key, f"--model={other}"]),
-        lambda key, other: warden.Program([sys.executable, "-Sc", script], env={"A_API_KEY": key, "MODEL": other}),
+        lambda key, other: warden.Program([sys.executable, "-c", script, "--api-key", key, f"--model={other}"]),
+        lambda key, other: warden.Program([sys.executable, "-c", script], env={"A_API_KEY": key, "MODEL": other}),
     ):
         settings = [("A1" * 10, "de"), ("B2" * 10, "de"), ("B2" * 10, "fr")]
         assert [reused(make(*each), gold(2), version="1") for each in settings] == [0, 2, 0]

@@ -25,7 +25,7 @@ from warden.data.live import FAILURE
 from warden.predict.classifier import MAX_ANSWER, to_json
 from warden.predict.file_reads import FILE_TIMES, LISTED, LOOKED_FOR, READS_FILE_TIMES
 from warden.predict.fingerprint import Fingerprint
-from warden.predict.libraries import Libraries, entry_points_digest, library_part
+from warden.predict.libraries import Libraries, builds_in, entry_points_digest, library_part
 from warden.predict.library_settings import library_settings
 from warden.predict.object_graph import add_callable, add_import
 from warden.predict.sources import UnknownSources, file_digest, is_source, source_text
@@ -128,6 +128,8 @@ class Dependencies:
                 return self._project_files(is_source)
             case "project":
                 return self._project_files(lambda path: path.suffix != ".log" and not holds_predictions(path))
+            case "libraries":
+                return builds_in([Path(os.path.normpath(root / name))])
             case "entry points":
                 return {"the installed entry points": entry_points_digest()}
             case "server":

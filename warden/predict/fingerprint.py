@@ -8,6 +8,8 @@ from pathlib import Path
 
 from warden.predict.sources import Sources, file_digest
 
+RECORDING = "what Warden records"  # a part, so that answers with a lesser record are not taken for unchanged
+
 
 class Fingerprint:
     """The parts of one classifier. If any part differs, answers that were stored before are not reused.

@@ -15,9 +15,10 @@ from warden.predict.sources import source_text
 _OF_THE_INSTALLER = re.compile(r"^\.\./|\.dist-info/|\.(pyc|pth),|^_+editable_")
 _METADATA_FOLDER = re.compile(r"(.+?)-([^-]+?)(-py[\d.]+)?\.(dist|egg)-info")
 _REQUIRED_NAME = re.compile(r"[\w.-]+")
-# Drivers that don't follow PEP 249. Those that do are known by their `paramstyle`.
-_OTHER_DRIVERS = re.compile(
-    r"(asyncpg|aiopg|aiomysql|asyncmy|redis|valkey|pymongo|motor|cassandra|neo4j|django\.db)(\..*)?"
+# Any other driver is known by the `paramstyle` of PEP 249, if this process has loaded it.
+_DRIVERS = re.compile(
+    r"(asyncpg|aiopg|aiomysql|asyncmy|redis|valkey|pymongo|motor|cassandra|neo4j|django\.db"
+    r"|psycopg2?|pg8000|pymysql|MySQLdb|pyodbc)(\..*)?"
 )
 _EMBEDDED_DATABASES = ("sqlite3", "duckdb", "_duckdb")  # their databases are files, which are seen
 
@@ -81,7 +82,11 @@ def installed_in(folders: Iterable[Path]) -> dict[str, tuple[str, Path]]:
 
 def installed_for(program: str) -> dict[str, str]:
     """Return the builds of the Python libraries in the environment that a program belongs to."""
-    folders = sorted(Path(program).absolute().parent.parent.glob("lib/python*/*-packages"))
+    return builds_in(sorted(Path(program).absolute().parent.parent.glob("lib/python*/*-packages")))
+
+
+def builds_in(folders: Iterable[Path]) -> dict[str, str]:
+    """Return the builds of the Python libraries that are installed in some folders."""
     return {library_part(name): _build(*each) for name, each in installed_in(folders).items()}
 
 
@@ -105,7 +110,7 @@ def is_database_driver(module: str) -> bool:
     follows_the_standard = any(
         "paramstyle" in getattr(sys.modules.get(name), "__dict__", ()) for name in (package, module)
     )
-    return package not in _EMBEDDED_DATABASES and (follows_the_standard or bool(_OTHER_DRIVERS.fullmatch(module)))
+    return package not in _EMBEDDED_DATABASES and (follows_the_standard or bool(_DRIVERS.fullmatch(module)))
 
 
 def _normalised(name: str) -> str:

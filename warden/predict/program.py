@@ -5,7 +5,6 @@ import os
 import shlex
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -18,9 +17,10 @@ from warden.outcomes import Unavailable, UsageError
 from warden.predict.classifier import MAX_ANSWER, Caller, Classifier, parse_answer, to_json
 from warden.predict.dependencies import ENVIRONMENT, PROJECT
 from warden.predict.failures import CallFailed
-from warden.predict.fingerprint import Fingerprint
-from warden.predict.libraries import installed_for
+from warden.predict.fingerprint import RECORDING, Fingerprint
+from warden.predict.program_uses import ProgramUses
 from warden.predict.sources import file_digest
+from warden.predict.use_hooks import listener
 from warden.probes.processes import stop
 
 _EXIT_SECONDS = 1
@@ -70,19 +70,15 @@ class Program(Classifier):
         return [words, sorted(pair for pair in self._env.items() if not is_credential(*pair))]
 
     def add_to(self, fingerprint: Fingerprint) -> None:
-        """Add the whole project and environment, the program with its libraries, and the files in the command."""
+        """Add the whole project and environment, the program, and the places where native code may read."""
         program = shutil.which(self._command[0], path=self._env.get("PATH")) or ""
         fingerprint.uses |= {PROJECT, ENVIRONMENT}
         fingerprint.add("the program", file_digest(Path(program)))
-        for name, version in installed_for(program).items():
-            fingerprint.add(name, version)
+        fingerprint.add(RECORDING, "with the program's own report")
         named = [os.path.abspath(word.rpartition("=")[2]) for word in self._command[1:]]
         fingerprint.named_paths.update(named)
-        fingerprint.named_paths.update(os.path.dirname(path) for path in named if path.endswith(".py"))  # its imports
+        fingerprint.named_paths.update(os.path.dirname(path) for path in named if path.endswith(".py"))
         fingerprint.named_paths |= fingerprint.sources.neighbours()
-        folders = (os.environ | self._env).get("PYTHONPATH", "").split(os.pathsep)
-        folders += sys.path if os.path.basename(program).startswith("python") else []  # for editable installs
-        fingerprint.named_paths.update(map(os.path.abspath, filter(os.path.isdir, folders)))
 
     def open(self, timeout: float) -> Caller:
         return _Process(self._command, {**os.environ, "PYTHONUNBUFFERED": "1", **self._env})
@@ -97,6 +93,7 @@ class _Process(Caller):
         self._interrupted = False
         self._numbers = itertools.count(1)
         self._process: subprocess.Popen[bytes] | None = None
+        self._uses: ProgramUses | None = None
 
     def ask(self, request: dict[str, Any]) -> Any:
         """Send a request to the program, and return its answer.
@@ -114,6 +111,8 @@ class _Process(Caller):
             process.stdin.flush()
         while (line := process.stdout.readline(MAX_ANSWER + 1)).isspace():
             pass
+        if self._uses:
+            self._uses.hand_over()
         try:
             if not line:
                 raise self._exited(process)
@@ -143,12 +142,23 @@ class _Process(Caller):
             process.stdout.close()
             self._errors.close()
             self._process = None
+        if self._uses:
+            self._uses.close()
+            self._uses = None
 
     def _start(self) -> "subprocess.Popen[bytes]":
         self._errors = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        if recorder := listener.get():
+            self._uses = self._uses or ProgramUses(self._command[0], recorder)
+        uses = self._uses
         try:
             self._process = subprocess.Popen(
-                self._command, env=self._environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors
+                self._command,
+                env=self._environment | (uses.variables(self._environment) if uses else {}),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._errors,
+                pass_fds=[uses.descriptor] if uses else (),
             )
         except (OSError, ValueError) as error:
             self._errors.close()

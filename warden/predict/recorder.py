@@ -107,6 +107,20 @@ class UseRecorder:
         self._use(PROJECT)
         self._heard.append(_Heard("use", ENVIRONMENT))
 
+    def ran_command(self, name: str) -> None:
+        if (why := f"what the command {name} uses") not in self._known:
+            self._known.add(why)
+            self._heard.append(_Heard("unseen", why))
+
+    def used_library(self, module: str) -> None:
+        self._heard.append(_Heard("library", module))
+
+    def used_libraries_beside(self, path: str) -> None:
+        """Another Python has opened a file. If that is a library's, all that is installed with it counts."""
+        folder, found, _ = path.rpartition("-packages/")
+        if found:
+            self._use(f"libraries:{self._sources.name_of(Path(folder + found))}")
+
     def imported(self, module: str, member: str) -> None:
         if (module, member) in self._known:
             return
@@ -115,7 +129,7 @@ class UseRecorder:
                 self._use(f"import:{module}:{member}", at_once=True)
             elif package not in sys.stdlib_module_names and package != "warden":
                 self._use(f"import:{package}:")
-                self._heard.append(_Heard("library", module))
+                self.used_library(module)
         self._known.add((module, member))
 
     def called(self, function: FunctionType) -> None:

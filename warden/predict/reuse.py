@@ -8,13 +8,12 @@ from warden.outcomes import UsageError
 from warden.predict.classifier import Classifier
 from warden.predict.dependencies import Dependencies
 from warden.predict.file_digests import output_test
-from warden.predict.fingerprint import Fingerprint
+from warden.predict.fingerprint import RECORDING, Fingerprint
 from warden.predict.sources import Sources
 from warden.predict.store import PathArgument, Store, digest, open_store, store_path, stored_parts
 from warden.text import truncated_list
 
 _ID_LENGTH = 24
-_RECORDING = "what Warden records"  # a part, so that answers with a lesser record are not taken for unchanged
 _REORDERED = (
     " in order or punctuation only. A set's order differs in each run, so if you build a list or a pattern from a set,"
     " use sorted() on it"
@@ -53,7 +52,7 @@ class StoredAnswers:
         if key is None:
             classifier.add_to(fingerprint)
             if fingerprint.parts:
-                fingerprint.add(_RECORDING, "3")
+                fingerprint.add(RECORDING, "3")
             self._dependencies = Dependencies(fingerprint, lambda path: path == gold or is_output(path))
         elif _STORE_ID.fullmatch(key) and (path := store_path(folder, self._name, key)).exists():
             if version is not None or watched:
@@ -85,7 +84,7 @@ class StoredAnswers:
         now, (then, word_sums) = self._fingerprint.parts, stored_parts(earlier)
         if not then:
             why = "the earlier answers have no record of the code that made them"
-        elif now[_RECORDING] != then.get(_RECORDING):
+        elif now[RECORDING] != then.get(RECORDING):
             why = "the earlier answers have no record of all that the classifier used"
         elif changed := [name for name in now | then if now.get(name) != then.get(name)]:
             why = f"{truncated_list(changed, shown=3)} changed"

@@ -22,7 +22,8 @@ _SOURCE_SUFFIXES = {
 }
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages", "node_modules"}
 _SYSTEM_FOLDERS = [
-    *(Path(folder).resolve() for folder in ("/dev", "/etc", "/proc", "/run", "/sys", "/usr/lib", "/usr/share")),
+    *(Path(folder).resolve() for folder in ("/dev", "/proc", "/run", "/sys", "/usr/lib")),
+    *(Path("/etc", name).resolve() for name in ("hostname", "hosts", "resolv.conf", "ssl", "pki")),
     Path(os.__file__).resolve().parent,
     Path(__file__).resolve().parents[1],
 ]

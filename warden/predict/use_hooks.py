@@ -14,6 +14,7 @@ from urllib.parse import unquote, urlsplit
 
 from warden.predict.file_reads import LISTED, LISTING_EVENTS, LOOKED_FOR, absolute_path
 from warden.predict.process_hooks import STARTING_EVENTS, ImportCall, UseListener, add_listener, remove_listener
+from warden.predict.startup.sitecustomize import WRITING, own_command
 
 _REDIRECTED_OUTPUT = re.compile(r">+\s*\S+")
 _WORD = re.compile(r"""[^\s=<'";|&()]+""")
@@ -37,6 +38,12 @@ class Listener(Protocol):
     def imported(self, module: str, member: str) -> None: ...
 
     def started_process(self) -> None: ...
+
+    def ran_command(self, name: str) -> None: ...
+
+    def used_library(self, module: str) -> None: ...
+
+    def used_libraries_beside(self, path: str) -> None: ...
 
     def called(self, function: FunctionType) -> None: ...
 
@@ -99,14 +106,15 @@ class _Relay(UseListener):
     def audited(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not _is_heard_by(self._own):
             return
-        if event == "open":  # a file that is opened as "r+" keeps what it held, which the classifier may read
-            is_written = bool(arguments[2] & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND))
-            self._used_file(arguments[0], is_written=is_written)
+        if event == "open":
+            self._used_file(arguments[0], is_written=bool(arguments[2] & WRITING))
         elif event == "sqlite3.connect":
             is_uri = isinstance(name := arguments[0], str) and name.startswith("file:")
             self._used_file(unquote(urlsplit(name).path) if is_uri else name)
         elif event in STARTING_EVENTS:
-            if not any(frame.f_globals.get("__name__") in _ASK_ABOUT_THE_MACHINE for frame in _frames()):
+            if command := own_command(event, arguments):
+                self._own.ran_command(command)
+            elif not any(frame.f_globals.get("__name__") in _ASK_ABOUT_THE_MACHINE for frame in _frames()):
                 self._own.started_process()
             for path in _named_in_command(*arguments[1:3]) if event == "subprocess.Popen" else ():
                 self._used_file(path)

@@ -1,0 +1,1 @@
+"""The code that a Python `Program` runs as it starts."""
