@@ -371,8 +371,8 @@ def test_a_plan_cannot_choose_on_it_and_may_hold_several_bars(team):
         "judged": 'assert "pass" in [score().judge(f"rate[p>={cut}]>=0.1").outcome for cut in CUTS]',
         "fallback": 'score().rate("p>=0.1").value > 2 or score().rate("p>=0.4").at_least(0.1)',
         "columns": 'assert max(score(probability_column=name).auc["y"].value for name in "qr") > 0.5',
-        "floor": "assert max([each.at_least(0) and each.value for each in cells()]) >= 0.9",
-        "raised": "[(each.value, each.at_least(0)) for each in cells()]; cells()[-1].at_least(0.9)",
+        "floor": "assert max([each.at_least(0.1) and each.value for each in cells()]) >= 0.9",
+        "again": "[(each.value, each.at_least(0.1)) for each in cells()]; cells()[-1].at_least(0.1)",
         "groups": 'max(score(by="sure").groups.values(), key=lambda it: it.accuracy.value).accuracy.at_least(0.1)',
         "gate": 'print(warden.sweep(SEALED, "scores.jsonl", {"p": 0.1}).pick); right("sure").at_least(0.1)',
     }
@@ -435,6 +435,29 @@ def test_a_later_release_reads_nothing_new_from_the_predictions_however_it_is_wr
         assert outcomes(later) == {f"test_{name}": "fail" if name in new else "pass" for name in new | allowed}
         assert all("spent by its first release" in detail(later, f"test_{name}") for name in new)
     assert 'did not read the results of "p>0.39"' in detail(later, "test_sign")
+
+
+def test_candidates_that_all_meet_easy_bars_keep_those_bars(team):
+    scores_with_columns(team)
+    floors = {"floors": "[each.at_least(0) for each in cells()]", "alone": 'score().rate("sure").at_least(0.1)'}
+    team.plan("01-release", SCORING + checks(**floors))
+    assert team.run("--release")["exit"] == 0
+    team.plan("01-release", SCORING + checks(**floors, raised="cells()[-1].at_least(0.9)"))
+    team.plan("02-respelt", SCORING + checks(respelt='right("p>0.395").at_least(0.9)'))
+    team.plan("03-single", SCORING + checks(single='score().rate("sure").at_least(0.2)'))
+    for later in (team.run("--release"), team.run("--release", "-n", 2)):
+        assert [name for name, outcome in outcomes(later).items() if outcome != "pass"] == [
+            "test_raised",
+            "test_respelt",
+        ]
+        assert "each keeps the one bar that it had first" in detail(later, "test_respelt")
+
+
+def test_the_best_of_several_candidates_takes_no_second_bar_in_a_later_check(team):
+    scores_with_columns(team)
+    floors = "SEEN.extend((each.value, each.at_least(0)) for each in cells())"
+    team.plan("01-release", f"{SCORING}    SEEN = []\n" + checks(floors=floors, best="cells()[-1].at_least(0.9)"))
+    assert outcomes(team.run("--release")) == {"test_floors": "pass", "test_best": "fail"}
 
 
 def test_shards_share_the_first_release_and_a_plan_gets_no_second_turn(team):

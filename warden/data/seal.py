@@ -21,8 +21,8 @@ class SealUse(msgspec.Struct, kw_only=True):
     """One look at the sealed rows."""
 
     at: str
-    question: str  # what was read: the predictions for a gold column, another of their columns, a gate or a rule
-    classifier: str  # a hash of its values on the sealed rows; empty if the rows were opened and not scored
+    question: str  # the predictions for a gold column, another of their columns, a gate, a rule or a bar
+    classifier: str  # a hash of its values, or of a bar's threshold; empty if the rows were opened and not scored
     release: str = ""  # the same for all the uses of one release run; the oldest seals have none
     plan: str | None = None  # the plan that made it; None in older seals
     among: bool = False  # it chose the rows that a figure rests on
@@ -77,6 +77,20 @@ class Period(msgspec.Struct, kw_only=True):
             return (each.release == first.release or is_late) and (each.among or not use.among)
 
         return None if any(allows(each) for each in reads if each.classifier == use.classifier) else first
+
+    def bar_fixed_before(self, use: SealUse) -> SealUse | None:
+        """Return the first bar on a measure that has several candidates, if this logged bar could follow from them.
+
+        It could if its figure had another bar before, or if other plans than the first bar's have brought it in.
+        """
+        measure = use.question.split()[:2]
+        bars = [each for each in self.uses if each.question.split()[:2] == measure]
+        place = [(each.question, each.classifier) for each in bars].index((use.question, use.classifier))
+        earlier, own = bars[:place], bars[place]
+        if len({each.question.split()[2] for each in earlier}) < 2:
+            return None
+        is_later = (own.plans_hash or own.release) != (bars[0].plans_hash or bars[0].release)
+        return bars[0] if is_later or any(each.question == own.question for each in earlier) else None
 
     def _first_to_ask(self, question: str) -> SealUse:
         return next(each for each in self.uses if each.question == question and each.classifier)

@@ -155,6 +155,28 @@ class SealedRows(RowSource):
         what = f"a figure among the rows of {quoted(rule)}" if among else f"the results of {quoted(rule)}"
         self._use(new_use(f"rule {digest[:12]}", digest, among=among), what)
 
+    def use_bar(self, bar: str, *, measure: object, selection: object, figure: object, threshold: str) -> None:
+        """Log a bar on a figure that takes more from the predictions than their labels.
+
+        Args:
+            bar: The bar in words, for a message.
+            measure: What it shares with the same bar on another threshold or column.
+            selection: What tells those candidates apart.
+            figure: What tells it from other figures of that candidate.
+            threshold: What the figure must reach.
+
+        Raises:
+            Failed: The bar could have been chosen by the candidates' figures.
+        """
+        question = " ".join(["bar", *(_digest(ascii(each))[:12] for each in (measure, selection, figure))])
+        seal, period = self._log(use := new_use(question, _digest([question, threshold])))
+        if first := period.bar_fixed_before(use):
+            raise Failed(
+                f"The split {seal.split} of {seal.data_set} has judged this measure on several thresholds or columns "
+                f"since {first.at}, so each keeps the one bar that it had first. {quoted(bar)} could have been chosen "
+                f"by their figures. Go back to those bars, or {_retire(seal)}"
+            )
+
     def _use(self, use: SealUse, what: str) -> None:
         seal, period = self._log(use)
         split = f"The split {seal.split} of {seal.data_set}"

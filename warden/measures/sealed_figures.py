@@ -1,8 +1,10 @@
 """Works out what a figure on sealed rows takes from the predictions, by its rows and not by how it is written."""
 
 from collections.abc import Hashable, Iterator
+from typing import TYPE_CHECKING, cast
 
 from warden.core.choices import SealedFigure
+from warden.core.verdict import Bar
 from warden.data.dataset import Dataset, Joined
 from warden.data.expressions import is_expression
 from warden.measures import engine
@@ -10,6 +12,9 @@ from warden.measures.conditions import truth
 from warden.measures.live import LIVE_RATES
 from warden.measures.rates import Clauses, count, coverage, rate
 from warden.measures.registry import Quantity
+
+if TYPE_CHECKING:
+    from warden.data.sealed import SealedRows
 
 
 def sealed_figure(quantity: Quantity, data: Dataset) -> SealedFigure | None:
@@ -27,6 +32,21 @@ def sealed_figure(quantity: Quantity, data: Dataset) -> SealedFigure | None:
     return SealedFigure(name, engine.measured(data, quantity).value, selection)
 
 
+def log_bar(quantity: Quantity, data: Dataset, bar: Bar) -> None:
+    """Log a bar in the seal, if its figure has a selection."""
+    if not (data.items.table.is_sealed and isinstance(data, Joined)):
+        return
+    if parts := list(_parts(quantity, data)):
+        kinds = sorted(str(part[0]) if isinstance(part, tuple) else "column" for part in parts)
+        cast("SealedRows", data.items.table).use_bar(
+            f"{quantity.name}{bar.comparison}{bar.written}",
+            measure=[data.columns.role, quantity.delta, quantity.kind, kinds],
+            selection=sorted(map(ascii, parts)),
+            figure=[quantity.name, data.group, engine.measured(data, quantity).value, bar.comparison],
+            threshold=str(bar.threshold),
+        )
+
+
 def _parts(quantity: Quantity, data: Joined) -> Iterator[Hashable]:
     """Yield each thing that a measure takes from the predictions, besides their labels.
 
@@ -37,7 +57,7 @@ def _parts(quantity: Quantity, data: Joined) -> Iterator[Hashable]:
         yield data.by, data.group
     if not isinstance(clauses, Clauses):
         if not metric.of_labels and metric not in LIVE_RATES:
-            own_metric = metric if metric.home else None
+            own_metric = metric.name if metric.home else None
             yield type(data).__name__, columns.predictions.answer_column, columns.probability, own_metric
         return
     conditions = {"among": clauses.among}
