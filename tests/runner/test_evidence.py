@@ -176,6 +176,7 @@ CONFTEST = """
 CHECKS = """
     import asyncio, contextlib, re, subprocess, threading, unittest, warnings
     from concurrent.futures import ThreadPoolExecutor
+    from pathlib import Path
     from unittest import mock
     import numpy as np
     from numpy.testing import assert_allclose as close
@@ -430,6 +431,72 @@ CHECKS = """
         assert __name__
         scored("y", min_n=1).judge("accuracy>=0.9")
 
+    def check_total(total): return total == 3
+    def test_error_dropped_verdict_of_a_helper():
+        check_total(app.run())
+        assert __name__
+    def test_pass_called_for_its_effect():
+        app.validate_order(-1)
+        assert __name__
+    def test_error_comparison_never_read():
+        assert __name__
+        matches = app.run() == 3
+    def test_error_never_raised():
+        assert __name__
+        if app.run() != 3: ValueError("wrong")
+    def test_error_dropped_match():
+        assert __name__
+        re.search("b", "a")
+    def test_error_dropped_mock_test():
+        assert __name__
+        mock.Mock(unsafe=True).called_once_with(1)
+    def test_error_after_return():
+        assert __name__
+        return
+        assert app.run() == 3
+    def test_error_misspelt_call_raises():
+        with pytest.raises(Exception): app.rnu()
+    def test_error_misspelt_call_is_caught():
+        try: app.rnu()
+        except Exception: pass
+        else: pytest.fail("accepted")
+    def test_error_own_assert_raises():
+        with pytest.raises(Exception): assert app.run() == 3
+    def test_pass_factory_does_not_raise():
+        with warden.does_not_raise(): third_time()
+    def test_error_uncalled_does_not_raise():
+        with warden.does_not_raise(): app.run
+    def test_pass_named_attribute_error():
+        with pytest.raises(AttributeError): app.removed
+    def test_pass_applications_type_error():
+        with pytest.raises(Exception): app.total(3)
+    def test_fail_swallowed_raise():
+        try:
+            app.run()
+            raise AssertionError("accepted")
+        except Exception: pass
+    def test_error_generator_does_not_raise():
+        with warden.does_not_raise(): app.stream()
+    def test_error_no_items_do_not_raise():
+        with warden.does_not_raise():
+            for count in range(0): app.run(count)
+    def test_pass_items_do_not_raise():
+        with warden.does_not_raise():
+            for count in [1]: app.run(count)
+    def test_pass_match_statement():
+        match app.run():
+            case 2: pass
+            case _: pytest.fail("wrong")
+    def test_error_comma_for_equals(expected=3): assert app.run(), expected
+    def test_pass_value_as_message(expected=2): assert app.run() == expected, expected
+    def test_error_not_one_or_not_other(count=2): assert count != 2 or count != 3
+    def test_error_misplaced_bracket(): assert type(app.run() == str)
+    def test_error_path(): assert Path("absent")
+    def test_error_inverted(): assert ~(app.run() == 2)
+    def test_error_mapping_of_truth_values(): assert dict(db=True, cache=False)
+    def test_error_mock_differs(): assert mock.Mock().send().status != "error"
+    def test_error_mock_lacks(): assert "error" not in mock.MagicMock().send()
+
     def test_fail_judge(): assert scored("y", min_n=1).judge("accuracy>=0.9")
     def test_fail_swallowed_probe(code):
         assert __name__
@@ -489,6 +556,19 @@ CHECKS = """
         def test_error_any_of_nothing_is_false(self): self.assertFalse(any(n < 0 for n in []))
         def test_pass_any_is_false(self): self.assertFalse(any(n < 0 for n in [1]))
         def test_error_constant(self): self.assertTrue(True)
+        def test_error_true_of_two(self): self.assertTrue(app.run(), 3)
+        def test_error_true_or_constant(self): self.assertTrue(app.run() == 3 or 4)
+        def test_error_after_what_raises(self):
+            with self.assertRaises(KeyError):
+                {}.pop(0)
+                self.assertEqual(app.run(), 3)
+        def test_fail_swallowed_fail(self):
+            try:
+                app.run()
+                self.fail("accepted")
+            except Exception: pass
+        def test_error_misspelt_call(self):
+            with self.assertRaises(Exception): app.rnu()
         def test_error_only_set_up(self): pass
         def test_error_true_method(self): self.assertTrue("a".isdigit)
         def test_error_never_entered(self): self.assertRaises(KeyError)

@@ -25,10 +25,11 @@ def is_mock(value: object) -> bool:
 
 
 def hides_a_false(value: object) -> bool:
-    """Whether a value is a list, tuple or set of truth values, Python's or NumPy's, of which one is false."""
-    if not isinstance(value, list | tuple | set) or type(value) not in (list, tuple, set):
+    """Whether a value is a plain collection of truth values, Python's or NumPy's, of which one is false."""
+    if not isinstance(value, list | tuple | set | dict) or type(value) not in (list, tuple, set, dict):
         return False
-    return all(type(item).__name__ in ("bool", "bool_") for item in value) and not all(value)
+    items = value.values() if isinstance(value, dict) else value
+    return all(type(item).__name__ in ("bool", "bool_") for item in items) and not all(items)
 
 
 def always_true(value: object) -> str:

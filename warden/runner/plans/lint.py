@@ -4,6 +4,7 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from warden.outcomes import Pending, WardenError
@@ -17,6 +18,7 @@ _ASSERTING_CALL = re.compile(
 _CALLED_BY_NAME = re.compile(r"pytest_.*|(async)?(set_?up|tear_?down)_?(module|function|class|method)?|__.*__", re.I)
 _EXPECTS = re.compile(r"[rR]aise|[wW]arns")
 _EXPECTS_ERROR = re.compile(r"(\w+\.)?(raises|assertRaises\w*)\((?!.*(AssertionError|Failed))")
+_EXPECTED_VALUE = re.compile(r"expected|want|(pytest\.)?approx\(.*")
 _ONLY_MARKS = re.compile(r"(\w+\.)*(mark\.|given\b|settings\b|example\b|patch\b|staticmethod|classmethod)")
 
 
@@ -146,11 +148,19 @@ def _function_flaw(function: _Function) -> Flaw | None:
     lines = [line for line in function.body if not isinstance(line, ast.Pass)]
     if lines and all(isinstance(line, ast.Expr) and isinstance(line.value, ast.Constant) for line in lines):
         return Flaw(Pending("This check has no body yet."), function.lineno)
+    for first, second in pairwise(function.body):
+        if isinstance(first, ast.Return):
+            return Flaw(
+                WardenError(f"Line {second.lineno} never runs. Take out the `return` before it."), second.lineno
+            )
     for statement in _statements(function.body):
         if isinstance(statement, ast.Expr) and (problem := _dropped(statement.value)):
             return Flaw(WardenError(f"Line {statement.lineno} checks nothing: {problem}."), statement.lineno)
-        if isinstance(statement, ast.Assert) and type(getattr(statement.msg, "value", None)) in (int, float, bool):
-            problem = "compares nothing with the number after its comma, which is only a message. Write =="
+        if _has_value_for_message(statement):
+            problem = "compares nothing with the value after its comma, which is only a message. Write =="
+            return Flaw(WardenError(f"Line {statement.lineno} {problem}."), statement.lineno)
+        if (name := _compared_into(statement)) and _mentions(function)[name] == 1:
+            problem = f"checks nothing: {name} is never read. Assert it"
             return Flaw(WardenError(f"Line {statement.lineno} {problem}."), statement.lineno)
         if isinstance(statement, ast.With | ast.AsyncWith) and _ends_unreached(statement):
             problem = "never runs, as the block has raised before it. Move it out of the `with` block"
@@ -158,11 +168,32 @@ def _function_flaw(function: _Function) -> Flaw | None:
     return None
 
 
+def _has_value_for_message(statement: ast.stmt) -> bool:
+    """Whether an assertion has a comma where it was meant to compare, as in `assert total, 42`."""
+    match statement:
+        case ast.Assert(test, ast.expr() as message) | ast.Expr(
+            ast.Call(ast.Attribute(attr="assertTrue"), [test, message])
+        ):
+            if isinstance(message, ast.Constant):
+                return type(message.value) in (int, float, bool)
+            is_value = isinstance(message, ast.Compare) or _EXPECTED_VALUE.fullmatch(ast.unparse(message))
+            return bool(is_value) and not isinstance(test, ast.Compare | ast.BoolOp | ast.UnaryOp)
+    return False
+
+
+def _compared_into(statement: ast.stmt) -> str:
+    """The variable in which a statement keeps the result of a comparison."""
+    match statement:
+        case ast.Assign([ast.Name(name)], ast.Compare() | ast.Call(ast.Name("all" | "any"))) if name[0] != "_":
+            return name
+    return ""
+
+
 def _ends_unreached(block: ast.With | ast.AsyncWith) -> bool:
     """Whether a block of `pytest.raises` makes the call that is to raise, and then asserts."""
     expects_error = _EXPECTS_ERROR.match(ast.unparse(block.items[0].context_expr))
     match block.body:
-        case [*earlier, ast.Assert()] if expects_error:
+        case [*earlier, last] if expects_error and re.match(r"assert (?!False|0)|self\.assert", ast.unparse(last)):
             return any(isinstance(each, ast.Expr) and isinstance(each.value, ast.Call | ast.Await) for each in earlier)
     return False
 
@@ -190,6 +221,14 @@ def _dropped(value: ast.expr) -> str | None:
             return "what is inside it never runs. Write a `for` loop, or call it"
         case ast.Call(func=ast.Attribute(value=ast.Name("pytest"), attr="raises" | "warns"), args=[_]):
             return "it is never entered. Use it in a `with` statement"
+        case ast.Call(func=ast.Name(name)) if re.fullmatch(r"([A-Z]\w*)?(Error|Exception)", name):
+            return "the exception is never raised. Put `raise` before it"
+        case ast.Call(func=ast.Attribute(value=ast.Name("re"), attr="search" | "match" | "fullmatch")):
+            return "the match is dropped. Put `assert` before it"
+        case ast.Call(
+            func=ast.Attribute(attr="called_once" | "called_with" | "called_once_with" | "not_called" as name)
+        ):
+            return f"a mock makes up .{name}. Write .assert_{name}"
         case ast.Attribute(attr=name):
             return f"it stops at .{name}. End it with a call to an assertion"
         case ast.Call(func=ast.Attribute(attr="judge"), args=[ast.Constant(str() as bar)]) if "=" in bar:

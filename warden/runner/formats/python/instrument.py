@@ -13,6 +13,7 @@ from _pytest.assertion.rewrite import AssertionRewriter
 from warden.runner.formats.python.searches import Searches, is_stated
 
 CHECKING_NAME = re.compile(r"_*(assert|check|expect|verify|validate|ensure|require|must|should)")
+_VERDICT_NAME = re.compile(r"_*(assert|check|expect|verify|validate)_")
 _WATCH = "@warden"  # no program can use this name
 _ASSERTING_CALL = re.compile(r"assert(_|[A-Z])")
 _NOT_ASSERTIONS = ("assert_type", "assert_never")  # these are for type checkers
@@ -80,6 +81,7 @@ class _Instrumenter(ast.NodeTransformer):
         self._path = path
         imports = (node for node in tree.body if isinstance(node, ast.ImportFrom))
         self._aliases = {alias.asname: alias.name for node in imports for alias in node.names if alias.asname}
+        self._defined = {node.name for node in tree.body if isinstance(node, ast.FunctionDef)}
         self._is_test_code = is_test_code
         self._function: ast.FunctionDef | ast.AsyncFunctionDef | None = None
 
@@ -87,7 +89,10 @@ class _Instrumenter(ast.NodeTransformer):
         """The names of the searches that a test rests on, or None if it rests on more than those and constants."""
         if (basis := self._bases.get(test)) is None:
             return None
-        return tuple(self.searches.setdefault(each, f"{len(self.searches)}:{self._path}") for each in basis)
+        return tuple(map(self._name, basis))
+
+    def _name(self, search: ast.AST) -> str:
+        return self.searches.setdefault(search, f"{len(self.searches)}:{self._path}")
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
         text, test = f"assert {ast.unparse(node.test)}", node.test
@@ -112,9 +117,16 @@ class _Instrumenter(ast.NodeTransformer):
             node.test = _watched("guarded", node.test, text, self._basis(node))
         return node
 
+    def visit_Match(self, node: ast.Match) -> ast.AST:
+        for case in node.cases[:-1]:
+            case.body[:0] = self._avoided(node.cases[-1].body[-1])
+        return self.generic_visit(node)
+
     def visit_Try(self, node: ast.Try) -> ast.AST:
         for handler in node.handlers:
-            handler.body[:0] = self._avoided((node.orelse or node.body)[-1])
+            handler.body[:0] = avoided = self._avoided((node.orelse or node.body)[-1])
+            if avoided and _catches_anything(handler):
+                handler.body.insert(0, _told("expected", "except Exception"))
         last = next((each for each in reversed(node.body) if isinstance(each, ast.Assert) and not fails(each)), None)
         if last and self._is_test_code:
             site = ast.copy_location(ast.Constant(f"assert {ast.unparse(last.test)}"), last)
@@ -158,7 +170,10 @@ class _Instrumenter(ast.NodeTransformer):
         match node.value:
             case ast.Call(func=ast.Attribute(value=ast.Name("db" | "tx"), attr="value")):
                 node.value = _watched("dropped", node.value, ast.unparse(node.value))
-            case ast.Call(func=ast.Name(name) | ast.Attribute(attr=name)) if name in _PREDICATES:
+            case ast.Call(func=ast.Name(name) | ast.Attribute(attr=name)) if name in _PREDICATES or (
+                _VERDICT_NAME.match(name)
+                and (name in self._defined or (self._function and self._function.body[-1] is node))
+            ):
                 node.value = _watched("dropped_test", node.value, ast.unparse(node.value))
         return self.generic_visit(node)
 
@@ -174,7 +189,8 @@ class _Instrumenter(ast.NodeTransformer):
         if not asserts and not (name in _EXPECTING_CALLS and len(node.args) > (name != "deprecated_call")):
             return self.generic_visit(node)  # type: ignore[return-value]
         text = ast.unparse(node)
-        site = text, name, *[*map(is_stated, node.args), False, False][:2], self._basis(node)
+        literal = _literal_in(node.args[0]) if name == "assertTrue" and node.args else ""
+        site = text, name, *[*map(is_stated, node.args), False, False][:2], literal, self._basis(node)
         self.generic_visit(node)
         if name == "assertTrue" and node.args:
             node.args[0] = _with_operands_watched(node.args[0], text)
@@ -189,9 +205,16 @@ class _Instrumenter(ast.NodeTransformer):
 
     def visit_With(self, node: ast.With) -> ast.stmt:
         texts = [ast.unparse(item.context_expr) for item in node.items]
+        last = node.body[-1]
+        is_call = isinstance(getattr(last, "value", None), ast.Call | ast.Await)
         self.generic_visit(node)
-        if texts[-1].endswith("does_not_raise()") and all(map(_does_nothing, node.body)):
-            node.body.append(_told("empty_block"))
+        if texts[-1].endswith("does_not_raise()"):
+            if all(map(_does_nothing, node.body)):
+                node.body.append(_told("empty_block"))
+            elif isinstance(last, ast.For) and node.body == [last]:
+                node.body.append(_told("empty_block", self._name(last)))
+            elif isinstance(last, ast.Expr):
+                last.value = _watched("unstarted", last.value, is_call)
         for item, text in zip(node.items, texts, strict=True):
             item.context_expr = _watched("entering", item.context_expr, text)
         return node
@@ -271,6 +294,14 @@ def _literal_in(test: ast.expr) -> str:
             _is_alternative(other, first) for other in others
         ):
             return "an `or` with a constant. Write `value in (first, second)`"
+        case ast.BoolOp(
+            ast.Or(), [ast.Compare(first, [ast.NotEq()], [one]), ast.Compare(second, [ast.NotEq()], [other])]
+        ) if ast.dump(first) == ast.dump(second) and is_stated(one) and is_stated(other):
+            return "an `or` of two `!=`. Write `value not in (first, second)`"
+        case ast.Call(ast.Name("type" | "str" | "len" as name), [ast.Compare()]):
+            return f"the {name}() of a comparison. Move the closing bracket"
+        case ast.Call(ast.Name("Path")):
+            return "a path, even if nothing is there. Add .exists()"
         case ast.BoolOp():
             return next(filter(None, map(_literal_in, test.values)), "")
         case ast.Tuple(elts=items) | ast.List(elts=items) | ast.Set(elts=items):

@@ -183,7 +183,8 @@ def _tests_items(loop: ast.stmt) -> bool:
 
 
 def _are_one_variable(first: ast.expr, second: ast.expr) -> bool:
-    return ast.dump(first) == ast.dump(second) and not any(isinstance(node, ast.Call) for node in ast.walk(first))
+    computed = ast.Call | ast.Await | ast.comprehension
+    return ast.dump(first) == ast.dump(second) and not any(isinstance(node, computed) for node in ast.walk(first))
 
 
 def _counted_for_repeats(first: ast.expr, second: ast.expr) -> ast.Call | None:

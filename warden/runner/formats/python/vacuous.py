@@ -6,7 +6,7 @@ from types import FrameType
 from typing import Any
 
 from warden.core import assertions
-from warden.core.truthiness import always_true, is_function
+from warden.core.truthiness import always_true, is_function, is_mock
 
 # By name, as the classes differ between pytest's releases. The last is the base of unittest's and Django's.
 EXPECTS_ERROR = {"RaisesExc", "RaisesGroup", "RaisesContext", "_AssertRaisesContext"}
@@ -23,6 +23,8 @@ def shows_nothing(text: str, value: Any, frame: FrameType) -> bool:
     why = always_true(value)
     if not why and type(value).__name__ in EXPECTATIONS:
         why = "never entered. Use it in a `with` statement"
+    if not why and type(value) is int and text.startswith("assert ~"):
+        why = "a number, as ~True is -2. Write `not`"
     if why:
         assertions.mistaken(f"`{text}` is always true: it is {why}.")
     return bool(why) or (is_wardens(value) and not hasattr(value, "__len__"))
@@ -51,6 +53,8 @@ def look_at_sides(text: str, operator: str, sides: list[Any]) -> None:
 
     `helper() is not None` and `row.count != 0` hold for any coroutine and any method.
     """
+    if operator in ("!=", "not in") and is_mock(sides[operator == "not in"]) and not all(map(is_mock, sides)):
+        assertions.mistaken(f"`{text}` is always true: one side is a mock. Give it a return_value.")
     if operator in ("!=", "is not"):
         for side, other in (sides, sides[::-1]):
             uncalled = operator == "!=" and inspect.ismethod(side) and other is not None and not callable(other)

@@ -11,6 +11,8 @@ from traceback import walk_tb
 from types import FrameType
 from typing import Any, TypeGuard
 
+import pytest
+
 from warden.core import assertions, disclosure, fingerprints
 from warden.core.assertions import Assertion, Recording
 from warden.core.choices import hold_to_verdict
@@ -24,15 +26,17 @@ from warden.runner.formats.python.vacuous import EXPECTATIONS, EXPECTS_ERROR, is
 from warden.runner.formats.python.values import ARRAY_LIBRARIES, described, names_of_sides
 
 _CATCH_ANYTHING = {Exception, BaseException, AssertionError}
+_SLIPS = (NameError, AttributeError, TypeError, ImportError, ModuleNotFoundError)
 _NAMES_UNDECIDED = re.compile(r"Undecided|Pending|Unavailable|Blocked|Underpowered")
+_ANY_EXCEPTION = re.compile(r"\((Base)?Exception\)")
 _COMPARING_CALL = re.compile(r"assert(List|Tuple|Set|Dict|Sequence|MultiLine)?Equal|assert_equal")
 _ROW_PROBES = ("warden.probes.rows", "warden.probes.row_checks")
 _RAISED = object()  # stands for the sides of an `assert` that has just failed
 _sides_outside_checks: dict[int, list[Any]] = {}  # by frame, as in a fixture, where an `assert` is only explained
 
 _Searches = tuple[str, ...] | None  # all that a test rests on, apart from constants; None if it rests on more
-_AssertSite = tuple[str, str, bool, bool, str, _Searches]
-_CallSite = tuple[str, str, bool, bool, _Searches]
+# An assertion's text, its operator or function, whether each side is written out, and why it is always true.
+_Site = tuple[str, str, bool, bool, str, _Searches]
 
 
 def left(value: Any) -> Any:
@@ -115,14 +119,22 @@ def dropped(text: str, value: Any) -> Any:
 
 def dropped_test(text: str, value: Any) -> Any:
     """Look at a result that a plan throws away, of a test such as `all`. Other code may only want the loop."""
-    plan = getattr(getattr(assertions.current(), "locate", None), "plan", "")
-    return dropped(text, value) if sys._getframe(1).f_code.co_filename == plan else value
+    return dropped(text, value) if sys._getframe(1).f_code.co_filename == _plan() else value
 
 
-def empty_block() -> None:
-    """Report a `does_not_raise` block that holds no code."""
-    if assertions.current():
-        assertions.mistaken("The block of `does_not_raise()` is empty. Put the code that must not raise inside it.")
+def empty_block(loop: str = "") -> None:
+    """Report a `does_not_raise` block that holds no code, or only a loop that met no item."""
+    if (into := assertions.current()) and loop not in into.searches:
+        remedy = "Its loop had no items" if loop else "Put the code that must not raise inside it"
+        assertions.mistaken(f"The block of `does_not_raise()` is empty. {remedy}.")
+
+
+def unstarted(is_call: bool, value: Any) -> None:
+    """Look at the value with which a `does_not_raise` block ends."""
+    if inspect.isgenerator(value) or inspect.isasyncgen(value):
+        assertions.mistaken("The block of `does_not_raise()` ends with a generator that never runs. Loop over it.")
+    elif inspect.isroutine(value) and not is_call:
+        assertions.mistaken("The block of `does_not_raise()` ends with a function that is never called. Add ().")
 
 
 def guarded(text: str, searches: _Searches, is_wrong: Any) -> bool:
@@ -134,7 +146,7 @@ def guarded(text: str, searches: _Searches, is_wrong: Any) -> bool:
     return False
 
 
-def tested(site: _AssertSite, value: Any) -> Any:
+def tested(site: _Site, value: Any) -> Any:
     """Record an `assert`, and return whether it holds."""
     into, frame = assertions.current(), sys._getframe(1)
     sides = (into.sides if into else _sides_outside_checks).pop(id(frame), [])
@@ -174,7 +186,7 @@ def tested(site: _AssertSite, value: Any) -> Any:
     if holds:
         into.passed[text, line] = assertion
     else:
-        assertion.in_helper = frame.f_code.co_filename != getattr(into.locate, "plan", "")
+        assertion.in_helper = frame.f_code.co_filename != _plan()
         into.sides[id(frame)] += [assertion, *_data_behind(text, sides if operator else [], frame)]
     return holds
 
@@ -200,6 +212,18 @@ def caught() -> None:
     if into and (isinstance(error, Failed | Undecided) or _stopped_a_probe(error)) and into.locate() is not None:
         into.caught[assertions.MOST_ASSERTIONS :] = []
         into.caught.append(error)
+    elif into and isinstance(error, AssertionError | pytest.fail.Exception):  # as from `self.fail(...)`
+        own = [name for name in _files_of(error) if not is_library(name)]
+        if own[-1:] == [_plan()] and all(failure.error is not error for failure in into.failures):
+            assertions.record(Assertion(subject="A failure that the plan raised", held=False), error)
+
+
+def expected(text: str, *more_slips: type[BaseException]) -> None:
+    """Report an exception that was expected as any `Exception`, if it came of a slip in the plan's own line."""
+    error = sys.exception()
+    if error and type(error) in (*_SLIPS, *more_slips) and set(_files_of(error)) == {_plan()}:
+        kind = type(error).__name__
+        assertions.mistaken(f"`{text}` was met by the plan's own {kind}. Mend that line, or name the exception.")
 
 
 def skipped(text: str) -> None:
@@ -214,7 +238,7 @@ def reached(text: str) -> None:
         into.skipped.pop(text, None)
 
 
-def calling(site: _CallSite, function: Any) -> Any:
+def calling(site: _Site, function: Any) -> Any:
     """Watch a call such as `assert_frame_equal(...)` or `self.assertEqual(...)`, if the function is a library's.
 
     One of the project's own counts through the assertions that it makes.
@@ -268,6 +292,8 @@ class _Expectation:
         if isinstance(error, Undecided) and self._forgives and not _NAMES_UNDECIDED.search(self._text):
             assertions.keep(self._attempt)
             return False  # a database that is down has not rejected anything
+        if error and self._forgives and _ANY_EXCEPTION.search(self._text):
+            expected(self._text, AssertionError)
         try:
             caught = self._manager.__exit__(kind, error, traceback)
             if caught and self._forgives:
@@ -283,9 +309,11 @@ class _Expectation:
         return caught
 
 
-def _call(site: _CallSite, function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+def _call(site: _Site, function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
     __tracebackhide__ = True
-    (text, name, *stated, searches), frame = site, sys._getframe(1)
+    (text, name, *stated, literal, searches), frame = site, sys._getframe(1)
+    if literal:
+        assertions.mistaken(f"`{text}` is always true: it is {literal}.")
     if name in ("assertTrue", "assert_", "assert_true") and arguments and shows_nothing(text, arguments[0], frame):
         return function(*arguments, **options)
     expects_error = name.lower().removeprefix("assert").lstrip("_").startswith("raises")
@@ -326,6 +354,15 @@ def _stopped_a_probe(error: BaseException | None) -> TypeGuard[WardenError]:
     return next((module for module in modules if module.startswith("warden.")), "") in _ROW_PROBES
 
 
+def _plan() -> str:
+    """The file of the check that is running."""
+    return getattr(getattr(assertions.current(), "locate", None), "plan", "")
+
+
+def _files_of(error: BaseException) -> list[str]:
+    return [frame.f_code.co_filename for frame, _ in walk_tb(error.__traceback__)]
+
+
 def _has_own_all(frame: FrameType) -> bool:
     return "all" in frame.f_globals or "any" in frame.f_globals  # NumPy's take arrays, and no generator
 
@@ -351,7 +388,7 @@ def _explain(error: BaseException | None, frame: FrameType, words: Callable[[Exp
             disclosure.explain(error, words(explanation), explanation.hidden)
 
 
-def _words_for(site: _AssertSite, sides: list[Any], value: Any) -> Callable[[Explanation], str]:
+def _words_for(site: _Site, sides: list[Any], value: Any) -> Callable[[Explanation], str]:
     text, operator, left_stated, right_stated, *_ = site
     if operator and len(sides) == 2:
         return lambda explanation: explanation.of_comparison(text, operator, sides, [left_stated, right_stated])
