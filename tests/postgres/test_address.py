@@ -3,6 +3,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from warden.outcomes import SetupError
 from warden.postgres.address import parse_address
+from warden.postgres.scratch import is_scratch
 
 
 @pytest.mark.parametrize(
@@ -54,14 +55,14 @@ def test_a_driver_in_the_scheme_is_dropped():
 
 def test_scratch_entries_match_exactly():
     address = parse_address("postgresql://ann@localhost/app_test", "test")
-    assert all(map(address.is_named_by, ["app_test", "localhost/app_test", "localhost:5432/app_test"]))
-    assert not any(map(address.is_named_by, ["app", "*", "", "db/app_test", "localhost:5433/app_test", "localhost"]))
-    assert not parse_address("postgresql://localhost", "test").is_named_by("")
+    assert all(is_scratch(address, [each]) for each in ["app_test", "localhost/app_test", "localhost:5432/app_test"])
+    assert not is_scratch(address, ["app", "*", ".*", "", "db/app_test", "localhost:5433/app_test", "localhost"])
+    assert not is_scratch(parse_address("postgresql://localhost", "test"), [""])
 
 
 def test_what_the_url_leaves_out_comes_from_the_environment():
     address = parse_address("postgresql://localhost/app", "test", {"PGPORT": "6000", "PGDATABASE": "other"})
-    assert (address.is_named_by("localhost:5432/app"), address.is_named_by("localhost:6000/app")) == (False, True)
+    assert [is_scratch(address, [f"localhost:{port}/app"]) for port in (5432, 6000)] == [False, True]
 
 
 @pytest.mark.parametrize(

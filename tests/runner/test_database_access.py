@@ -171,7 +171,7 @@ def test_psql_reads_and_no_sql_makes_it_write(project, kept, database_url):
 def test_plans_with_no_destructive_key_write_only_where_data_may_be_lost(project, kept, database_url):
     project.write(".env", f"DATABASE_URL={database_url}")
     project.write("plans/1-read.md", bash_plan("warden_load_env; warden_psql_row_exists read kept 'n = 1'"))
-    wipe = "warden_load_env; warden_psql_exec 'begin read write; delete from kept; commit'; warden_pass wiped"
+    wipe = "warden_load_env; warden_psql_exec 'begin read write; delete from kept; commit' || true; warden_pass wiped"
     project.write("plans/2-wipe.md", bash_plan(wipe))
     check = "psql -c 'delete from kept' || true; echo done"
     project.write(
@@ -198,7 +198,9 @@ def test_an_env_file_that_names_another_database_stops_plans_that_may_write(proj
             assert psycopg.connect(os.environ["DATABASE_URL"], autocommit=True).execute("delete from kept")
     """
     project.plan("1-python", wipe, destructive=True)
-    project.write("plans/2-bash.md", bash_plan("warden_load_env; warden_psql_exec 'delete from kept'; warden_pass a"))
+    project.write(
+        "plans/2-bash.md", bash_plan("warden_load_env; warden_psql_exec 'delete from kept' || true; warden_pass a")
+    )
     project.plan("3-reads")
     project.write(".env.example", f"DATABASE_URL={database_url}")
     project.write("api/.env.local", f"DB_HOST={server.folder}\nDB_NAME={name}")
@@ -270,30 +272,35 @@ def test_a_policy_cannot_hide_rows_from_a_markdown_plan(project, kept, database,
     passed = ["refused", "asked", "allowed", "psql"]
     record = project.run(DATABASE_URL=database_url.replace("warden@", f"{role}@"))
     assert [name for name, outcome in outcomes(record).items() if outcome == "pass"] == passed
-    assert "Row-level security would hide rows" in record["checks"][-1]["detail"]
+    assert ("Row-level security would hide rows" in record["checks"][-1]["detail"]) == (route == "gateway")
 
 
-def test_a_role_that_a_policy_filters_is_not_handed_out_until_that_is_an_error(
+def test_a_role_that_a_policy_filters_is_handed_out_and_a_filtered_query_is_an_error(
     project, kept, database, database_url, role
 ):
     database.execute("alter table kept enable row level security; create policy few on kept using (n < 3)")
     body = """
-        import asyncpg
-        async def test_no_offenders(db):
-            assert await (await asyncpg.connect(db.url)).fetchval("select count(*) from kept where n > 50") == 0
-        def test_psql(command): command.run("psql -XAtc 'select user'").stdout.equals(os.environ["ROLE"])
+        import subprocess, asyncpg, psycopg
+        QUERY = "select count(*) from kept"
+        def refused(): return pytest.raises(Exception, match="row-level security")
+        def test_as_it_is(): assert os.environ["DATABASE_URL"] == os.environ["DATABASE_READONLY_URL"]
+        async def test_asyncpg(db):
+            with refused(): await (await asyncpg.connect(db.url)).fetchval(QUERY)
+        def test_own_options(db):
+            with refused(): psycopg.connect(db.url, options="-cjit=off").execute(QUERY)
+        def test_programs(db):
+            for own in ({}, {"PGOPTIONS": "-cjit=off"}):
+                done = subprocess.run(["psql", db.url, "-c", QUERY], env=own, capture_output=True)
+                assert b"row-level security" in done.stderr
+        def test_asked_for(db):
+            assert psycopg.connect(db.url, options="-c row_security=on").execute(QUERY).fetchone() == (2,)
     """
     project.plan("01-a", body)
     reader = database_url.replace("warden@", f"{role}@")
-    project.settings |= {"ROLE": role, "DATABASE_URL": database_url, "DATABASE_READONLY_URL": reader}
-    record = project.run()
-    assert outcomes(record) == {"test_no_offenders": "error", "test_psql": "pass"}
+    project.settings |= {"DATABASE_URL": database_url, "DATABASE_READONLY_URL": reader}
+    assert list(outcomes(project.run()).values()) == ["pass"] * 5
     statement = f"alter role {role} in database {database_url.rpartition('/')[2]} set row_security = off;"
-    assert statement in detail(record, "test_no_offenders")
     assert statement in project.warden("doctor", "--json").stdout
-
-    database.execute(statement)
-    assert "would be affected by row-level security" in detail(project.run(), "test_no_offenders")
 
 
 def test_doctors_commands_make_a_role_that_warden_accepts(project, kept, database, database_url):

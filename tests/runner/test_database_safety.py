@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 
@@ -27,15 +28,21 @@ def kept(database):
 
 
 @pytest.fixture
-def pooled_url(server, database_url):
+def role():
+    return f"role_{uuid4().hex[:8]}"
+
+
+@pytest.fixture
+def pooled_url(server, database_url, role):
     """PgBouncer in transaction mode, set to drop PGOPTIONS without a word."""
     program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin") or pytest.skip("needs pgbouncer")
     owner = server.folder.stat()
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         os.chown(folder, owner.st_uid, owner.st_gid)
+        Path(folder, "users").write_text(f'"warden" ""\n"{role}" ""\n')
         Path(folder, "ini").write_text(
-            f"[databases]\n* = host={server.folder} user=warden\n[pgbouncer]\nunix_socket_dir={folder}\n"
-            "auth_type=any\npool_mode=transaction\nignore_startup_parameters=options\n"
+            f"[databases]\n* = host={server.folder}\n[pgbouncer]\nunix_socket_dir={folder}\n"
+            f"auth_type=trust\nauth_file={folder}/users\npool_mode=transaction\nignore_startup_parameters=options\n"
         )
         with subprocess.Popen([program, "-q", f"{folder}/ini"], user=owner.st_uid) as pooler:
             eventually(Path(folder, ".s.PGSQL.6432").exists)
@@ -51,6 +58,30 @@ def test_a_plan_that_is_not_destructive_cannot_write(project, kept, route, reque
     for run in (project.run, lambda **settings: project.pytest("plans", **settings) and project.latest()):
         assert list(outcomes(run(DATABASE_URL=url)).values()) == ["pass", "error", "error", "error", "fail", "pass"]
         assert kept()
+
+
+def test_a_session_that_a_pooler_would_let_write_is_refused(project, kept, pooled_url):
+    body = f"""
+        import psycopg
+        def test_psycopg():
+            with pytest.raises(ConnectionError, match="pooler"): psycopg.connect({pooled_url!r})
+        def test_psql(command):
+            command.run(["psql", {pooled_url!r}, "-c", "delete from kept"], exit_code=2).stderr.contains("pooler")
+    """
+    project.plan("01-a", body, destructive=True)
+    assert list(outcomes(project.run()).values()) == ["pass", "pass"]
+    assert kept()
+
+
+def test_a_policy_keeps_a_role_behind_the_gateway_if_a_pooler_drops_options(project, database, kept, pooled_url, role):
+    database.execute(f"create role {role} login; grant select on kept to {role}")
+    database.execute("alter table kept enable row level security")
+    project.plan(
+        "01-a", "import psycopg\ndef test_a(db): assert not psycopg.connect(db.url).execute('table kept').rowcount"
+    )
+    assert "set row_security = off" in detail(
+        project.run(DATABASE_URL=pooled_url.replace("warden@", f"{role}@")), "test_a"
+    )
 
 
 def test_a_destructive_plan_needs_the_flag_and_the_scratch_list(project, kept, database_url):
@@ -116,8 +147,9 @@ def test_a_missing_extension_is_unavailable_with_the_sql_that_creates_it(project
         pytest.skip("this Postgres has no citext")
     assert outcomes(project.run()) == {"test_none": "unavailable", "test_there": "pass"}
     assert "create extension if not exists citext" in detail(project.run(DATABASE_URL=database_url), "test_there")
-    database.execute("create extension citext")
-    assert outcomes(project.run("2", DATABASE_URL=database_url)) == {"test_there": "pass"}
+    for config in (f"scratch = ['{database_url.rpartition('/')[2]}']", ""):  # the first run creates it
+        project.write("warden.toml", config)
+        assert outcomes(project.run("2", DATABASE_URL=database_url)) == {"test_there": "pass"}
 
 
 def test_a_query_does_not_outlive_its_plan(project, database, database_url):

@@ -70,6 +70,7 @@ def test_code_that_kept_the_shared_address_never_serves_a_fresh_plan(project, ru
     project.write("app.py", "import psycopg, settings\ndef name(): return psycopg.connect(settings.URL).info.dbname")
     project.write("conftest.py", "import app, pytest\n@pytest.fixture\ndef client(): return app")
     project.write(".env", "DATABASE_URL=sqlite://")
+    project.write("warden.toml", "ignore_env_files = ['.env']")
     autouse = "import dotenv, pytest\ndotenv.load_dotenv('.env')\n@pytest.fixture(autouse=True)\ndef harmless(): pass"
     project.write("plans/conftest.py", autouse)
     body = """

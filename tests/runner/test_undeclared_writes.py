@@ -47,8 +47,8 @@ UNDECLARED = """
             tx.execute(MAKE)
             tx.query("table made").is_empty()
 """
-# With no PGOPTIONS, psql stands for any driver that ignores them.
-DEAF_PSQL = "env -u PGOPTIONS psql -Xc"
+# With no PGOPTIONS and no guard, psql stands for any driver that ignores them.
+DEAF_PSQL = "env -u PGOPTIONS -u WARDEN_WRITABLE psql -Xc"
 
 
 @pytest.mark.parametrize("kind", ["throwaway", "scratch"])

@@ -33,6 +33,8 @@ VARIABLES = {
 }
 READ_ONLY_OPTION = "-c default_transaction_read_only=on"
 READ_WRITE_OPTION = "-c default_transaction_read_only=off"
+# It means the same to Postgres as READ_ONLY_OPTION, but whatever knows that a database may be lost takes it out again.
+READ_ONLY_ELSEWHERE = "--default_transaction_read_only=on"
 _MAIN_KEYS = ("host", "hostaddr", "port", "user", "dbname", "password")
 _URL = re.compile(rf"(?P<scheme>{SCHEME})(?:(?P<user>[^:@/]*)(?::(?P<password>[^@/]*))?@)?(?P<hosts>[^@/?]*)"
                   r"(?:/(?P<dbname>[^?]*))?(?:\?(?P<query>.*))?")  # fmt: skip
@@ -99,11 +101,6 @@ class Address:
         user = f"{self.user}@" if self.user else ""
         return f"{user}{self.host or 'local socket'}{':' if self.port else ''}{self.port}/{self.dbname}"
 
-    def is_named_by(self, entry: str) -> bool:
-        """Return whether an entry of the `scratch` list (`name`, `host/name` or `host:port/name`) means this."""
-        names = (self.dbname, f"{self.host}/{self.dbname}", f"{self.host}:{self.port or 5432}/{self.dbname}")
-        return bool(self.dbname) and entry in names
-
     def is_same_database(self, other: "Address") -> bool:
         """Return whether both addresses name one database, whoever connects to it."""
         same_host = self.host == other.host or (self.host in LOOPBACK and other.host in LOOPBACK)
@@ -126,6 +123,11 @@ class Address:
             return f"{text[: match.end('hosts')]}/{_quoted(dbname)}{'?' if query else ''}{query}"
 
         return Address(renamed(self.written), renamed(self.url), {**self.settings, "dbname": dbname}, self.passwords)
+
+
+def inherited_options() -> str:
+    """Return PGOPTIONS for Warden's own connections, which reach the throwaway without passing its relay."""
+    return os.environ.get("PGOPTIONS", "").replace(READ_ONLY_ELSEWHERE, "").strip()
 
 
 def socket_address(folder: str, port: int, user: str, dbname: str) -> Address:

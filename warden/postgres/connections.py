@@ -15,6 +15,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from warden.outcomes import Unavailable, UsageError, WardenError
+from warden.postgres.address import inherited_options
 from warden.postgres.errors import USE_A_TRANSACTION, DatabaseError, explain
 from warden.postgres.script import split_statements, tokens
 
@@ -156,7 +157,7 @@ class Connections(Session):
     scratch_name: str | None = None  # the database's name, if its data may be lost
     is_throwaway: bool = False  # every database of the server may be lost
     seconds: float = 0  # no query outlives this, even if Warden is killed; 0 for no limit
-    options: str = field(default_factory=lambda: os.environ.get("PGOPTIONS", ""))
+    options: str = field(default_factory=inherited_options)
     server_version: str = field(default="", init=False)
     has_only_inspected: bool = field(default=True, init=False)  # no SQL but Warden's own has left anything behind
     _formats: list[str | None] = field(default_factory=lambda: list(map(os.getenv, _FORMAT_VARIABLES)), init=False)

@@ -25,10 +25,15 @@ _REFUSALS = "refusals"
 
 @dataclass(frozen=True)
 class Route:
-    """A database behind the gateway, and what a program that is turned away from it is told."""
+    """A database behind the gateway, and what a program that is turned away from it is told.
+
+    Attributes:
+        is_open: False to turn every program away.
+    """
 
     address: Address
     explanation: str
+    is_open: bool = True
 
 
 class Gateway:
@@ -55,7 +60,7 @@ class Gateway:
             raise SetupError(f"Can't make a socket in {self.folder}: {error.strerror}. Check TMPDIR.") from None
         self.close = weakref.finalize(self, _stop, process, self.folder, os.getpid())
         assert process.stdin
-        described = [[route.address.full_url, route.explanation] for route in routes]
+        described = [[route.address.full_url if route.is_open else "", route.explanation] for route in routes]
         process.stdin.write(json.dumps(described).encode() + b"\n")
         process.stdin.flush()
 

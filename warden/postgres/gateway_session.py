@@ -17,7 +17,7 @@ from psycopg.pq import ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGconn, PGresult
 
 from warden.postgres import wire
-from warden.postgres.address import READ_ONLY_OPTION
+from warden.postgres.address import READ_ONLY_ELSEWHERE, READ_ONLY_OPTION
 from warden.postgres.connections import CONNECT_SECONDS, Connection
 from warden.postgres.gateway_policies import PolicyChoice
 from warden.postgres.script import split_statements
@@ -45,13 +45,13 @@ def serve(client: socket.socket, url: str, explanation: str, note: RefusalReport
 
     Args:
         client: Its socket.
-        url: The real database.
+        url: The real database, or "" to turn every program away.
         explanation: What a program other than Postgres's own is told.
         note: Called with "connection", "write" or "policy" before the client is told of that refusal.
     """
     with client, client.makefile("rb") as requests, suppress(EOFError, OSError):
         asked = wire.read_startup(client, requests)
-        if asked.get("application_name") not in _PROGRAMS:
+        if not url or asked.get("application_name") not in _PROGRAMS:
             note("connection")
             client.sendall(wire.refusal(explanation))
             return
@@ -73,8 +73,9 @@ def serve(client: socket.socket, url: str, explanation: str, note: RefusalReport
 def _connect(url: str, asked: dict[str, str]) -> Connection:
     settings = {key: str(value) for key, value in conninfo_to_dict(url).items()}
     settings.setdefault("connect_timeout", str(CONNECT_SECONDS))
-    # A pooler may refuse this option, and the session has no need of it.
-    options = f"{settings.get('options', '')} {asked.get('options', '').replace(READ_ONLY_OPTION, '')}".strip()
+    # A pooler may refuse these options, and the session has no need of them.
+    own = asked.get("options", "").replace(READ_ONLY_OPTION, "").replace(READ_ONLY_ELSEWHERE, "")
+    options = f"{settings.get('options', '')} {own}".strip()
     chosen = {"user": asked.get("user"), "dbname": asked.get("database"), "options": options}
     chosen |= {key: asked.get(key) for key in ("application_name", "client_encoding")}
     settings |= {key: value for key, value in chosen.items() if value}

@@ -10,7 +10,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from warden.outcomes import Unavailable
+from warden.postgres.address import inherited_options
 
+GUARDED_PROGRAMS = "warden-programs-"  # starts the name of that folder
 _INSTALL_FOLDERS = (
     "/usr/lib/postgresql/*/bin",
     "/usr/pgsql-*/bin",
@@ -59,13 +61,19 @@ def client_command(name: str, url: str) -> tuple[list[str], dict[str, str]]:
 
     settings = {key: str(value) for key, value in conninfo_to_dict(url).items()}
     environment = dict(os.environ)
+    settings.setdefault("options", inherited_options())
     if password := settings.pop("password", ""):
         environment["PGPASSWORD"] = password
     return [str(find_program(name)), "--no-password", "--dbname", make_conninfo("", **settings)], environment
 
 
+def without_guarded_programs(path: str) -> str:
+    """Return a PATH without the folder in which Warden guards Postgres's programs for plans."""
+    return os.pathsep.join(folder for folder in path.split(os.pathsep) if f"/{GUARDED_PROGRAMS}" not in folder)
+
+
 def _search_paths() -> Iterator[str]:
-    yield os.environ.get("PATH", "")
+    yield without_guarded_programs(os.environ.get("PATH", ""))
     if pg_config := shutil.which("pg_config"):
         yield subprocess.run([pg_config, "--bindir"], capture_output=True, text=True).stdout.strip()
     for pattern in _INSTALL_FOLDERS:

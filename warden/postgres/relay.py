@@ -13,6 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from warden.postgres import wire
+from warden.postgres.address import READ_ONLY_ELSEWHERE
 
 _ASK_FOR_PASSWORD = wire.message(b"R", struct.pack("!i", 3))  # in clear text, which stays on the loopback interface
 _LOGIN_SECONDS = 60
@@ -28,7 +29,7 @@ def log_in(client: socket.socket, is_right: Callable[[str, bytes], bool]) -> byt
         is_right: Says whether a role's name and a password go together.
 
     Returns:
-        The client's first packet, for the server.
+        The client's first packet, for the server. It no longer has the option that is meant for other servers.
 
     Raises:
         EOFError: The client has left, or has been turned away.
@@ -44,7 +45,7 @@ def log_in(client: socket.socket, is_right: Callable[[str, bytes], bool]) -> byt
                 client.sendall(wire.refusal(f'password authentication failed for user "{role}"', "28P01"))
                 raise EOFError
     client.settimeout(None)
-    return packet
+    return wire.message(b"", packet[4:].replace(READ_ONLY_ELSEWHERE.encode(), b""))
 
 
 def matches_stored_password(role: str, password: bytes, stored: bytes) -> bool:

@@ -18,8 +18,8 @@ _OF_THIS_SESSION = re.compile(
     r"|GITLAB|BUILDKITE|CIRCLE)(_\w+)?|COLORTERM|COLUMNS|LINES|DISPLAY|XAUTHORITY|WINDOW(ID)?|STY|GPG_TTY|HOSTNAME"
     r"|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID|SECURITYSESSIONID|MAKE(FLAGS|LEVEL)|MFLAGS"
 )
-_GATEWAY = r"warden-see-DATABASE_READONLY_URL-[0-9a-f]+"  # the folder of a run's sockets and of its `psql`
-_GATEWAY_ON_PATH = re.compile(rf"[^:]*{_GATEWAY}[^:]*:")
+_GATEWAY = r"warden-see-DATABASE_READONLY_URL-[0-9a-f]+"  # the folder of a run's sockets
+_GATEWAY_ON_PATH = re.compile(r"[^:]*/warden-programs-[^:]*:")
 _RANDOM_PASSWORD = 32  # characters, as the throwaway's has
 
 

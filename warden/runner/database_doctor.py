@@ -12,20 +12,24 @@ def describe_access(schedule: Schedule) -> tuple[str, list[str]]:
     """Describe how the project's own code reaches a database that is not scratch.
 
     Returns:
-        A sentence, and the commands that set up a read-only role. There are none if the code has an address.
+        A sentence, and the commands that set up a read-only role. There are none if the code has a sound one.
     """
     from warden.postgres.connections import connect
     from warden.postgres.privileges import READER, reader_role_sql
 
     assert schedule.address
+    statement = schedule.access.ends_filtering
+    mend = [f'psql "$DATABASE_URL" -c {_shell_word(statement)}'] if statement else []
     if reader := schedule.access.reader:
-        return f"the project's own code connects as {reader}, which can't write", []
-    if statement := schedule.access.ends_filtering:
+        detail = f"the project's own code connects as {reader}, which can't write"
+        unguarded = ". Row-level security can still hide rows from a driver that Warden can't guard, such as JDBC."
+        return detail + unguarded if mend else detail, mend
+    if mend:
         detail = (
             f"row-level security can hide rows from {schedule.access.behind_gateway} without a word, so only `db` and "
             "psql read as that role. For the project's own code to read too, have a filtered query made an error."
         )
-        return detail, [f'psql "$DATABASE_URL" -c {_shell_word(statement)}']
+        return detail, mend
     with closing(connect(schedule.address.full_url)) as connection:
         statements = reader_role_sql(connection)
     address = schedule.address

@@ -5,7 +5,7 @@ import re
 import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import chdir, closing, contextmanager, nullcontext
+from contextlib import chdir, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,7 +18,7 @@ from warden.postgres.scratch import scratch_entry
 from warden.postgres.throwaway import Throwaway
 from warden.runner.plan_environment import plan_environment
 from warden.runner.plans.schedule import Schedule, Step
-from warden.runner.project_connections.programs import redirecting_programs
+from warden.runner.project_connections.programs import program_redirect
 from warden.runner.project_connections.tracking import PlanDatabase, take_refusal, using
 
 if TYPE_CHECKING:
@@ -54,10 +54,12 @@ class PlanContext:
     @contextmanager
     def entered(self) -> Iterator[None]:
         """Start the plan afresh, whatever an earlier one did to the environment or the working folder."""
-        environment = plan_environment(self.schedule, self._throwaway, may_write=self.may_write, address=self._handed)
-        database = self._database()
-        programs = redirecting_programs(database, self._handed) if self.schedule.fresh else nullcontext()
-        with environment, chdir(self.schedule.project.root), using(database), programs:
+        database, handed = self._database(), self._handed
+        redirect = program_redirect(database, handed) if self.schedule.fresh else None
+        environment = plan_environment(
+            self.schedule, self._throwaway, may_write=self.may_write, address=handed, redirect=redirect
+        )
+        with environment, chdir(self.schedule.project.root), using(database):
             if self.schedule.options.release:  # a seal logs which plan read it
                 os.environ[PLAN_NAME] = self.step.plan.name
             if self._access.kind == "throwaway" and self.may_write:
@@ -97,6 +99,9 @@ class PlanContext:
         """
         try:
             yield
+        except Exception as error:
+            self.explain_refused_write(str(error))
+            raise
         finally:
             refusals, held_over = self._access.take_refusals(), take_refusal()
         if held_over:
@@ -116,6 +121,15 @@ class PlanContext:
                 remedy=f'If its data may be destroyed, add "{scratch_entry(self._address)}" to `scratch` in '
                 f"{self.schedule.project.where_to_configure}. Otherwise use a throwaway server:",
                 commands=["DATABASE_URL= warden run"],
+            )
+
+    def explain_refused_write(self, failure: str) -> None:
+        """Raise an error that says what to do, if a plan that may write failed because a session was read-only."""
+        if self.may_write and "read-only transaction" in failure and (place := self._access.last_held(self._throwaway)):
+            raise WardenError(
+                f"A plan can't write to {place}, which `scratch` does not list.",
+                remedy=f'Have the code use DATABASE_URL. Or, if that data may be destroyed, add "{place}" to '
+                f"`scratch` in {self.schedule.project.where_to_configure}.",
             )
 
     def answers(self, url: str) -> bool:
@@ -150,9 +164,8 @@ class PlanContext:
         if extensions := self.step.plan.declared.extensions:
             from warden.postgres.extensions import require_extensions
 
-            may_create = self.step.plan.declared.needs_write_access or self._access.kind == "throwaway"
-            with closing(self._connect(may_write=may_create)) as writer:
-                require_extensions(extensions, self.connections, writer if may_create else None)
+            with closing(self._connect(may_write=self.may_be_lost)) as writer:
+                require_extensions(extensions, self.connections, writer if self.may_be_lost else None)
 
     def spare_database(self, purpose: str) -> Address:
         """Return the address of a database that doesn't exist yet, and that this plan may create and drop.

@@ -2,28 +2,30 @@
 
 import json
 import os
-import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 from warden.config.environment import PROCESS
-from warden.outcomes import Unavailable
-from warden.postgres.address import READ_ONLY_OPTION, VARIABLES, Address
-from warden.postgres.programs import find_program
+from warden.postgres.address import READ_ONLY_ELSEWHERE, VARIABLES, Address
+from warden.postgres.programs import without_guarded_programs
 from warden.postgres.throwaway import Throwaway
 from warden.runner.plans.database_access import READONLY_URL, URL
 from warden.runner.plans.redirects import Redirect
 from warden.runner.plans.schedule import Schedule
-from warden.runner.shell_guards import path_for_psql, write_bash_start_file
+from warden.runner.shell_guards import guarded_path, write_bash_start_file
+from warden.runner.startup import _warden_sessions as sessions
 from warden.runner.startup import sitecustomize
-
-_SCREEN_NODE = "--require " + json.dumps(os.path.join(sitecustomize.FOLDER, "screen.cjs"), ensure_ascii=False)
 
 
 @contextmanager
 def plan_environment(
-    schedule: Schedule, throwaway: Throwaway, *, may_write: bool = False, address: Address | None = None
+    schedule: Schedule,
+    throwaway: Throwaway,
+    *,
+    may_write: bool = False,
+    address: Address | None = None,
+    redirect: Callable[[Any, Any], tuple[Any, Any]] | None = None,
 ) -> Iterator[None]:
     """Set `os.environ` for the project's code, and put it back afterwards.
 
@@ -32,18 +34,22 @@ def plan_environment(
         throwaway: The run's throwaway server, whether or not it is used.
         may_write: Whether the code belongs to a plan that may write.
         address: A database of the plan's own, in place of the one that plans share.
+        redirect: Changes the arguments and the `env` of each program that the code starts.
     """
     schedule.access.open(throwaway)
     sitecustomize.guard_drivers()
     address = address or schedule.access.handed_address(throwaway)
     reloaded = schedule.access.reloaded(address)
-    before, kind = dict(os.environ), type(os.environ)
+    before, kind, outer_rule = dict(os.environ), type(os.environ), sessions.rule
     os.environ.__class__ = os._Environ
-    _replace(_values(schedule, address, reloaded, may_write=may_write))
+    sessions.rule = sessions.SessionRule(_rule(schedule, throwaway, may_write=may_write))
+    os.environ.pop("PGOPTIONS", None)  # an earlier plan's has no say in this one's
     try:
-        with sitecustomize.screened(_stand_ins(reloaded)):
+        _replace(_values(schedule, throwaway, address, reloaded, may_write=may_write))
+        with sitecustomize.screened(_stand_ins(reloaded), redirect):
             yield
     finally:
+        sessions.rule = outer_rule
         _replace(before)
         os.environ.__class__ = kind
 
@@ -53,7 +59,19 @@ def steers_connections(name: str) -> bool:
     return name in (URL, READONLY_URL) or (name.startswith("PG") and "_" not in name)
 
 
-def _values(schedule: Schedule, address: Address, reloaded: Sequence[Redirect], *, may_write: bool) -> dict[str, str]:
+def _rule(schedule: Schedule, throwaway: Throwaway, *, may_write: bool) -> str:
+    """State for one plan which of its sessions are read-only."""
+    access = schedule.access
+    settings = {} if may_write or access.refuses_read_only_option else {sessions.SETTING: "on"}
+    if access.reader and access.ends_filtering:
+        settings["row_security"] = "off"
+    run = {"began": access.began, "folder": str(access.folder(throwaway)), "is_new_server": sessions.IS_NEW_SERVER}
+    return json.dumps({"free": access.writable(throwaway), "settings": settings, **run})
+
+
+def _values(
+    schedule: Schedule, throwaway: Throwaway, address: Address, reloaded: Sequence[Redirect], *, may_write: bool
+) -> dict[str, str]:
     settings, access = schedule.settings, schedule.access
     values = {name: value for name, value in os.environ.items() if not steers_connections(name)}
     values.pop("WARDEN_RESULTS", None)  # of a markdown plan that started this run
@@ -65,41 +83,25 @@ def _values(schedule: Schedule, address: Address, reloaded: Sequence[Redirect], 
     replacements = access.replacements(address).items()
     values |= {name: value for name, value in replacements if name == READONLY_URL or not steers_connections(name)}
     # With the PG* variables, a bare `psql` reaches this database too, and never the default one.
-    values |= {URL: address.written, "WARDEN_PSQL_URL": address.url, "WARDEN_DATABASE_URL": address.written}
+    url = access.database_url(address)
+    values |= {URL: url, "WARDEN_PSQL_URL": address.url, "WARDEN_DATABASE_URL": url}
     values |= address.variables
     values["WARDEN_RELEASE"] = "1" if schedule.options.release else ""
-    is_read_only = not may_write and not access.refuses_read_only_option
-    if is_read_only:
-        # This stops a plan that writes without saying so, even to an address that it has found for itself.
-        values["PGOPTIONS"] = f"{values.get('PGOPTIONS', '')} {READ_ONLY_OPTION}".strip()
-        values["PYTHONPATH"] = sitecustomize.python_path(values.get("PYTHONPATH", ""))
-    if reloaded and access.gateway:
-        folder, own_start_file = access.gateway.folder, settings.values.get("BASH_ENV", "")
+    values[sessions.VARIABLE] = sessions.rule.text
+    folder = access.folder(throwaway)
+    values["PATH"] = guarded_path(folder, without_guarded_programs(values.get("PATH", os.defpath)))
+    if reloaded:
+        own_start_file = settings.values.get("BASH_ENV", "")
         values["BASH_ENV"] = write_bash_start_file(folder, reloaded, access.env_file_names, own_start_file)
         # Node looks at these variables alone, each time that a program uses `process.env`.
         names = "=".join(sorted({name for redirect in reloaded for name in redirect.alone}))
         values[sitecustomize.VARIABLE] = json.dumps({**_stand_ins(reloaded), "names": names})
-        values["PYTHONPATH"] = sitecustomize.python_path(values.get("PYTHONPATH", ""))
-        if _SCREEN_NODE not in values.get("NODE_OPTIONS", ""):
-            values["NODE_OPTIONS"] = f"{_SCREEN_NODE} {values.get('NODE_OPTIONS', '')}".strip()
-    if psql_folder := _psql_folder(values.get("PATH", os.defpath)):
-        values["PATH"] = f"{values.get('PATH', os.defpath)}:{psql_folder}"
-    if reloaded and access.gateway:
-        values["PATH"] = path_for_psql(access.gateway.folder, values.get("PATH", os.defpath), is_read_only=is_read_only)
-    return values
+    is_asked_of_all = may_write and access.only_the_relay_writes(throwaway)
+    return sitecustomize.guarded(values, {"PGOPTIONS": READ_ONLY_ELSEWHERE} if is_asked_of_all else {})
 
 
 def _stand_ins(reloaded: Sequence[Redirect]) -> dict[str, str]:
     return {sitecustomize.digest(name, each.old[name]): new for each in reloaded for name, new in each.alone.items()}
-
-
-@cache
-def _psql_folder(path: str) -> str:
-    """Return psql's folder if psql is not on PATH but is beside the server, and otherwise ""."""
-    if not shutil.which("psql", path=path):
-        with suppress(Unavailable):
-            return str(find_program("psql").parent)
-    return ""
 
 
 def _replace(values: dict[str, str]) -> None:

@@ -1,17 +1,23 @@
-"""Keeps a shell script that loads an env file from writing to the database in it."""
+"""Writes the files that keep a plan's scripts from writing to a database that may not be lost."""
 
 import hashlib
 import os
 import re
 import shlex
 import shutil
+import sys
+import tempfile
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
+from warden.outcomes import Unavailable
 from warden.postgres.address import READ_ONLY_OPTION
+from warden.postgres.programs import GUARDED_PROGRAMS, find_program
 from warden.runner.debug_trap import before_each_command
 from warden.runner.plans.redirects import Redirect
+from warden.runner.startup._warden_programs import PROGRAMS
+from warden.runner.startup.sitecustomize import FOLDER
 
 _PASSWORD = re.compile(r"(?<=://)[^/]*@|password\s*=.*")
 # Without `set -e`, printf fails on a readonly variable and the script goes on, as it would not after an assignment.
@@ -21,11 +27,11 @@ _REPLACE = """_warden_replace_{number}() {{
   [[ $_warden_flags != *e* ]] || set -e
 }}
 """
-_PSQL = """#!/bin/sh
-case ${{PGOPTIONS-}} in "" | *default_transaction_read_only*) ;; *) PGOPTIONS="{option} $PGOPTIONS" ;; esac
-exec {psql} "$@"
+_GUARDED = """#!/bin/sh
+exec {python} -ISc {code} {program} {psql} "$@"
 """
-_BESIDE_PSQL = ("pg_dump", "pg_dumpall", "pg_restore", "pg_isready")
+_RUN_GUARD = f"import sys; sys.path.append({FOLDER!r}); import _warden_programs as guard; guard.main(*sys.argv[1:])"
+_BESIDE_PSQL = ("pg_dump", "pg_dumpall", "pg_isready", "pg_config", "pg_ctl", "initdb", "postgres", "createuser")
 
 
 def write_bash_start_file(folder: Path, redirects: Sequence[Redirect], env_files: Iterable[str], own: str) -> str:
@@ -69,25 +75,28 @@ def _replacing_function(number: int, redirect: Redirect) -> str:
     return _REPLACE.format(number=number, steps=steps, option=READ_ONLY_OPTION)
 
 
-def path_for_psql(folder: Path, path: str, *, is_read_only: bool) -> str:
-    """Return the PATH for a plan. In a read-only one, its `psql` stays read-only when a script sets PGOPTIONS.
+@cache
+def guarded_path(folder: Path, path: str) -> str:
+    """Return a PATH on which psql and its relatives are read-only unless their database may be lost.
 
     Args:
         folder: A private folder that lasts for the run.
-        path: The PATH so far, which may be that of another plan.
-        is_read_only: Whether the plan's sessions are read-only.
+        path: The PATH without them. If it has no psql, the one beside the server is added.
     """
-    wrappers = folder / "psql"
-    path = os.pathsep.join(each for each in path.split(os.pathsep) if Path(each).parent != wrappers)
-    if not is_read_only or not (found := shutil.which("psql", path=path)):
-        return path
-    psql = Path(found).absolute()
-    own = wrappers / f"{os.getpid()}-{hashlib.sha256(bytes(psql)).hexdigest()[:12]}"  # workers write theirs at once
-    with suppress(FileExistsError):
-        own.mkdir(parents=True)
-        (own / "psql").write_bytes(os.fsencode(_PSQL.format(option=READ_ONLY_OPTION, psql=shlex.quote(str(psql)))))
-        (own / "psql").chmod(0o700)
-        for name in _BESIDE_PSQL:  # for scripts that look for them in psql's folder
-            if psql.with_name(name).exists():
-                (own / name).symlink_to(psql.with_name(name))
+    if not (psql := shutil.which("psql", path=path)):
+        try:
+            psql = str(find_program("psql"))
+        except Unavailable:
+            return path
+        path = f"{path}{os.pathsep}{os.path.dirname(psql)}"
+    own = Path(tempfile.mkdtemp(prefix=GUARDED_PROGRAMS, dir=folder))
+    for name in PROGRAMS:
+        if found := shutil.which(name, path=path):
+            words = {"python": sys.executable, "code": _RUN_GUARD}
+            words |= {"program": os.path.abspath(found), "psql": os.path.abspath(psql)}
+            (own / name).write_bytes(os.fsencode(_GUARDED.format_map({k: shlex.quote(v) for k, v in words.items()})))
+            (own / name).chmod(0o700)
+    for name in _BESIDE_PSQL:  # for scripts that look for them in psql's folder
+        if found := shutil.which(name, path=path):
+            (own / name).symlink_to(os.path.abspath(found))
     return f"{own}{os.pathsep}{path}"

@@ -4,17 +4,19 @@ An address that can write leaves Warden only for a database that may be lost: th
 list. Any other address is replaced by one that Warden has found unable to write, or else by the gateway's.
 """
 
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from warden.config.environment import PROCESS, Settings
 from warden.config.project import Project
 from warden.config.redaction import keep_password_secret
 from warden.outcomes import SetupError
-from warden.postgres.address import READ_ONLY_OPTION, VARIABLES, Address, parse_address
+from warden.postgres.address import VARIABLES, Address, parse_address
 from warden.postgres.env_databases import Mention, find_mentions
 from warden.postgres.gateway import Gateway, Route
 from warden.postgres.scratch import scratch_entry
@@ -22,6 +24,8 @@ from warden.postgres.throwaway import Throwaway
 from warden.runner.plans.named_databases import NamedDatabases
 from warden.runner.plans.plan_file import PlanFile
 from warden.runner.plans.redirects import Redirect, to_address, to_gateway
+from warden.runner.plans.writable import created_on, writable_pattern
+from warden.runner.startup._warden_sessions import HELD_FILE
 from warden.text import truncated_list
 
 if TYPE_CHECKING:
@@ -43,11 +47,14 @@ class DatabaseAccess:
     Attributes:
         address: The user's database, or None for the throwaway. Only Warden's own connections use it as it is.
         kind: Whether that is the throwaway, a scratch database or any other.
+        began: When the run began, in seconds since the epoch.
     """
 
     def __init__(self, project: Project, settings: Settings) -> None:
         self._project = project
         self._settings = settings
+        self.began = time.time()
+        self._has_writers = False
         self._reviews: dict[str, RoleReview | None] = {}  # by full URL
         self.address = self._setting(URL, settings.values)
         self._named = NamedDatabases(project, settings, self.address)
@@ -72,6 +79,7 @@ class DatabaseAccess:
         if destructive and self.address and not self.may_be_lost:
             raise self._not_scratch(destructive, self.address)
         writers = [plan for plan in plans if plan.declared.needs_write_access or plan.unguarded]
+        self._has_writers = bool(writers)
         if writers and (risk := self._named.at_risk()):
             problem, remedy = risk
             raise UnsafeEnvFile(
@@ -84,13 +92,45 @@ class DatabaseAccess:
         """Start listening at each address that plans will be given. Call it before forking."""
         if self.kind == "throwaway":
             throwaway.open(self._settings.values)
-        _ = self.gateway, self.refuses_read_only_option
+        _ = self.gateway, self.refuses_read_only_option, self._created_beside
+
+    def folder(self, throwaway: Throwaway) -> Path:
+        """Return a private folder that is removed however the run ends."""
+        return self.gateway.folder if self.gateway else throwaway.folder
+
+    def writable(self, throwaway: Throwaway) -> str:
+        """Return a pattern that matches each `USER@HOST:PORT/NAME` whose sessions need not be made read-only."""
+        own = [*self.gateway.addresses] if self.gateway else []
+        if self.kind == "throwaway":
+            own += [throwaway.address, throwaway.open()]
+        readers = [*filter(None, [self.reader]), *(each.address for each in self._cleared)]
+        return writable_pattern(self._project.config.scratch, own, readers, self._created_beside)
+
+    def only_the_relay_writes(self, throwaway: Throwaway) -> bool:
+        """Return whether each database that is known to be for losing is behind the throwaway's relay.
+
+        PGOPTIONS can then ask every program for read-only sessions, since the relay takes that option out again.
+        """
+        return self.kind == "throwaway" and not self._project.config.scratch and throwaway.open() != throwaway.address
+
+    @cached_property
+    def _created_beside(self) -> list[str]:
+        return created_on(self.address, may_ask=self._has_writers) if self.address and self.may_be_lost else []
+
+    def last_held(self, throwaway: Throwaway) -> str:
+        """Return the `HOST:PORT/NAME` of the latest session that was read-only as its database must be kept, or ""."""
+        path = self.folder(throwaway) / HELD_FILE
+        return path.read_text(errors="replace").rstrip().rpartition("\n")[2] if path.exists() else ""
 
     def handed_address(self, throwaway: Throwaway) -> Address:
         """Return the address at which plans and their commands find the run's database."""
         if self.address is None:
             return self._with_projects_driver(throwaway.open(self._settings.values))
         return self._safe(self.address)
+
+    def database_url(self, handed: Address) -> str:
+        """Return the plans' DATABASE_URL. It leads to a refusal if the application's own database is not Postgres."""
+        return self.gateway.addresses[-1].written if self.gateway and self._named.other_engine else handed.written
 
     def before_plans(self) -> dict[str, str | None]:
         """Return the changes to the settings for a command that runs before any plan. None unsets a variable.
@@ -143,27 +183,35 @@ class DatabaseAccess:
     @cached_property
     def refuses_read_only_option(self) -> bool:
         """Whether the read-only role is behind a pooler that turns away each session which asks to be read-only."""
-        if not self.reader:
-            return False
-        import psycopg
-
-        from warden.postgres.connections import connect
-
-        try:
-            connect(self.reader.full_url, connect_timeout=_VERIFY_SECONDS, options=READ_ONLY_OPTION).close()
-        except psycopg.OperationalError as error:  # it has just connected without the option
-            return not isinstance(error, psycopg.errors.ConnectionTimeout)
-        return False
+        return bool(self.reader and self._setting_as_asked(self.reader, "default_transaction_read_only", "on") is None)
 
     @cached_property
     def reader(self) -> Address | None:
         """For a database that may not be lost, an address whose role can't write and misses no rows unawares."""
         candidate = self._candidate
-        return candidate if candidate and self._may_hand_out(candidate) else None
+        if not candidate or not (review := self._review(candidate)) or review.way_to_write:
+            return None
+        # Each session of a role that a policy can filter asks for an error instead, but a pooler may not pass that on.
+        is_filtered = review.ends_filtering and self._setting_as_asked(candidate, "row_security", "off") != "off"
+        return None if is_filtered else candidate
+
+    def _setting_as_asked(self, address: Address, name: str, value: str) -> str | None:
+        """Return a setting in a session that asks for `value` as it starts, or None if such a session is refused."""
+        import psycopg
+        from psycopg.conninfo import make_conninfo
+
+        from warden.postgres.connections import connect
+
+        url = make_conninfo(address.full_url, options=f"-c {name}={value} {address.settings.get('options', '')}")
+        try:
+            with closing(connect(url, connect_timeout=_VERIFY_SECONDS)) as connection:
+                return str(connection.execute("select pg_catalog.current_setting(%s)", [name]).fetchall()[0][0])
+        except psycopg.OperationalError as error:  # it has just connected without the option
+            return "" if isinstance(error, psycopg.errors.ConnectionTimeout) else None
 
     @property
     def ends_filtering(self) -> str:
-        """The SQL that the read-only role needs before it can be handed out, if a policy hides rows from it."""
+        """If a policy can hide rows from the read-only role, the SQL that makes that an error for every driver."""
         review = self._review(self._candidate) if self._candidate else None
         return review.ends_filtering if review and not review.way_to_write else ""
 
@@ -199,12 +247,12 @@ class DatabaseAccess:
     def gateway(self) -> Gateway | None:
         """The process that stands in for the withheld addresses, if there are any.
 
-        Its folder also holds the start-up file for bash, which is needed whenever an env file names a database.
+        A run with no throwaway has it in any case, for its folder.
         """
         routes = [Route(address, self.explanation(address)) for address in self._withheld.values()]
-        mentions = (mention for file in self._named.env_files for mention in file.mentions)
-        is_needed = routes or any(self._named.is_the_runs(mention.address) for mention in mentions)
-        return Gateway(routes, self._settings.values) if is_needed else None
+        if self._named.other_engine:
+            routes.append(Route(Address("", "", {"dbname": "none"}), self._named.other_engine, is_open=False))
+        return Gateway(routes, self._settings.values) if routes or self.address else None
 
     def take_refusals(self) -> set[str]:
         """Return what the gateway has refused since the last call.
@@ -212,18 +260,21 @@ class DatabaseAccess:
         That is a "connection" or a "write" on the run's database, and on any a query that a "policy" would filter.
         """
         refusals = self.gateway.take_refusals() if self.gateway else []
-        return {refusal for route, refusal in refusals if refusal == "policy" or (route == 0 and self.behind_gateway)}
+        own = 0 if self.behind_gateway else len(self._withheld)  # the route that DATABASE_URL leads to, if any
+        return {refusal for route, refusal in refusals if refusal == "policy" or route == own}
 
     def real_address(self, url: str) -> str:
         """Return the connection string that `url` stands in for, or else `url` as libpq accepts it."""
         stand_ins = self.gateway.addresses if self.gateway else []
-        for real, stand_in in zip(self._withheld.values(), stand_ins, strict=True):
+        for real, stand_in in zip(self._withheld.values(), stand_ins, strict=False):
             if stand_in.written_like(url) == url:
                 return real.full_url
         return next((mention.address.url for mention in find_mentions({URL: url})), url)
 
     def explanation(self, address: Address) -> str:
         """Return what a program is told when it tries to connect to a withheld address."""
+        if self._named.other_engine and address.full_url not in self._withheld:
+            return self._named.other_engine
         review = self._reviews.get(address.full_url)
         if review and review.ends_filtering and not review.way_to_write:
             return (

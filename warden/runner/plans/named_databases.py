@@ -1,6 +1,8 @@
 """Lists the Postgres databases that a project's settings and env files name, and those that a write could reach."""
 
+import json
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -8,7 +10,7 @@ from pathlib import Path
 
 from warden.config.environment import Settings, env_examples, env_files
 from warden.config.project import Project
-from warden.postgres.address import VARIABLES, Address
+from warden.postgres.address import SCHEME, VARIABLES, Address
 from warden.postgres.env_databases import Mention, confirmed, find_mentions
 from warden.postgres.scratch import is_scratch
 from warden.runner.plans.env_files import EnvFile, read_env_file, ways_to_settle, ways_to_settle_guess
@@ -69,6 +71,27 @@ class NamedDatabases:
             files.append(replace(example, mentions=self.without_guesses(mentions)))
         return files
 
+    @cached_property
+    def other_engine(self) -> str:
+        """If an env file gives DATABASE_URL a database that isn't Postgres, why the throwaway can't stand in for it."""
+        for file in self._files_as_read if self._address is None else []:
+            url = file.variables.get("DATABASE_URL", "").strip()
+            is_other = url and not re.match(SCHEME, url) and "DATABASE_URL" not in (each.name for each in file.mentions)
+            if is_other and file.path not in self._ignored:
+                name = os.path.relpath(file.path, self._project.root)
+                ignored = json.dumps([*self._project.config.ignore_env_files, name])
+                return (
+                    f"{name} gives DATABASE_URL a database that is not Postgres. The throwaway does not take its place "
+                    "unasked, as checks would pass on its empty tables. To run the application on the throwaway, add "
+                    f"to {self._project.where_to_configure}: ignore_env_files = {ignored}. To check its own database, "
+                    "set DATABASE_URL in the check or the command that starts it."
+                )
+        return ""
+
+    @cached_property
+    def _ignored(self) -> set[Path]:
+        return {Path(os.path.normpath(self._project.root / name)) for name in self._project.config.ignore_env_files}
+
     def _first_guess(self) -> tuple[str, str] | None:
         """`ignore_env_files` doesn't settle a guess: no value takes its place, so any program would load the file's."""
         files = ((os.path.relpath(file.path, self._project.root), file.mentions) for file in self._files_as_read)
@@ -81,13 +104,12 @@ class NamedDatabases:
         return None
 
     def _first_in_env_files(self) -> tuple[str, str] | None:
-        root, config = self._project.root, self._project.config
-        ignored = {Path(os.path.normpath(root / name)) for name in config.ignore_env_files}
+        root = self._project.root
         found = [
             (os.path.relpath(file.path, root), mention)
             for file in self.env_files
             for mention in file.mentions
-            if not (file.is_example or file.path in ignored)
+            if not (file.is_example or file.path in self._ignored)
             and not (self.is_scratch(mention.address) or self.is_the_runs(mention.address))
         ]
         if not found:

@@ -1,14 +1,21 @@
 """Passes the connections and statements of psycopg, psycopg2, asyncpg and pg8000 through `tracking`."""
 
 import inspect
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, wraps
 from operator import attrgetter
 from typing import Any
 
 from warden.runner.project_connections import tracking
 from warden.runner.project_connections.tracking import Driver, SessionState
-from warden.runner.startup._warden_drivers import guard_drivers, on_import
+from warden.runner.startup._warden_drivers import (
+    AsyncpgClient,
+    Pg8000Client,
+    Psycopg2Client,
+    finish,
+    guard_drivers,
+    on_import,
+)
 
 _LIBPQ_STATES: dict[int, SessionState] = {0: "idle", 2: "in transaction"}
 _PG8000_STATES: dict[bytes | None, SessionState] = {None: "idle", b"I": "idle", b"T": "in transaction"}
@@ -20,15 +27,6 @@ def track_drivers() -> None:
     guard_drivers()  # first, as it keeps psycopg's own `connect` for Warden
     patches = {"asyncpg": _asyncpg, "pg8000": _pg8000, "psycopg": _psycopg, "psycopg2": _psycopg2}
     on_import("tracked connections", patches)
-
-
-def _finish(coroutine: Coroutine[Any, Any, Any]) -> Any:
-    """Return the result of a coroutine that never suspends."""
-    try:
-        coroutine.send(None)
-    except StopIteration as end:
-        return end.value
-    raise AssertionError("A blocking driver suspended.")
 
 
 def _tracking_connect(driver: Driver, connect: Any, keyword: str) -> Any:
@@ -44,7 +42,7 @@ def _tracking_connect(driver: Driver, connect: Any, keyword: str) -> Any:
         return await tracking.connect(driver, open_connection, repr((arguments, settings)))
 
     def connect_blocking(*arguments: Any, **settings: Any) -> Any:
-        return _finish(connect_async(*arguments, **settings))
+        return finish(connect_async(*arguments, **settings))
 
     return wraps(connect)(connect_async if is_async else connect_blocking)
 
@@ -52,7 +50,7 @@ def _tracking_connect(driver: Driver, connect: Any, keyword: str) -> Any:
 def _adjusting_first(method: Any, connection_of: Callable[[Any], Any]) -> Any:
     def blocking(self: Any, /, *arguments: Any, **options: Any) -> Any:
         if tracking.needs_adjusting(connection := connection_of(self)):
-            _finish(tracking.adjust(connection))
+            finish(tracking.adjust(connection))
         return method(self, *arguments, **options)
 
     async def coroutine(self: Any, /, *arguments: Any, **options: Any) -> Any:
@@ -69,11 +67,6 @@ def _adjust_before(kind: type, names: Iterable[str], connection_of: Callable[[An
 
 
 class _Psycopg(Driver):
-    """It goes straight to libpq, which serves blocking and async connections alike."""
-
-    def database(self, connection: Any) -> str:
-        return str(connection.info.dbname)
-
     def process_id(self, connection: Any) -> int:
         return int(connection.info.backend_pid)
 
@@ -81,17 +74,6 @@ class _Psycopg(Driver):
         if connection.closed or connection.pgconn.pipeline_status:
             return "unavailable"
         return _LIBPQ_STATES.get(connection.pgconn.transaction_status, "unavailable")
-
-    async def run(self, connection: Any, sql: str) -> bool:
-        from psycopg.errors import error_from_result
-
-        result = connection.pgconn.exec_(sql.encode())
-        if result.error_message:
-            raise error_from_result(result)
-        return bool(result.ntuples)
-
-    async def close(self, connection: Any) -> None:
-        connection.pgconn.finish()
 
 
 def _psycopg(psycopg: Any) -> None:
@@ -102,13 +84,7 @@ def _psycopg(psycopg: Any) -> None:
     psycopg.connect = psycopg.Connection.connect
 
 
-class _Psycopg2(Driver):
-    def __init__(self, plain_cursor: type) -> None:
-        self._plain_cursor = plain_cursor
-
-    def database(self, connection: Any) -> str:
-        return str(connection.info.dbname)
-
+class _Psycopg2(Psycopg2Client, Driver):
     def process_id(self, connection: Any) -> int:
         return int(connection.info.backend_pid)
 
@@ -116,14 +92,6 @@ class _Psycopg2(Driver):
         if connection.closed or connection.async_:
             return "unavailable"
         return _LIBPQ_STATES.get(connection.info.transaction_status, "unavailable")
-
-    async def run(self, connection: Any, sql: str) -> bool:
-        was_idle = self.state(connection) == "idle"
-        cursor = self._plain_cursor(connection)
-        cursor.execute(sql)
-        if was_idle and self.state(connection) != "idle":  # psycopg2 began one, as it does inside `with connection`
-            connection.commit()
-        return bool(cursor.rowcount > 0)
 
 
 def _psycopg2(psycopg2: Any) -> None:
@@ -163,13 +131,10 @@ def _psycopg2(psycopg2: Any) -> None:
         factory = connection_factory or plain_connection
         return connect(dsn, connection_class(factory) if isinstance(factory, type) else factory, *arguments, **settings)
 
-    psycopg2.connect = _tracking_connect(_Psycopg2(plain_cursor), connect_checked, "dbname")
+    psycopg2.connect = _tracking_connect(_Psycopg2(), connect_checked, "dbname")
 
 
-class _Asyncpg(Driver):
-    def database(self, connection: Any) -> str:
-        return str(connection._params.database)
-
+class _Asyncpg(AsyncpgClient, Driver):
     def process_id(self, connection: Any) -> int:
         return int(connection.get_server_pid())
 
@@ -177,13 +142,6 @@ class _Asyncpg(Driver):
         if connection.is_closed():
             return "unavailable"
         return "in transaction" if connection.is_in_transaction() else "idle"
-
-    async def run(self, connection: Any, sql: str) -> bool:
-        verb, _, rows = (await connection.execute(sql)).partition(" ")
-        return bool(verb == "SELECT" and rows != "0")
-
-    async def close(self, connection: Any) -> None:
-        await connection.close()
 
     def has_lost_its_loop(self, connection: Any) -> bool:
         return bool(connection._loop.is_closed())
@@ -199,18 +157,12 @@ def _asyncpg(asyncpg: Any) -> None:
     _adjust_before(prepared, statements(prepared), attrgetter("_connection"))
 
 
-class _Pg8000(Driver):
-    def database(self, connection: Any) -> str:
-        return str(connection._warden_database)
-
+class _Pg8000(Pg8000Client, Driver):
     def process_id(self, connection: Any) -> int:
         return int.from_bytes(connection._backend_key_data[:4], signed=True)
 
     def state(self, connection: Any) -> SessionState:
         return _PG8000_STATES.get(connection._transaction_status, "unavailable") if connection._sock else "unavailable"
-
-    async def run(self, connection: Any, sql: str) -> bool:
-        return bool(connection.execute_simple(sql).row_count > 0)
 
 
 def _pg8000(pg8000: Any) -> None:
@@ -219,8 +171,6 @@ def _pg8000(pg8000: Any) -> None:
 
     def connect(connection: Any, **settings: Any) -> Any:
         start(connection, **settings)
-        name = settings.get("database") or settings["user"]  # pg8000 doesn't keep it
-        connection._warden_database = name.decode() if isinstance(name, bytes) else name
         return connection
 
     connect_tracked, positions = _tracking_connect(_Pg8000(), connect, "database"), inspect.signature(start)

@@ -16,7 +16,8 @@ from typing import Any, Literal
 from weakref import finalize
 
 from warden.outcomes import WardenError
-from warden.runner.startup._warden_drivers import is_read_only
+from warden.runner.startup._warden_drivers import Client, is_held
+from warden.runner.startup._warden_sessions import is_read_only
 
 SessionState = Literal["idle", "in transaction", "unavailable"]  # the last is busy, failed or closed
 
@@ -54,12 +55,8 @@ class PlanDatabase:
         return name != self.name and (name == self.shared or bool(re.fullmatch(self.copies, name)))
 
 
-class Driver(ABC):
+class Driver(Client, ABC):
     """How to inspect the connections of one driver."""
-
-    @abstractmethod
-    def database(self, connection: Any) -> str:
-        """Return the name of the connection's database."""
 
     @abstractmethod
     def process_id(self, connection: Any) -> int:
@@ -68,14 +65,6 @@ class Driver(ABC):
     @abstractmethod
     def state(self, connection: Any) -> SessionState:
         """Return whether the connection can take a statement, and whether it is in a transaction."""
-
-    @abstractmethod
-    async def run(self, connection: Any, sql: str) -> bool:
-        """Run one statement without beginning a transaction, and return whether it gave any rows."""
-
-    async def close(self, connection: Any) -> None:
-        """Close the connection."""
-        connection.close()
 
     def has_lost_its_loop(self, connection: Any) -> bool:
         """Return whether the connection belongs to an event loop that has been closed."""
@@ -88,7 +77,7 @@ class _Tracked:
     database: str
     opened_in: PlanDatabase
     opened_read_only: bool
-    is_left_alone: bool  # it asked outright for its own access, or a pooler shares its session with others
+    is_left_alone: bool  # it asked for its own access, its database must be kept, or a pooler shares its session
     checked_for: PlanDatabase
     is_adjusted: bool = False
     may_revert: bool = False  # it was adjusted inside a transaction, whose rollback would undo that
@@ -144,10 +133,12 @@ async def connect(driver: Driver, open_connection: Callable[[str], Awaitable[Any
     plan, read_only = _running, is_read_only()
     names_a_copy = any(name != plan.name for name in re.findall(plan.copies, asked))  # which may be gone by now
     connection = await open_connection(plan.name if names_a_copy else "")
-    if await _reaches_another_plan(driver, connection, driver.database(connection)):
+    if await _reaches_another_plan(driver, connection, driver.place(connection)[-1]):
         await driver.close(connection)
         connection = await open_connection(plan.name)
-    _tracked[id(connection)] = _Tracked(driver, driver.database(connection), plan, read_only, _SETTING in asked, plan)
+    place = driver.place(connection)
+    is_left_alone = _SETTING in asked or is_held(connection)
+    _tracked[id(connection)] = _Tracked(driver, place[-1], plan, read_only, is_left_alone, plan)
     finalize(connection, _tracked.pop, id(connection), None)
     return connection
 

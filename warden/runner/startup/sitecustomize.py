@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import wraps
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
@@ -18,17 +18,23 @@ TYPE_CHECKING = False  # importing `typing` would slow every start
 if TYPE_CHECKING:
     from typing import Any
 
+    ProgramRedirect = Callable[[Any, Any], tuple[Any, Any]]
+
 if TYPE_CHECKING or __package__:
     from warden.runner.startup import _warden_drivers
+    from warden.runner.startup import _warden_sessions as sessions
 else:
     import _warden_drivers
+    import _warden_sessions as sessions
 
 guard_drivers = _warden_drivers.guard_drivers
 
 FOLDER = os.path.dirname(__file__)
 VARIABLE = "WARDEN_STAND_INS"  # hands `stand_ins` to other processes, as JSON
-_CARRIED = (VARIABLE, "BASH_ENV", "NODE_OPTIONS", "PGOPTIONS")
+PROGRAMS = "warden-programs-"  # starts the name of the folder on PATH that holds the guarded psql
+_NODE = '--require "{}"'.format(os.path.join(FOLDER, "sessions.cjs").replace("\\", "\\\\").replace('"', '\\"'))
 _ENVIRON = os.environ  # a test may put a dict in its place
+_starting: tuple[dict[str, str], ProgramRedirect | None] | None = None  # in a plan, what `screened` does to programs
 
 
 def digest(name: str, value: str) -> str:
@@ -38,21 +44,34 @@ def digest(name: str, value: str) -> str:
     return hashlib.sha256(f"{name}={value}".encode(errors="surrogatepass")).hexdigest()
 
 
-def python_path(own: str) -> str:
-    """Return a PYTHONPATH that has this folder before a program's own folders."""
-    return os.pathsep.join(dict.fromkeys([FOLDER, *(own.split(os.pathsep) if own else [])]))
+def guarded(own: Mapping[Any, Any], inherited: Mapping[str, str]) -> dict[Any, Any]:
+    """Return a program's own environment, with what its sessions need from the plan's in order to be guarded."""
+    carried = (VARIABLE, "BASH_ENV") if VARIABLE in inherited else ()
+    values = {**{name: inherited[name] for name in carried if name in inherited}, **own}
+    values[sessions.VARIABLE] = sessions.rule.text  # a copy of the environment may be an earlier plan's
+    folders = str(own.get("PYTHONPATH", "")).split(os.pathsep) if own.get("PYTHONPATH") else []
+    values["PYTHONPATH"] = os.pathsep.join(dict.fromkeys([FOLDER, *folders]))
+    if _NODE not in own.get("NODE_OPTIONS", ""):
+        values["NODE_OPTIONS"] = f"{_NODE} {own.get('NODE_OPTIONS', '')}".strip()
+    if "PATH" not in own and (programs := [each for each in os.get_exec_path(inherited) if PROGRAMS in each]):
+        values["PATH"] = os.pathsep.join([*programs, os.defpath])
+    elsewhere = sessions.READ_ONLY_ELSEWHERE if sessions.READ_ONLY_ELSEWHERE in inherited.get("PGOPTIONS", "") else ""
+    if options := f"{elsewhere} {sessions.rule.options(own.get('PGOPTIONS'))}".strip():
+        values["PGOPTIONS"] = options
+    return values
 
 
 @contextmanager
-def screened(stand_ins: Mapping[str, str]) -> Iterator[None]:
+def screened(stand_ins: Mapping[str, str], redirect: ProgramRedirect | None) -> Iterator[None]:
     """Replace withheld values as they enter `os.environ`, and as python-dotenv reads them for any other use.
 
-    A program that is started with an environment of its own is screened too: it is the likeliest to load the file.
+    A program that is started with an environment of its own is screened and guarded too.
 
     Args:
         stand_ins: Each new value, by the `digest` of the name and value that it replaces.
+        redirect: Takes a program's arguments and its own environment or None, and returns those to start it with.
     """
-    import subprocess
+    global _starting
 
     class ScreenedEnviron(os._Environ):  # type: ignore[type-arg]
         def stand_in(self, name: str, value: Any) -> Any:
@@ -61,33 +80,33 @@ def screened(stand_ins: Mapping[str, str]) -> Iterator[None]:
         def __setitem__(self, name: str, value: str) -> None:
             super().__setitem__(name, self.stand_in(name, value))
 
-    start = getattr(subprocess.Popen.__init__, "unscreened", subprocess.Popen.__init__)
-    is_read_only = _warden_drivers.is_read_only()
-    carried = {name: os.environ[name] for name in (_CARRIED if stand_ins else ()) if name in os.environ}
-
-    @wraps(start)
-    def start_screened(process: Any, *arguments: Any, **options: Any) -> None:
-        if (own := options.get("env")) is not None and (stand_ins or is_read_only):
-            options["env"] = {**carried, **own, "PYTHONPATH": python_path(str(own.get("PYTHONPATH", "")))}
-            if is_read_only:
-                options["env"]["PGOPTIONS"] = _warden_drivers.read_only_first(options["env"].get("PGOPTIONS"))
-        start(process, *arguments, **options)
-
-    with ExitStack() as undo:
-
-        def patch(owner: object, name: str, value: object) -> None:
-            undo.callback(setattr, owner, name, getattr(owner, name))
-            setattr(owner, name, value)
-
-        vars(start_screened)["unscreened"] = start  # an inner block replaces an outer one
-        patch(subprocess.Popen, "__init__", start_screened)
-        if not stand_ins:
-            yield
-            return
-        patch(os.environ, "__class__", ScreenedEnviron)
+    before, kind = _starting, type(os.environ)
+    _starting = dict(os.environ), redirect
+    _warden_drivers.on_import("guarded programs", {"subprocess": _guard_popen})
+    if stand_ins:
+        os.environ.__class__ = ScreenedEnviron
         # It is not imported here, where it would hide a script's own dotenv.py.
         _warden_drivers.on_import("screened env files", {"dotenv.main": _screen_dotenv})
+    try:
         yield
+    finally:
+        _starting, _ENVIRON.__class__ = before, kind
+
+
+def _guard_popen(subprocess: Any) -> None:
+    start = subprocess.Popen.__init__
+
+    @wraps(start)
+    def start_guarded(process: Any, args: Any, *others: Any, **options: Any) -> None:
+        if _starting:
+            (inherited, redirect), own = _starting, options.get("env")
+            if redirect:
+                args, own = redirect(args, own)
+            if own is not None:
+                options["env"] = guarded(own, inherited)
+        start(process, args, *others, **options)
+
+    subprocess.Popen.__init__ = start_guarded
 
 
 def _screen_dotenv(dotenv: Any) -> None:
@@ -113,11 +132,14 @@ def _run_the_hidden_sitecustomize() -> None:
 
 if __name__ == "sitecustomize":
     guard_drivers()
+    _stand_ins = {}
     if os.environ.get(VARIABLE):
         import json
 
-        _for_the_whole_process = screened(json.loads(os.environ[VARIABLE]))
-        _for_the_whole_process.__enter__()
+        _stand_ins = json.loads(os.environ[VARIABLE])
+    _for_the_whole_process = screened(_stand_ins, None)
+    _for_the_whole_process.__enter__()
+    if _stand_ins:
         # sh or make may have loaded the file already. A host or a port alone may be the plan's own, so those stay.
         os.environ.update({name: value for name, value in os.environ.items() if "://" in value})
     _run_the_hidden_sitecustomize()

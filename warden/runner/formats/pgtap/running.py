@@ -11,6 +11,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.pq import TransactionStatus
 
 from warden.outcomes import Unavailable
+from warden.postgres.address import inherited_options
 from warden.postgres.connections import Connection
 from warden.postgres.errors import DatabaseError
 from warden.postgres.programs import find_program
@@ -62,7 +63,7 @@ def run_statements(connection: Connection, statements: list[Statement], printed:
 
 def run_in_psql(url: str, path: str, first: str, printed: TapOutput) -> None:
     """Run a file through psql, after the statement `first` if there is one."""
-    settings = conninfo_to_dict(url)
+    settings = {"options": inherited_options(), **conninfo_to_dict(url)}
     environment = os.environ | {"PGCLIENTENCODING": "UTF8"}
     if password := settings.pop("password", None):  # anyone on the machine can read a command line
         environment["PGPASSWORD"] = str(password)
