@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from warden.config.credentials import is_credential, looks_like_key
+from warden.config.redaction import redact
 from warden.config.secret_values import secrets_in_variable
 from warden.config.spellings import Spellings
 
@@ -145,6 +146,27 @@ def test_any_word_of_a_name_may_mark_a_secret(name, value):
 def test_the_pairs_inside_a_value_are_judged_by_their_names(around):
     found = secrets_in_variable("SETTING", around.format("heron12345"))
     assert set(found) - {"Bearer heron12345"} == {"heron12345"}
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        "api_key: {}",
+        'api_key = "{}"',
+        '{{"accessToken":"{}"}}',
+        "tool --token {} -v",
+        "Authorization: Bearer {}",
+        "+ TOKEN={}",
+    ],
+)
+def test_a_key_that_nobody_declared_is_masked_after_a_secrets_name(around):
+    assert redact(around.format("ab-q7Kx2Lm9Xw4Rt8Zr")) == around.format("[redacted]")
+    assert redact(readable := around.format("meta-llama/Llama-3.1-8B")) == readable
+
+
+def test_in_a_text_a_prefix_marks_a_key_and_a_hash_stays():
+    hashes = f'cache_key="{"5e" * 12}" key: {"5e" * 12} the token {"5e" * 12}'
+    assert redact(f"{hashes} ghp_{'a1B' * 12}") == f"{hashes} [redacted]"
 
 
 ORDINARY = """

@@ -1,5 +1,6 @@
 """Changes that are easy to miss are asked again, and a new key or a new throwaway database is not."""
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -92,13 +93,39 @@ def test_a_program_depends_on_what_it_reads_in_a_neighbouring_folder(tmp_path, m
     assert found == [("x", 0), ("x", 1), ("y", 0)]
 
 
+def test_native_code_is_seen_to_read_in_a_folder_that_a_variable_or_a_path_names(tmp_path, monkeypatch):
+    for folder in ("shop", "far", "far/models"):
+        (tmp_path / folder).mkdir()
+    monkeypatch.chdir(tmp_path / "shop")
+    monkeypatch.setenv("MODELS", str(models := tmp_path / "far/models"))
+
+    def natively(_):
+        libc, read = ctypes.CDLL(None), ctypes.create_string_buffer(1)
+        libc.read(libc.open(f"{os.environ['MODELS']}/label".encode(), 0), read, 1)
+        return read.raw.decode()
+
+    program = warden.Program([sys.executable, "run.py", "natively(LABEL)"])
+    for classifier, path in [
+        (natively, 0),
+        (program, "os.environ['MODELS'] + '/label'"),
+        (program, f"'{models}/label'"),
+    ]:
+        (tmp_path / "shop/run.py").write_text(f"import os; LABEL = {path}{ANSWERING}")
+        found = []
+        for label in "xxy":
+            (models / "label").write_text(label)
+            made = warden.classify(classifier, gold(1), version="1", labels=[*"xy"])
+            found.append((made.rows[0]["predicted"], made.live_run.reused))
+        assert found == [("x", 0), ("x", 1), ("y", 0)]
+
+
 @pytest.mark.parametrize("code", ['Path(__file__).parents[1] / "core"', 'join(HERE, "..", "core")', '"../core/x.js"'])
 def test_a_neighbouring_folder_is_known_however_its_path_is_spelled(code, tmp_path, monkeypatch):
     for name in ("shop", "core", "labels"):
         (tmp_path / name).mkdir()
     (tmp_path / "shop/paths.py").write_text(f'folder = {code}\nkey = "labels"')
     monkeypatch.chdir(tmp_path / "shop")
-    assert sources.Sources().neighbours() == {str(tmp_path / "core")}
+    assert sources.Sources().named_folders() == {str(tmp_path / "core")}
 
 
 @pytest.mark.parametrize("line", ["\ufeffAPI_KEY={}\r\n", "export API_KEY='{}'  # the new one\n"])

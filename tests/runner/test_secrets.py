@@ -125,6 +125,7 @@ B_TOKEN=${UNSET:-heron-default}
 C_TOKEN: heron23456
 VENDOR=heron7Kq2Lm9Xw4Rt8Zp
 MODEL=gpt-4o-mini
+D_PASSWORD_FILE=password.txt
 """
 SCRIPTS = [
     "export C_TOKEN=$(echo he)ron-exported; echo $C_TOKEN",
@@ -140,11 +141,12 @@ SCRIPTS = [
 def test_secrets_of_an_env_file_and_of_scripts_are_masked(project):
     project.write("login.sh", "FROM_FILE_KEY=heron-sourced-1")
     project.write(".env", ENV_FILE)
+    project.write("password.txt", "heron-in-a-file\n")
     criteria = (f"{n}. Shown.\n   CHECK: {script}\n   EXPECT: absent\n" for n, script in enumerate(SCRIPTS, 1))
     project.write("plans/01-contract.md", "# CONTRACT — x\n\n## ACCEPTANCE CRITERIA\n" + "".join(criteria))
     project.write("plans/02-bash.md", BASH.format("Bash", 'token=$(echo he)ron-markdown; warden_fail bash "$token"'))
     body = """
-    def test_file(): warden.fail(open(".env").read())
+    def test_file(): warden.fail(open(".env").read() + open("password.txt").read())
     def test_probe(command): command.run("MY_TOKEN=$(echo he)ron-probe; echo $MY_TOKEN; false")
     def test_unmasked(command): command.run("MY_TOKEN=$(echo a1b2)c3d4; echo $MY_TOKEN").stdout.equals("a1b2c3d4")
     def test_status(command): command.run("MY_TOKEN=$(exit 3); echo on", exit_code=3).stdout.equals("")

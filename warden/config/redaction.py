@@ -3,13 +3,19 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
 
 from warden.config.credentials import SHORT_SECRET
 from warden.config.sealed_words import without_sealed
-from warden.config.secret_values import pairs_in, reads_as_setting, secrets_in_variable
+from warden.config.secret_values import (
+    hints_at_secret,
+    pairs_in,
+    reads_as_setting,
+    secrets_in_variable,
+    without_evident_keys,
+)
 from warden.config.spellings import LONGEST_ESCAPE, PLAIN_WORD, Spellings
 from warden.text import shortened, visible
 
@@ -20,6 +26,7 @@ _URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)[^\s/]{1,500}(?=@)")
 _RANDOM_PART = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*+[0-9])[A-Za-z0-9]{16,}")
 _NAME_IN_ADDRESS = re.compile(r"(?:/|user=|dbname=)([^\s/:@?&]+)")
 _REMEMBERED_LENGTH = 300
+_LONGEST_KEY = 10_000  # characters
 _LEAST_SECRET_NUMBER = 100_000
 _secrets: dict[str, Spellings] = {}  # longest first
 _connection_passwords: set[str] = set()
@@ -56,6 +63,10 @@ def keep_if_secret(name: str, value: str, among: Mapping[str, str] = os.environ,
             return
     for secret in secrets_in_variable(name, value, in_env_file=in_env_file):
         keep_secret(secret)
+    if name.endswith("_FILE") and hints_at_secret(name) and os.path.isfile(value):  # as Docker hands secrets over
+        with suppress(OSError), open(value, errors="replace") as file:
+            if len(words := file.read(_LONGEST_KEY).split()) == 1:
+                keep_if_secret(name.removesuffix("_FILE"), words[0], among)
 
 
 def keep_secrets_in_text(text: str) -> None:
@@ -117,8 +128,8 @@ def longest_secret() -> int:
 
 
 def redact(text: str) -> str:
-    """Return the text with every known secret, sealed row and password in a URL masked."""
-    text = redact_known(text)
+    """Return the text with every known secret, sealed row, evident key and password in a URL masked."""
+    text = without_evident_keys(redact_known(text), MASK)
     for password in _connection_passwords:
         text = re.sub(rf"(?i)(password\W{{1,4}}){re.escape(password)}", rf"\1{MASK}", text)
     return _URL_PASSWORD.sub(rf"\1{MASK}", text) if "://" in text else text

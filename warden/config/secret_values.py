@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import islice
 from urllib.parse import unquote
 
-from warden.config.credentials import SHORT_SECRET, is_path, random_runs, snake_case
+from warden.config.credentials import SHORT_SECRET, is_path, looks_like_key, random_runs, snake_case
 
 # A word of a name counts if it ends in one of these, as GITHUBTOKEN does.
 _SECRET_WORD = re.compile(
@@ -60,6 +60,12 @@ _ISSUED_KEY = re.compile(
 _PAIR_NAME = re.compile(
     r"""(?<![\w.-])(?:([\w.-]{1,100}+)[ \t]*=|(?<![/@:])([\w.-]{1,100}+)\\?["']?:(?!//|\d{1,5}(?:[/,]|$)))[ \t]*"""
 )
+_LONG_WORD = re.compile(r"(?<![\w+/.~-])[\w+/.~-]{16,}", re.ASCII)
+_NAME_BEFORE = re.compile(
+    r"""(?<![\w.-])(?:(--[\w-]++) |([\w.-]++)\\?["']? ?[=:] ?)\\?["']?(?i:bearer |basic |token )?\Z"""
+)
+_DIGIT_OR_CAPITAL = re.compile(r"[\dA-Z]")
+_LONGEST_NAME = 60  # characters
 _MOST_PAIRS = 1000  # values may overlap, so the work must have an end
 _PAIR_VALUE = re.compile(
     r""""((?:\\.|[^"\\]){0,20000}+)"|\\?["']([^"']{0,20000}?)\\?["']"""
@@ -99,6 +105,25 @@ def is_secret_in_request(name: str, value: str) -> bool:
     """Return whether to mask a part of an HTTP request: a header, a query parameter or a segment of the path."""
     is_opaque = len(value) >= _LONG_SECRET and not reads_as_setting(value)
     return len(value) >= SHORT_SECRET and bool(_HINT_IN_REQUEST.search(name.lower()) or is_opaque or random_runs(value))
+
+
+def without_evident_keys(text: str, mask: str) -> str:
+    """Mask the keys that a text gives away: by their prefix, or as a random value after a secret's name.
+
+    Example:
+        >>> without_evident_keys('{"api_key": "q7Kx2Lm9Xw4Rt8Zp", "id": "q7Kx2Lm9Xw4Rt8Zp"}', "***")
+        '{"api_key": "***", "id": "q7Kx2Lm9Xw4Rt8Zp"}'
+    """
+
+    def judged(word: re.Match[str]) -> str:
+        if not _DIGIT_OR_CAPITAL.search(word[0]):
+            return word[0]
+        before = _NAME_BEFORE.search(text, max(word.start() - _LONGEST_NAME, 0), word.start())
+        name = snake_case(before[1] or before[2]) if before else ""
+        is_named = _SECRET_WORD.search(name) and not _SAYS_OTHERWISE.search(name) and not is_path(word[0])
+        return mask if is_named and looks_like_key(word[0]) else _ISSUED_KEY.sub(mask, word[0])
+
+    return _LONG_WORD.sub(judged, text)
 
 
 def pairs_in(text: str) -> Iterator[tuple[str, str]]:

@@ -226,6 +226,8 @@ class _Walk:
             self._fingerprint.unreadable.append(why)
 
     def _note_file(self, text: str) -> None:
+        if text.isupper() and text.isidentifier():  # a variable may hold the path
+            text = os.environ.get(text, text)
         is_file = "." in text and _FILE_NAME.fullmatch(text) and os.path.isfile(text)
         if not (is_file or ("/" in text and _FOLDER_NAME.fullmatch(text) and os.path.isdir(text))):
             return

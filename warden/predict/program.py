@@ -78,7 +78,7 @@ class Program(Classifier):
         named = [os.path.abspath(word.rpartition("=")[2]) for word in self._command[1:]]
         fingerprint.named_paths.update(named)
         fingerprint.named_paths.update(os.path.dirname(path) for path in named if path.endswith(".py"))
-        fingerprint.named_paths |= fingerprint.sources.neighbours()
+        fingerprint.named_paths.update(filter(os.path.isabs, self._env.values()))
 
     def open(self, timeout: float) -> Caller:
         return _Process(self._command, {**os.environ, "PYTHONUNBUFFERED": "1", **self._env})

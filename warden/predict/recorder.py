@@ -60,7 +60,8 @@ class UseRecorder:
         self._events = FileEvents()
         try:
             self._begin(in_this_process)
-            self._events.watch(self._sources.folders(self._dependencies.is_wardens, fingerprint.named_paths))
+            named = fingerprint.named_paths | self._sources.named_folders()
+            self._events.watch(self._sources.folders(self._dependencies.is_wardens, named))
             self._events.take()  # Warden's own listing of the folders
             with listening(self):
                 yield

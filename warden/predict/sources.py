@@ -38,6 +38,7 @@ _CREDENTIAL_FILE = re.compile(
     r"|/\.(.*/)?(credentials(\.json|\.toml)?|stored_tokens)$"
 )
 _LARGE_CACHED_FILE = 64 * 2**20  # bytes
+_PATH_OR_VARIABLE = re.compile(r"""["'](/[\w./-]+|[A-Z][A-Z\d_]+(?=["']))""")
 _NEIGHBOUR = re.compile(r"""["'=\s]/?((?:\.\./)+[\w.-]+)|(?:parent|dirname|\.\.["']).{0,60}?["'](\w[\w.-]*)["'/]""")
 
 
@@ -89,13 +90,16 @@ class Sources:
         is_cached = not path.is_relative_to(self.root) and any(part[0] == "." for part in path.parts)
         return is_cached and os.path.isfile(path) and os.path.getsize(path) > _LARGE_CACHED_FILE
 
-    def neighbours(self) -> set[str]:
-        """Return the folders outside the project that its source files name, as `../core` or `parent / "core"` do."""
+    def named_folders(self) -> set[str]:
+        """Return the folders that the project's source files name: by a path, or by a variable that holds one."""
         found: set[Path] = set()
         with suppress(UnknownSources, OSError):
             siblings = set(os.listdir(self.root.parent))
             for file in self.every_file(is_source, lambda _: False):
-                for relative, name in set(_NEIGHBOUR.findall(source_text(file))):
+                quoted, neighbours = _paths_named_in(file, file.stat().st_mtime_ns)
+                for path in filter(os.path.isabs, (os.environ.get(each, each) for each in quoted)):
+                    found.add(Path(os.path.dirname(path) if os.path.isfile(path) else path))
+                for relative, name in neighbours:
                     found.update([self.root / relative, file.parent / relative] if relative else [])
                     found.update([self.root.parent / name] if name in siblings else [])
         return set(filter(os.path.isdir, map(os.path.normpath, found)))
@@ -125,7 +129,8 @@ class Sources:
         yield from (parent for parent, _ in _walk(self.root, is_output))
         for path in map(Path, sorted(named)):
             is_apart = not (path.is_relative_to(self.root) or self.root.is_relative_to(path))
-            if is_apart and path.is_dir() and self.may_be_input(path) and str(path) != tempfile.gettempdir():
+            is_everyones = str(path) in (tempfile.gettempdir(), os.path.expanduser("~"))
+            if is_apart and path.is_dir() and self.may_be_input(path) and not is_everyones:
                 for parent, _ in _walk(path, is_output):  # an import may read only the compiled file
                     yield from filter(os.path.isdir, (parent, os.path.join(parent, "__pycache__")))
 
@@ -143,6 +148,13 @@ class Sources:
         stems = [Path(folder, *module.split(".")).absolute() for folder in sys.path]
         files = [file for stem in stems for file in (Path(f"{stem}.py"), stem / "__init__.py") if file.is_file()]
         return [file for file in files if self.is_own(module, str(file))] if not module.endswith(".") else []
+
+
+@cache
+def _paths_named_in(file: Path, _modified: int) -> tuple[set[str], set[tuple[str, str]]]:
+    """Return a source file's absolute paths and variables, and its paths to neighbouring folders."""
+    text = source_text(file)
+    return set(_PATH_OR_VARIABLE.findall(text)), set(_NEIGHBOUR.findall(text))
 
 
 def _walk(top: Path, is_output: Callable[[Path], bool]) -> Iterator[tuple[str, list[str]]]:
