@@ -185,6 +185,14 @@ def test_a_changed_split_fails_until_it_is_refreshed(team, change):
     assert team.gold("seal", "t")["state"] == "sealed"
 
 
+def test_doctor_does_not_take_it_for_missing(team):
+    team.plan(
+        "01-release", f"def test_quality(): warden.score('{team.file}', 'predictions.jsonl').accuracy.at_least(1)"
+    )
+    said = team.warden("doctor").stdout
+    assert ("is sealed. A plan scores it only" in said, "cp YOUR_FILE" in said) == (True, False)
+
+
 def test_deleting_the_seal_opens_nothing(team):
     shutil.rmtree(team.root / "seals")
     with pytest.raises(warden.Failed, match="its seal is not at"):

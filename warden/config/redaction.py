@@ -64,7 +64,7 @@ def keep_if_secret(name: str, value: str, among: Mapping[str, str] = os.environ,
     for secret in secrets_in_variable(name, value, in_env_file=in_env_file):
         keep_secret(secret)
     if name.endswith("_FILE") and hints_at_secret(name) and os.path.isfile(value):  # as Docker hands secrets over
-        with suppress(OSError), open(value, errors="replace") as file:
+        with suppress(OSError), open(value, encoding="utf-8-sig", errors="replace") as file:
             if len(words := file.read(_LONGEST_KEY).split()) == 1:
                 keep_if_secret(name.removesuffix("_FILE"), words[0], among)
 

@@ -232,12 +232,17 @@ def _gold_files(project: Project, plans: list[PlanFile], settings: Settings) -> 
 
 def _gold(project: Project, file: GoldFile) -> DoctorFinding:
     from warden.data.gold import read_gold
+    from warden.data.reader import SEALED_START
 
     path = project.root / Path(file.path).expanduser()
     try:
         with chdir(project.root):
             gold = read_gold(file.path, **file.options or {})
-    except Pending:
+    except Pending as pending:
+        if path.is_file() and path.stat().st_size:  # such as a sealed split, which nothing may be copied over
+            with path.open("rb") as stream:
+                is_sealed = stream.read(len(SEALED_START)) == SEALED_START
+            return DoctorFinding("gold", "ok" if is_sealed else "warning", str(pending))
         detail = f"{_shown(path)} ({file.named_by}) is missing or empty, so its checks may be pending."
         return DoctorFinding(
             "gold", "warning", detail, [f"mkdir -p {_quoted(path.parent)}", f"cp YOUR_FILE {_quoted(path)}"]
