@@ -187,7 +187,7 @@ def test_a_failed_query_is_not_a_zero(suite, database_url):
     aware = [
         'n=$(warden_psql_count gone); same status $? 1\nsame printed "$n" ""',
         "n=$(warden_psql_count gone) || warden_pass gone",
-        "for table in gone pg_class; do\nn=$(warden_psql_count $table)\ndone\nwarden_pass waited",
+        'for table in gone pg_class; do\nn=$(warden_psql_count $table)\n[ -n "$n" ] && break; done\nwarden_pass waited',
     ]
     for number, code in enumerate(fooled + aware):
         suite.script(str(number), code)
@@ -317,23 +317,23 @@ def test_a_silenced_missing_path_or_failed_search_earns_no_pass(suite):
         "echo a | xargs no-such-program 2>/dev/null || warden_pass refused": "error",
         "if cat nope.log | grep -q ERROR; then warden_fail log; else warden_pass log; fi": "error",
         "n=; if [ $n -gt 0 ]; then warden_fail count; else warden_pass count; fi": "error",
-        "ls nope 2>&1 | grep nope; warden_pass usage": "pass",
+        "{ ls nope || true; } 2>&1 | grep nope; warden_pass usage": "pass",
         'n=; until [ "$n" -gt 0 ] 2>/dev/null; do n=1; done; [ -x "$(command -v grep)" ] && warden_pass up': "pass",
         'n=$(grep -r TODO nope | wc -l); [ "$n" -eq 0 ] && warden_pass none': "error",
         "n=$(cat nope); [[ $n -eq 0 ]] && warden_pass none": "error",
         "set +o pipefail; cat nope | tail -1 && warden_pass ran": "error",
         "bash no-such-script.sh || warden_pass refused": "error",
         "n=$(ls *.tmp 2>/dev/null | wc -l); rm nope; [ $n -eq 0 ] && warden_pass tidy": "pass",
-        "out=$(ls nope 2>&1); [[ $out == *nope* ]] && warden_pass listed": "pass",
+        "out=$(ls nope 2>&1) || true; [[ $out == *nope* ]] && warden_pass listed": "pass",
         "set +o pipefail; if ls nope 2>&1 | tee log; then warden_pass ran; fi": "error",
         "set +o pipefail; ls nope /dev/null | grep -q null && warden_pass ran": "error",
         "cd nope; grep -q TODO /dev/null || warden_pass clean": "error",
         'out=$(cat nope 2>&1); echo "$out" | grep -q password || warden_pass clean': "error",
-        "out=$(sh -c 'echo 2 problems; exit 1'); [ \"$out\" = '2 problems' ] && warden_pass found": "pass",
+        "out=$(sh -c 'echo 2 problems; exit 1'); [ \"$out\" = '2 problems' ] && warden_pass found": "error",
         "cat nope > out; [ ! -s out ] && warden_pass none": "error",
         'out=$(echo a | diff - /dev/null); [ -n "$out" ] && warden_pass differs': "pass",
         f"out=$({sys.executable} -c 'while True: print(1)' | head -1); same first $out 1": "pass",
-        "for file in nope /dev/null; do out=$(cat $file); done; warden_pass retried": "pass",
+        "for file in nope /dev/null; do out=$(cat $file); done; warden_pass each": "error",
         "if grep -q x nope || grep -q bash .warden/plans/*; then warden_pass found; fi": "pass",
         'grep -q x /dev/null 2>&1 || warden_pass none; echo a b; same last "$_" b': "pass",
     }

@@ -110,8 +110,8 @@ def lay_out(project, name):
 @pytest.mark.parametrize("name", ["met.md", "not-met.md", "undecided.md", "malformed.md", "scope.md"])
 def test_each_contract_gives_its_right_result(project, name):
     case, path = lay_out(project, name)
-    # The reference lets a failing stage pass, which Warden doesn't. test_evidence.py holds that difference.
-    path.write_bytes(before := path.read_bytes().replace(b"false | true", b"true | true"))
+    # The reference passes a criterion in which commands fail unseen, and Warden doesn't: see test_evidence.py.
+    path.write_bytes(before := path.read_bytes().replace(b"false; false | true", b"true"))
     listing = project.warden("list", name).stdout
     assert all(command in listing for command in case.get("list_shows", []))
     assert not any((project.root / file).exists() for file in case.get("list_never_creates", []))

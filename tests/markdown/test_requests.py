@@ -80,12 +80,12 @@ def test_signing_in_and_out(suite, site, strategy):
         jar=${WARDEN_AUTH_COOKIE_JAR:-none}
         warden_signout
         warden_api_status_eq signed-out 401 GET $SITE/me
-        same jar "$(ls $jar 2>/dev/null)" ""
+        same jar "$(ls $jar 2>/dev/null || true)" ""
         warden_signin_as nobody; same no-slot $? 1
         OURS=; warden_signin ann wrong
         same rejected "$(($? != 0))" "$([ $WARDEN_AUTH_STRATEGY = basic-auth ] && echo 0 || echo 1)"
         warden_api_status_eq still-out 401 GET $SITE/me
-        same unreachable "$(warden_api_status GET http://127.0.0.1:$CLOSED)" 000
+        same unreachable "$(warden_api_status GET http://127.0.0.1:$CLOSED || true)" 000
     """
     suite.script("1-a", code)
     suite.passes(13)

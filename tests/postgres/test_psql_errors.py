@@ -126,20 +126,22 @@ def test_an_sql_error_that_psql_passes_over_is_an_error_unless_the_plan_looks_at
         "logged": f"psql -XAt <<<'{MISSPELT}' >rows 2>log; n=$(cat rows); {empty}",
         "silenced": f"n=$(psql -XAtc '{MISSPELT}' 2>/dev/null | tr -d ' '); {empty}",
         "heredoc": f"n=$(psql -XAt <<SQL\n{MISSPELT}\nSQL\n)\n{empty}",
+        "set-up": f"psql -X <<<'{MISSPELT}'; warden_pass applied",
+        "library": f"warden_psql_exec '{MISSPELT}'; warden_pass applied",
         "status": f"psql -X <<SQL && warden_pass applied\n{MISSPELT}\nSQL",
     }
     sound = f"""
-        out=$(psql -Xc '{MISSPELT}' 2>&1); [[ $out == *ntoes* ]] && warden_pass read
+        out=$(psql -Xc '{MISSPELT}' 2>&1) || true; [[ $out == *ntoes* ]] && warden_pass read
         if ! out=$(psql -Xc '{MISSPELT}'); then warden_pass tested; fi
-        psql -Xc '{MISSPELT}'; warden_psql_exec '{MISSPELT}'; n=$(psql -XAt <<<'select where false'); {empty}
-        for sql in '{MISSPELT}' 'select 1'; do n=$(psql -XAtc "$sql"); done; [ "$n" = 1 ] && warden_pass waited
+        psql --version; psql -X -v ON_ERROR_STOP=0 <<<'{MISSPELT}'; n=$(psql -XAt <<<'select where false'); {empty}
+        for sql in '{MISSPELT}' 'select 1'; do n=$(psql -XAtc "$sql"); [ "$n" = 1 ] && break; done; warden_pass up
     """
     write_markdown(project, doubted | {"sound": sound})
     record = project.run()
     assert list(outcomes(record, "01").values()) == ["error"] * 3 + ["pass"] * 3
     assert '"ntoes" does not exist' in detail(record, "test_input")
     assert list(outcomes(record, "02").values()) == ["error", "pass", "pass", "fail"]
-    assert list(outcomes(record, "16").values()) == ["pass"] * 4
+    assert list(outcomes(record, "18").values()) == ["pass"] * 4
     assert plans_in_error(record) == {"python", "contract", *doubted}
 
 

@@ -29,23 +29,35 @@ class ShellCommand:
 
     Attributes:
         words: Where its name and each argument start, and their text. Assignments and redirections are left out.
+        assignments: The same for the assignments before its name.
+        heading: The same for the words between `for` and `do`.
         parts: The lists of commands in a compound command.
         substitutions: The lists of commands in each of its `$(...)`, `<(...)` and backquotes.
         inputs: The words that follow `<`.
-        outputs: Where it sends descriptors "1" and "2", if it sends them to a file.
+        outputs: Where it sends descriptors "1" and "2": to a file, or to another descriptor, as in "&1".
+        defines: The name of the function, if it is a definition.
     """
 
     start: int
     end: int = 0
     words: list[tuple[int, str]] = field(default_factory=list)
+    assignments: list[tuple[int, str]] = field(default_factory=list)
+    heading: list[tuple[int, str]] = field(default_factory=list)
     parts: list[tuple[PartKind, "Pipelines"]] = field(default_factory=list)
     substitutions: list["Pipelines"] = field(default_factory=list)
     inputs: list[str] = field(default_factory=list)
     outputs: dict[str, str] = field(default_factory=dict)
+    defines: str = ""
 
     @property
     def name(self) -> str:
         return self.words[0][1] if self.words else ""
+
+    def walk(self) -> Iterator["ShellCommand"]:
+        """Yield this command, and each one inside it."""
+        yield self
+        for commands in [*(part for _, part in self.parts), *self.substitutions]:
+            yield from walk(commands)
 
 
 @dataclass
@@ -56,20 +68,20 @@ class Pipeline:
     start: int = 0
     is_negated: bool = False
     followed_by: str = ";"
+    is_guarded: bool = False  # it stands after `&&`
 
 
 Pipelines = list[Pipeline]
 
 
-@dataclass
-class Syntax:
-    """A script's commands, and the names of the functions that it defines."""
+def walk(commands: Pipelines) -> Iterator[ShellCommand]:
+    """Yield every command at any depth."""
+    for pipeline in commands:
+        for command in pipeline.stages:
+            yield from command.walk()
 
-    commands: Pipelines
-    functions: set[str]
 
-
-def parse(script: str) -> Syntax:
+def parse(script: str) -> Pipelines:
     """Read a script.
 
     Raises:
@@ -82,13 +94,12 @@ def parse(script: str) -> Syntax:
         raise UnreadableScript from None
     if parser.place < len(script):
         raise UnreadableScript
-    return Syntax(commands, parser.functions)
+    return commands
 
 
 class _Parser:
     def __init__(self, text: str) -> None:
         self.place = 0
-        self.functions: set[str] = set()
         self._text = text
         self._here_documents: list[re.Pattern[str]] = []  # the ends of those that start at the next line
 
@@ -97,6 +108,7 @@ class _Parser:
         found: Pipelines = []
         while self._skip_lines() and not (self._at(")") or self._sees(_CASE_END) or self._keyword() in _CLOSERS):
             found.append(self._pipeline())
+            found[-1].is_guarded = len(found) > 1 and found[-2].followed_by == "&&"
             if not self._sees(_CASE_END):
                 found[-1].followed_by = self._take("&&", "||", "&", ";") or ";"
         return found
@@ -108,7 +120,8 @@ class _Parser:
             is_negated ^= self._take(word) == "!"
             self._take("-p ")
         stages = [self._command()]
-        while not self._at("||") and self._take("|&", "|"):
+        while not self._at("||") and (pipe := self._take("|&", "|")):
+            stages[-1].outputs |= {"2": "&1"} if pipe == "|&" else {}
             self._skip_lines()
             stages.append(self._command())
         return Pipeline(stages, start, is_negated)
@@ -117,7 +130,7 @@ class _Parser:
         word = self._keyword()
         command = ShellCommand(self.place)
         if defined := self._sees(_FUNCTION):
-            self.functions.add(defined[1] or defined[2])
+            command.defines = defined[1] or defined[2]
             self.place = defined.end()
             self._skip_lines()
             command.parts = [("function", [Pipeline([self._command()])])]
@@ -151,8 +164,8 @@ class _Parser:
             yield from self._cases(command)
         else:
             if opener in ("for", "select") and not self._arithmetic(command):
-                while self._keyword() != "do" and self._word(command):
-                    pass
+                while self._keyword() != "do" and (word := self._word(command)):
+                    command.heading.append((self.place - len(word), word))
             if opener in ("for", "select"):
                 self._take(";")
             yield "condition", self._until("do")
@@ -194,8 +207,9 @@ class _Parser:
         return is_arithmetic
 
     def _argument(self, command: ShellCommand) -> bool:
-        if (word := self._word(command)) and (command.words or not _ASSIGNMENT.match(word)):
-            command.words.append((self.place - len(word), word))
+        if word := self._word(command):
+            is_assignment = not command.words and _ASSIGNMENT.match(word)
+            (command.assignments if is_assignment else command.words).append((self.place - len(word), word))
         return bool(word)
 
     def _redirection(self, command: ShellCommand) -> bool:
@@ -212,8 +226,8 @@ class _Parser:
             command.outputs |= dict.fromkeys(
                 "12" if kind[0] == "&" else [operator[0].removesuffix(kind) or "1"], target
             )
-        elif (operator[0], target) == ("2>&", "1") and "1" in command.outputs:
-            command.outputs["2"] = command.outputs["1"]
+        elif kind == ">&":
+            command.outputs[operator[0].removesuffix(kind) or "1"] = command.outputs.get(target, f"&{target}")
         return True
 
     def _word(self, command: ShellCommand) -> str:

@@ -3,7 +3,7 @@
 import os
 import select
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 _BLOCK = 2**20
@@ -23,6 +23,7 @@ class Capture:
         self._kept = bytearray()
         self._size = 0
         self._is_open = True
+        self._listener: Callable[[bytes], None] | None = None
         self._lock = threading.Lock()
 
     @contextmanager
@@ -55,6 +56,14 @@ class Capture:
             self._limit = 0
             self._kept.clear()
 
+    def hand_over(self, listener: Callable[[bytes], None], since: int) -> None:
+        """Give a listener the bytes from the offset `since` on, and all later ones as they come. Keep nothing."""
+        with self._lock:
+            if since < self._size:
+                listener(bytes(self._kept[since - self._size :]))
+            self._listener = listener
+        self.close()
+
     def _follow(self) -> None:
         waiting = select.poll()
         waiting.register(self._reader, select.POLLIN)
@@ -71,3 +80,5 @@ class Capture:
             self._size += len(data)
             self._kept += data
             del self._kept[: max(0, len(self._kept) - self._limit)]
+            if data and self._listener:
+                self._listener(data)

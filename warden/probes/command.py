@@ -15,7 +15,7 @@ from warden.probes.capture import Capture
 from warden.probes.probe import Probe, brief
 from warden.probes.processes import stop
 from warden.probes.psql_errors import names_psql, sql_errors
-from warden.probes.script_watch import place_of_script, watching
+from warden.probes.script_watch import IF_MEANT, place_of_script, watching
 from warden.probes.value import Value
 
 OUTPUT_LIMIT = 256 * 2**20
@@ -89,9 +89,10 @@ class Command:
                 arguments, typed, environment, cwd=self._root, input=input, seconds=timeout, raw=True
             )
             stdout, stderr = raw_stdout.rstrip("\r\n"), raw_stderr.rstrip("\r\n")
-            not_found, unseen = watch.missing_command(), watch.unseen_failure(stderr)
-            is_misleading = code == 0 or watch.found_no_match()  # else the exit code is that failure's own
-            errors = sql_errors(stderr)[watch.psql_failures() :] if code == 0 and names_psql(typed) else []
+            unseen = watch.unseen_failure(stderr)
+            not_found = str(watch.missing or "")
+            is_misleading = code == 0 or watch.found_no_match  # else the exit code is that failure's own
+            errors = sql_errors(stderr)[watch.psql_failures :] if code == 0 and names_psql(typed) else []
         if exit_code is not None and code != exit_code:
             said = disclosure.screened(stdout=brief(stdout.strip()), stderr=brief(stderr.strip()))
             raise assertions.failed(f"exit code of {subject}", str(code), str(exit_code), **said)
@@ -102,7 +103,7 @@ class Command:
                 remedy="Install the program or correct its name. To ask whether one exists, use `command -v`.",
             )
         if unseen and is_misleading:
-            note = f"{unseen}. If that is meant, write {{ COMMAND || true; }}"
+            note = f"{unseen}. {IF_MEANT}"
             have, want = f"exit {code} after a failure", "no failure"
             raise assertions.failed(subject, have, want, **disclosure.screened(stderr=brief(stderr.strip())), note=note)
         finished = Finished(

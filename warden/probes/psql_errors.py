@@ -12,6 +12,7 @@ _ERROR = re.compile(
 )
 _NAMES_PSQL = re.compile(r"(?<![\w.-])psql(?![\w./-])")
 _COMMAND_OPTION = re.compile(r"-[AbeEHnqStwxXz01]*c.*|--command(=.*)?", re.DOTALL)
+_ASKS_VERSION = ("--version", "-V", "--help")  # which psql wants first
 
 
 def sql_errors(printed: str) -> list[str]:
@@ -26,18 +27,19 @@ def names_psql(command: str) -> bool:
 
 def runs_psql(site: Site) -> bool:
     """Return whether a command is psql, or a program such as `env` that runs it."""
-    return any(program.rpartition("/")[2] == "psql" for program in site.programs)
+    return site.command.name != "git" and any(program.rpartition("/")[2] == "psql" for program in site.programs)
 
 
-def goes_on_after_errors(site: Site) -> bool:
-    """Return whether this call of psql may exit with 0 after an error. With a single -c, it never does."""
-    commands = [word for _, word in site.command.words if _COMMAND_OPTION.fullmatch(word)]
-    return len(commands) != 1 and "ON_ERROR_STOP" not in site.text
+def hides_messages(site: Site) -> bool:
+    """Return whether a command's error output goes to a file, a pipe or a substitution."""
+    target = site.command.outputs.get("2")
+    return site.is_read if target == "&1" else target is not None
 
 
 def stopping_at_errors(site: Site) -> Iterator[Edit]:
-    """Yield the edit that makes psql's status tell of an error, if its messages go to a file and its answer is used."""
-    is_used = site.use == "tested" or (site.use == "dropped" and site.is_read)
-    if is_used and "2" in site.command.outputs and runs_psql(site) and goes_on_after_errors(site):
-        end = next(start + len(word) for start, word in site.command.words if word.rpartition("/")[2] == "psql")
-        yield end, end, " -v ON_ERROR_STOP=1"
+    """Yield the edit that makes psql's status tell of an SQL error. With a single -c, it always does."""
+    if runs_psql(site) and site.use != "excused" and "ON_ERROR_STOP" not in site.text and not site.is_search:
+        words = site.command.words
+        if sum(bool(_COMMAND_OPTION.fullmatch(word)) for _, word in words) != 1 and words[-1][1] not in _ASKS_VERSION:
+            end = next(start + len(word) for start, word in words if word.rpartition("/")[2] == "psql")
+            yield end - 1, end, "l -v ON_ERROR_STOP=1"  # a replacement, so that it precedes what is added at the end

@@ -1,4 +1,4 @@
-"""Learns the secrets that a contract's or a probe's script puts in its own variables, so that they are masked."""
+"""Learns the secrets that a bash script puts in its variables or hands to a program, so that they are masked."""
 
 import os
 import re
@@ -23,14 +23,23 @@ _NAME = re.compile(r"\b[A-Za-z]\w*", re.ASCII)
 _ASSIGNS = ("", "export", "local", "declare", "typeset", "readonly", "read", "printf")
 _LOADS = ("source", ".", "eval")
 _LOOP_VARIABLES = ("key", "keys")
+_NAMED_VALUE = re.compile(r"""-*([A-Za-z][\w-]*)=(?=.)|"([A-Za-z][\w-]*)(?:=|: (?:[A-Z]\w+ )?)(?=\$)""", re.ASCII)
+_OPTION = re.compile(r"--?([A-Za-z][\w-]*)", re.ASCII)
+_ONE_COMPUTED_WORD = re.compile(r"""(?!.*(\$@|@\]|\{@))(\$\(.*\)|".*\$.*")""", re.S)
 
 
 class ScriptSecrets:
-    """Has a script report the variables that are named like secrets, each time that it may have set one."""
+    """Has a script report the variables that are named like secrets, each time that it may have set one.
 
-    def __init__(self) -> None:
+    Args:
+        shortest: The length below which a reported value is not masked.
+    """
+
+    def __init__(self, shortest: int = 0) -> None:
+        self._shortest = shortest
         self._files = ExitStack()
         self._is_started = False
+        self._taken = 0  # how many bytes of the file
 
     def start(self, script: str) -> str:
         """Mask what a script spells out, and return the code that must come before it."""
@@ -43,6 +52,8 @@ class ScriptSecrets:
     def edits(self, site: Site) -> Iterator[Edit]:
         """Yield the edits after which a command reports the variables that it may have set."""
         command = site.command
+        if command.name not in _ASSIGNS or command.name in ("read", "printf"):
+            yield from _given_values(site)
         if command.parts or site.pipeline.followed_by == "&":
             return
         is_computed = command.name == "export" and any(word[:1] in "$`" for _, word in command.words)
@@ -53,13 +64,21 @@ class ScriptSecrets:
         yield command.start, command.start, "{ "
         yield command.end, command.end, f'; {{ _warden_share $? {names} 0: "${{_-}}"; }} 2>/dev/null; }}'
 
+    def take(self) -> None:
+        """Mask the secrets that have been reported."""
+        if self._is_started and self._file.stat().st_size > self._taken:
+            *fields, _ = self._file.read_bytes()[self._taken :].split(b"\0")
+            pairs = list(zip(fields[::2], fields[1::2], strict=False))
+            self._taken += sum(len(name) + len(value) + 2 for name, value in pairs)
+            for name, value in (map(os.fsdecode, pair) for pair in dict.fromkeys(pairs)):
+                is_own = not name.startswith("BASH") and name not in _LOOP_VARIABLES and os.environ.get(name) != value
+                if is_own and len(value) >= self._shortest:
+                    keep_secrets_of_plan({name: value})
+
     def close(self) -> None:
         """Mask the secrets that were reported, and remove the file."""
         with self._files:
-            fields = os.fsdecode(self._file.read_bytes()).split("\0") if self._is_started else []
-            for name, value in dict.fromkeys(zip(fields[::2], fields[1::2], strict=False)):
-                if not name.startswith("BASH") and name not in _LOOP_VARIABLES and os.environ.get(name) != value:
-                    keep_secrets_of_plan({name: value})
+            self.take()
 
     @cached_property
     def _file(self) -> Path:
@@ -69,6 +88,21 @@ class ScriptSecrets:
         if os.access(place, os.W_OK) and os.path.samestat(place.stat(), os.fstat(unnamed.fileno())):
             return place
         return Path(self._files.enter_context(tempfile.NamedTemporaryFile(prefix="warden-variables-")).name)
+
+
+def _given_values(site: Site) -> Iterator[Edit]:
+    """Have a command report the values that only its program gets: a variable's, an option's or a header's."""
+    command, previous = site.command, ""
+    for start, word in [*command.assignments, *command.words]:
+        named = _NAMED_VALUE.match(word)
+        label, value = (named, word[named.end() :]) if named else (_OPTION.fullmatch(previous), word)
+        name, end, previous = label[label.lastindex or 0].replace("-", "_") if label else "", start + len(word), word
+        quote = '"' if named and named[2] else ""  # the value starts inside quotes
+        is_assignment = (start, word) in command.assignments and value[0] != "("
+        if _telling_names(name) and not site.is_test and (is_assignment or _ONE_COMPUTED_WORD.fullmatch(quote + value)):
+            share = f'{{ _warden_share 0 {name} 0:; printf %s "${name}"; }} 2>/dev/null'
+            yield end - len(value), end - len(value), f'{quote}"$({name}={quote}'
+            yield end - 1, end, f'{word[-1]}; {share})"'  # a replacement, so that it precedes what is added at the end
 
 
 def _telling_names(text: str) -> list[str]:

@@ -1,98 +1,190 @@
-"""Runs a contract's or a probe's bash script so that each failure which bash passes over is seen."""
+"""The rule for every bash script that Warden judges: a failure whose status the script ignores voids the verdict."""
 
 import re
 import shlex
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from warden.probes.bash_syntax import UnreadableScript, parse
+from warden.probes.bash_syntax import UnreadableScript
 from warden.probes.probe import brief
-from warden.probes.psql_errors import runs_psql, stopping_at_errors
+from warden.probes.psql_errors import hides_messages, runs_psql, stopping_at_errors
 from warden.probes.script_secrets import ScriptSecrets
-from warden.probes.statuses import BROKEN_PIPE, NOT_FOUND, Edit, Site, edited, reporting, sites
+from warden.probes.statuses import NO_INPUT, NOT_FOUND, Edit, Site, edited, reporting, sites
 
-# A report that can't be written, as on a full disk, ends the script. The handler also sees a background job.
-_START = (
-    '_warden_status() {{ [ $2 = 0 ] || echo "$1 $2" >>{report} || kill $$; return "$2"; }}; '
-    'command_not_found_handle() {{ echo "$1: command not found" >&2; _warden_status "?$1" 127; }}; '
-)
-_EXPORTS_FUNCTIONS = re.compile(r"\b(export|declare|typeset) +-\w*f")
+IF_MEANT = "If that is meant, write { COMMAND || true; }"
+UNREADABLE = "Warden can't follow this script's syntax, so move it to a file"
+_EXPORTS_FUNCTIONS = re.compile(r"\b(export|declare|typeset) +-\w*f|\bset +(-\w*a|-o allexport)")
+_BROKEN_PIPE = re.compile(r"BrokenPipeError|write EPIPE")
 _SEARCH_ERROR = re.compile(r"(?m)^(find|[efz]?grep|rg): .*(No such file|Permission denied)")
-_FIXED_TEXT = re.compile(r"""'[^']*'|"[^"$`\\]*\"""")
+_SINGLE_QUOTED = re.compile(r"'[^']*'")
+_VARIABLE = r"\$(?:[A-Za-z_]\w*|\d|\{\w+\})"
+_DOUBLE_QUOTED = re.compile(rf'"(?:[^"$`\\]|\\.|{_VARIABLE})*"', re.ASCII)
+_STAND_IN = re.compile("\0(\\d+)\0")  # for a variable in the text of `sh -c`; no script can hold a NUL
+
+
+class Failure(NamedTuple):
+    """A command that failed, and the line of the outermost script on which it stands."""
+
+    line: int
+    text: str
+    status: int
+
+    def __str__(self) -> str:
+        if self.status == NOT_FOUND:
+            return f"{brief(self.text)} was not found"
+        how = "could not read its input" if self.status == NO_INPUT else f"exited with {self.status}"
+        return f"`{brief(self.text)}` {how}"
 
 
 class ScriptWatch:
-    """Collects the statuses of a script's commands."""
+    """Makes a script's commands report their statuses, and keeps the failures that the script does not look at.
+
+    Args:
+        report: Shell code that passes on a command's number, `$1`, and its status, `$2`, for `ended`.
+        secrets: What learns the script's secrets.
+
+    Attributes:
+        missing: The first command that was not found.
+        is_unreadable: Whether the script's syntax was too much for the parser, so that nothing reports.
+    """
+
+    def __init__(self, report: str, secrets: ScriptSecrets) -> None:
+        self.missing: Failure | None = None
+        self.is_unreadable = False
+        self._start = f'_warden_status() {{ case $1:$2 in [0-9]*:0) ;; *) {report};; esac; return "$2"; }}; '
+        self._secrets = secrets
+        self._sites: list[tuple[Site, int]] = []  # each with its line
+        self._failures: list[tuple[Site, Failure]] = []
+        self._saw_broken_pipe = self._saw_search_error = False
+
+    def script(self, text: str) -> str:
+        """Return a script that does what `text` does, and reports."""
+        try:
+            return self._rewritten(text, sites(text))
+        except UnreadableScript:
+            self.is_unreadable = True
+            return self._rewritten(text, [])
+
+    def printed(self, text: str) -> None:
+        """Note what the script printed. Some statuses have two meanings, which only a message tells apart."""
+        self._saw_broken_pipe |= bool(_BROKEN_PIPE.search(text))
+        self._saw_search_error |= bool(_SEARCH_ERROR.search(text))
+
+    def ended(self, number: int, status: int) -> None:
+        """Note how a command ended."""
+        site, line = self._sites[number]
+        if status == NOT_FOUND:
+            self.missing = self.missing or Failure(line, site.text, status)
+        if site.is_retried and status != NO_INPUT and not self._is_hidden(site, status):
+            self._failures = [each for each in self._failures if each[0] is not site or _lacked_input(each, status)]
+        if status == 0 and site.is_search and site.command is site.pipeline.stages[-1]:  # a later alternative held
+            tried = list(map(id, site.replaces))
+            self._failures = [each for each in self._failures if id(each[0].pipeline) not in tried]
+        if status:
+            self._failures.append((site, Failure(line, site.text, status)))
+
+    def take_failure(self) -> Failure | None:
+        """Return the first failure that the script did not look at, and start afresh."""
+        found = next((failure for site, failure in self._failures if self._is_hidden(site, failure.status)), None)
+        self._failures, self._saw_search_error = [], False
+        return found
+
+    def _is_hidden(self, site: Site, status: int) -> bool:
+        if self._saw_search_error and site.command.name in ("xargs", "find") and site.is_no_match(status):
+            return site.use != "excused"
+        return site.hides_failure(status) and not (self._saw_broken_pipe and site.has_early_reader)
+
+    def _rewritten(self, text: str, found: list[Site], outer_line: int = 0) -> str:
+        sharing = self._secrets.start(text)
+        start = self._start + sharing
+        if _EXPORTS_FUNCTIONS.search(text):
+            start += f'[ -z "${{BASH-}}" ] || export -f _warden_status{" _warden_share" if sharing else ""}; '
+        edits, line, counted = list[Edit](), 1, 0
+        for site in found:
+            place = site.command.start
+            line, counted = line + text.count("\n", counted, place) - text.count("\n", place, counted), place
+            edits += self._edits(site, outer_line or line)
+        return start + edited(text, edits)
+
+    def _edits(self, site: Site, line: int) -> Iterator[Edit]:
+        self._sites.append((site, line))
+        yield from reporting(site, len(self._sites) - 1)
+        yield from self._secrets.edits(site)
+        if not self._shows_errors(site):
+            yield from stopping_at_errors(site)
+        words = site.command.words
+        if (place := place_of_script(site.programs, [word for _, word in words])) and "sudo" not in site.programs:
+            start, word = words[place]
+            with suppress(UnreadableScript):  # it is judged by its status, as a script in a file is
+                yield start, start + len(word), self._inner_script(word, line)
+
+    def _shows_errors(self, site: Site) -> bool:
+        """Whether the verdict is drawn from the messages of this command, so that it need not stop at an SQL error."""
+        return False
+
+    def _inner_script(self, word: str, line: int) -> str:
+        """Rewrite the quoted script of `sh -c`. Its variables are still expanded by the outer shell."""
+        variables: list[str] = []
+
+        def unquoted(found: re.Match[str]) -> str:
+            variables.append(found[0])
+            return found[1] or f"\0{len(variables) - 1}\0"
+
+        if _DOUBLE_QUOTED.fullmatch(word):
+            text = re.sub(rf'\\([$`"\\])|{_VARIABLE}', unquoted, word[1:-1], flags=re.ASCII)
+        elif _SINGLE_QUOTED.fullmatch(word):
+            text = word[1:-1]
+        else:
+            raise UnreadableScript
+        found, first = sites(text), len(self._sites)
+        if any(_STAND_IN.fullmatch(site.text) for site in found):  # the variable holds code, of any shape
+            raise UnreadableScript
+        quoted = shlex.quote(self._rewritten(text, found, line))
+        for site, _ in self._sites[first:]:
+            site.text = _STAND_IN.sub(lambda mark: variables[int(mark[1])], site.text)
+        return _STAND_IN.sub(lambda mark: f"""'"{variables[int(mark[1])]}"'""", quoted)
+
+
+def _lacked_input(earlier: tuple[Site, Failure], status: int) -> bool:
+    """Whether a status may be that of the very try which found no input, and so can't make up for it."""
+    return earlier[1].status == NO_INPUT and status != 0
+
+
+class CommandWatch(ScriptWatch):
+    """Watches a contract's or a probe's script, which is judged once, when it has ended.
+
+    Attributes:
+        found_no_match: Whether a search found nothing, which may be only because an earlier stage failed.
+        psql_failures: How many calls of psql said by their exit status that they had failed.
+    """
 
     def __init__(self, report: Path, secrets: ScriptSecrets) -> None:
+        # A report that can't be written, as on a full disk, ends the script. The handler also sees a background job.
+        super().__init__(f'echo "$1 $2" >>{shlex.quote(str(report))} || kill $$', secrets)
+        self._start += 'command_not_found_handle() { echo "$1: command not found" >&2; _warden_status "?$1" 127; }; '
         self._report = report
-        self._secrets = secrets
-        self._sites: list[Site] = []
-        self._is_unreadable = False
-
-    def script(self, command: str) -> str:
-        """Return a script that does what `command` does, and reports here."""
-        start = _START.format(report=shlex.quote(str(self._report)))
-        start += (sharing := self._secrets.start(command))
-        if _EXPORTS_FUNCTIONS.search(command):
-            start += f"export -f _warden_status{' _warden_share' if sharing else ''}; "
-        try:
-            return start + edited(command, list(self._edits(command)))
-        except UnreadableScript:
-            self._is_unreadable = True
-            return start + command
-
-    def missing_command(self) -> str:
-        """Describe the first command that was not found, or return an empty string."""
-        missing = (text for _, text, status in self._failures() if status == NOT_FOUND)
-        return next((f"{brief(text)} was not found" for text in missing), "")
+        self.found_no_match = False
+        self.psql_failures = 0
 
     def unseen_failure(self, printed: str) -> str:
-        """Describe the first failure that the script did not look at, or return an empty string."""
-        if self._is_unreadable:
-            return "Warden can't follow this script's syntax, so move it to a file"
-        hidden = (
-            f"`{brief(text)}` exited with {status}"
-            for site, text, status in self._failures()
-            if site and _hides_failure(site, status, printed)
-        )
-        return self.missing_command() or next(hidden, "")
-
-    def found_no_match(self) -> bool:
-        """Return whether a search found nothing, which may be only because an earlier stage failed."""
-        return any(site and site.is_no_match(status) for site, _, status in self._failures())
-
-    def psql_failures(self) -> int:
-        """Return how many calls of psql said by their exit status that they had failed."""
-        return sum(runs_psql(site) for site, _, _ in self._failures() if site)
-
-    def _edits(self, script: str) -> Iterator[Edit]:
-        syntax = parse(script)
-        for site in sites(script, syntax.commands):
-            self._sites.append(site)
-            yield from reporting(site, len(self._sites) - 1, syntax)
-            yield from stopping_at_errors(site)
-            yield from self._secrets.edits(site)
-            words = site.command.words
-            if (place := place_of_script(site.programs, [word for _, word in words])) and "sudo" not in site.programs:
-                start, inner = words[place]
-                if _FIXED_TEXT.fullmatch(inner):
-                    yield start, start + len(inner), shlex.quote(self.script(inner[1:-1]))
-
-    def _failures(self) -> Iterator[tuple[Site | None, str, int]]:
+        """Read the reports, and describe the first failure that the script did not look at, if there was one."""
+        self.printed(printed)
         report = self._report.read_text(encoding="utf-8", errors="replace")
-        for number, name, status in re.findall(r"(?ms)^(?:(\d+)|\?(.*?)) (\d+)$", report):
-            site = self._sites[int(number)] if number else None
-            yield site, site.text if site else name, int(status)
+        for number, name, code in re.findall(r"(?ms)^(?:\+?(\d+)|\?(.*?)) (\d+)$", report):
+            if not number:
+                self.missing = self.missing or Failure(0, name, NOT_FOUND)
+                continue
+            self.ended(int(number), status := int(code))
+            site, _ = self._sites[int(number)]
+            self.found_no_match |= site.is_no_match(status)
+            self.psql_failures += status != 0 and runs_psql(site) and not hides_messages(site)
+        return UNREADABLE if self.is_unreadable else str(self.missing or self.take_failure() or "")
 
-
-def _hides_failure(site: Site, status: int, printed: str) -> bool:
-    """Some statuses have two meanings, which only a program's message tells apart."""
-    if site.is_no_match(status) and site.command.name in ("xargs", "find") and _SEARCH_ERROR.search(printed):
-        return site.use != "excused"
-    return site.hides_failure(status) and not (site.has_early_reader and BROKEN_PIPE.search(printed))
+    def _shows_errors(self, site: Site) -> bool:
+        return not hides_messages(site)
 
 
 def place_of_script(programs: list[str], words: list[str]) -> int:
@@ -107,7 +199,7 @@ def place_of_script(programs: list[str], words: list[str]) -> int:
 
 
 @contextmanager
-def watching() -> Iterator[ScriptWatch]:
+def watching() -> Iterator[CommandWatch]:
     """Give a watch that lasts for the block. When it ends, the secrets that the script came by are masked."""
     with tempfile.NamedTemporaryFile(prefix="warden-statuses-") as report, closing(ScriptSecrets()) as secrets:
-        yield ScriptWatch(Path(report.name), secrets)
+        yield CommandWatch(Path(report.name), secrets)

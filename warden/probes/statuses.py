@@ -1,4 +1,4 @@
-"""Finds the commands of a bash script whose failure could go unseen, and makes each report its exit status.
+"""Finds what a bash script does with the status of each command, and makes each command report it.
 
 `set -eo pipefail` would not do. It fails `grep x file | wc -l` and `yes | head -1`, it changes which way `&&` and `||`
 go, and it is blind inside a condition and inside `echo "$(...)"`.
@@ -10,52 +10,60 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from warden.probes.bash_syntax import Pipeline, Pipelines, ShellCommand, Syntax
+from warden.probes.bash_syntax import Pipeline, Pipelines, ShellCommand, parse, walk
 
 NOT_FOUND = 127
-BROKEN_PIPE = re.compile(r"BrokenPipeError|write EPIPE")
+NO_INPUT = 258  # no program's status: a file or folder that the command needs can't be read
 _CANNOT_RUN = 126
-SIGPIPE = 141  # the next stage had read enough
+_SIGPIPE = 141
 _SEARCH = re.compile(r"(\S*/)?([efz]?grep|rg|ps|pgrep|pidof|lsof|which|type)")
 _QUIET = re.compile(r"-[a-zA-Z]*q[a-zA-Z]*|--quiet")
+_STOPS_READING = re.compile(r"head\b|[efz]?grep .*(?<= )(-[a-zA-Z]*[qml]|--quiet|--max-count)", re.S)
+_GLOB = re.compile(r"""((?:[^*?"'`(]|"[^"`(]*")*/)?(?:[^/"'`(]|"[^"`(/]*")*[*?][^/"'`(]*""")
+_LOOKS_UP = re.compile(r"(diff|cmp|expr|printenv|git (config|diff))\b")  # status 1 goes with an ordinary answer
+_TIDIES = re.compile(r"(rm|rmdir|mkdir|p?kill(?! -0)|killall|dropdb|docker (rm|stop|kill)) ")  # fails if it is done
 _RUNS_ANOTHER = ("git", "xargs", "env", "command", "timeout", "nice", "sudo")
 _TESTS = ("test", "[", "[[", "((")
 _JUMPS = ("break", "continue", "exit", "return")
+_ACTS_ON_ANSWER = re.compile("|".join([*_JUMPS, r"(\w+_)?(pass|fail|skip|halt)"]))
 # These have no failure to tell of, or one that is their ordinary ending.
-_UNWATCHED = {"", "((", "let", "read", "wait", "exec", "echo", "printf", "true", ":", "set", "trap", "shift", *_JUMPS}
+_UNWATCHED = {"", "((", "let", "read", "exec", "echo", "printf", "true", ":", "set", "trap", "shift", *_JUMPS}
 _UNWATCHED |= {"export", "local", "declare", "readonly", "unset", "shopt", "getopts"}
 _STOPS_JOBS = re.compile(r"\$\{?!|kill")
 _READS_STATUS = re.compile(r"\$\{?\?|PIPESTATUS")
+_WAITS = re.compile(r"\Auntil\b|\Awhile\b(?![^\n;]*\bread\b).*\bsleep\b|\b(break|return)\b", re.S)
 
 # What a script does with a status: nothing, or it branches on it, or it says `|| true`.
 Use = Literal["dropped", "tested", "excused"]
 Edit = tuple[int, int, str]  # the start and end of a part of a script, and what replaces it
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Site:
     """A command in its place in a script.
 
     Attributes:
         use: What the script does with its status.
         pipeline: The pipeline of which it is a stage, or the only one.
-        is_read: Whether the script reads its output, through a pipe, a substitution or a file.
+        is_read: Whether a pipe or a substitution takes its output.
+        is_retried: Whether it is in a loop that waits, where only its last try counts.
+        replaces: The pipelines that stand before it, joined by `||`.
+        function: The script's own function that it calls.
     """
 
     command: ShellCommand
     text: str
     use: Use
     pipeline: Pipeline
-    is_read: bool
+    is_read: bool = False
+    is_retried: bool = False
+    replaces: tuple[Pipeline, ...] = ()
+    function: ShellCommand | None = None
 
     @property
     def programs(self) -> list[str]:
         """Its name and, if it runs another program, its other words."""
         return _programs(self.command)
-
-    @property
-    def is_piped(self) -> bool:
-        return self.command is not self.pipeline.stages[-1]
 
     @property
     def is_search(self) -> bool:
@@ -67,54 +75,80 @@ class Site:
 
     @property
     def has_early_reader(self) -> bool:
-        """Whether a later stage may stop reading, which makes Python and Node end with a `BROKEN_PIPE` message."""
-        return self.is_piped and any(stage.name in ("head", "grep") for stage in self.pipeline.stages[1:])
+        """Whether a later stage may stop reading before the end."""
+        later = [stage for stage in self.pipeline.stages if stage.start > self.command.start]
+        return any(_STOPS_READING.match(_words(stage)) for stage in later)
 
     def is_no_match(self, status: int) -> bool:
-        """Return whether this status says that it is a search which found nothing."""
-        if self.command.name == "find" and "2>" in self.text:  # only its message tells a missing folder from no match
+        """Return whether this status says only that it found nothing."""
+        if self.function:
+            return status == 1 and _may_end_in_no(self.function)
+        if self.command.name == "find" and "2" in self.command.outputs:  # only its message tells of a missing folder
             return False
+        if self.is_read and self.command is self.pipeline.stages[-1] and _LOOKS_UP.match(_words(self.command)):
+            return status == 1
+        if _listed_folders(self.command):
+            return status in (1, 2)
         return self.is_search and status == (123 if "xargs" in self.programs else 1)
 
     def hides_failure(self, status: int) -> bool:
         """Return whether this status is a failure that the script does not look at."""
-        if status in (0, SIGPIPE) or self.use == "excused":
+        if status in (0, _SIGPIPE) or self.use == "excused":
+            return False
+        if status == (23 if self.command.name == "curl" else 120) and self.has_early_reader:  # SIGPIPE, or Python's
             return False
         if self.is_no_match(status):
             return self.use == "dropped" and _is_condition(self.command)
         # To `!` or `if`, these errors look like an honest "no".
-        is_error = self.is_search or status == _CANNOT_RUN or (self.is_test and status > 1)
+        is_error = self.is_search or status in (_CANNOT_RUN, NO_INPUT) or (self.is_test and status > 1)
         return self.use == "dropped" or is_error
 
 
-def sites(script: str, commands: Pipelines, last: Use = "tested", *, is_read: bool = False) -> Iterator[Site]:
-    """Yield every command at any depth. `last` is what becomes of the list's own status."""
-    for index, pipeline in enumerate(commands):
-        outcome, following = _use(script, commands, index, last), commands[index + 1 : index + 2]
-        reads_stages = any("PIPESTATUS" in _text(script, each) for each in following)
-        for command in pipeline.stages:
-            is_last = command is pipeline.stages[-1]
-            use: Use = "dropped" if not (is_last or reads_stages) else outcome
-            use = "tested" if is_last and pipeline.is_negated and use == "dropped" else use
-            file = command.outputs.get("1")
-            is_kept = not file.startswith("/dev/") if file else is_read or not is_last
-            site = Site(command, script[command.start : command.end], use, pipeline, is_kept)
-            yield site
-            yield from _inner_sites(script, site)
-        if pipeline.is_negated and outcome == "dropped":  # even `set -e` goes past it
-            whole = ShellCommand(pipeline.start, pipeline.stages[-1].end, [(pipeline.start, "!")])
-            yield Site(whole, script[whole.start : whole.end], outcome, Pipeline([whole]), is_read)
+def sites(script: str) -> list[Site]:
+    """Return every command of a script, at any depth.
 
+    Raises:
+        UnreadableScript: It can't be read.
+    """
+    commands = parse(script)
+    functions = {command.defines: command for command in walk(commands) if command.defines}
 
-def _inner_sites(script: str, site: Site) -> Iterator[Site]:
-    command = site.command
-    for kind, part in command.parts:
-        last = site.use if kind == "branch" else "dropped" if kind == "loop" else "tested"
-        yield from sites(script, part, last, is_read=site.is_read)
-    is_assignment = not (command.words or command.parts)  # it has the status of its last substitution
-    for inner in command.substitutions:
-        passes_on = site.use == "excused" or (is_assignment and inner is command.substitutions[-1])
-        yield from sites(script, inner, site.use if passes_on else "dropped", is_read=True)
+    def within(commands: Pipelines, last: Use, is_read: bool, is_retried: bool) -> Iterator[Site]:
+        """`last` is what becomes of the list's own status."""
+        tried: tuple[Pipeline, ...] = ()
+        for index, pipeline in enumerate(commands):
+            outcome, following = _use(script, commands, index, last), commands[index + 1 : index + 2]
+            reads_stages = any("PIPESTATUS" in _text(script, each) for each in following)
+            for command in pipeline.stages:
+                is_last = command is pipeline.stages[-1]
+                use: Use = "dropped" if not (is_last or reads_stages) else outcome
+                use = "tested" if is_last and pipeline.is_negated and use == "dropped" else use
+                is_taken = "1" not in command.outputs and (is_read or not is_last)
+                text = script[command.start : command.end]
+                yield (
+                    site := Site(command, text, use, pipeline, is_taken, is_retried, tried, functions.get(command.name))
+                )
+                yield from inside(site)
+            if pipeline.is_negated and outcome == "dropped":  # even `set -e` goes past it
+                whole = ShellCommand(pipeline.start, pipeline.stages[-1].end, [(pipeline.start, "!")])
+                yield Site(whole, script[whole.start : whole.end], outcome, Pipeline([whole]), is_retried=is_retried)
+            tried = (*tried, pipeline) if pipeline.followed_by == "||" else ()
+
+    def inside(site: Site) -> Iterator[Site]:
+        command, is_retried = site.command, site.is_retried
+        if command.defines:  # a loop that waits may call it
+            is_retried = "sleep" in script or "until" in script
+        elif any(kind == "loop" for kind, _ in command.parts):
+            is_retried = bool(_WAITS.search(site.text))
+        for kind, part in command.parts:
+            last = site.use if kind == "branch" else "dropped" if kind == "loop" else "tested"
+            yield from within(part, last, site.is_read, is_retried)
+        is_assignment = not (command.words or command.parts)  # it has the status of its last substitution
+        for inner in command.substitutions:
+            passes_on = site.use == "excused" or (is_assignment and inner is command.substitutions[-1])
+            yield from within(inner, site.use if passes_on else "dropped", True, site.is_retried)
+
+    return list(within(commands, "tested", False, False))
 
 
 def _use(script: str, commands: Pipelines, index: int, last: Use) -> Use:
@@ -128,13 +162,33 @@ def _use(script: str, commands: Pipelines, index: int, last: Use) -> Use:
         return "dropped"
     if commands[end].followed_by == "||" and after:
         return "excused" if end == index and after[0].stages[0].name in ("true", ":") else "tested"
-    asks = command.name in _TESTS or _is_search(command) or pipeline.is_negated
-    is_guard = end > index and (guarded.name in _JUMPS or (asks and not _is_condition(guarded)))
-    if is_guard or any(_READS_STATUS.search(_text(script, each)) for each in after):
+    if (end > index and _guards(pipeline, guarded)) or any(_READS_STATUS.search(_text(script, each)) for each in after):
         return "tested"
-    if after and command.name == "false" and end == index:  # this failure can surprise nobody
+    is_tidying = _TIDIES.match(_words(command)) or (command.name == "wait" and "kill" in script)
+    if end == index and is_tidying and not command.substitutions and (after or last == "dropped"):
         return "excused"
     return "dropped" if after else last
+
+
+def _guards(pipeline: Pipeline, guarded: ShellCommand) -> bool:
+    """Whether `pipeline && guarded` asks a question, and is not two steps of one piece of work."""
+    command = pipeline.stages[-1]
+    asks = command.name in _TESTS or _is_search(command) or pipeline.is_negated
+    notes_answer = guarded.name == "((" or not (guarded.words or guarded.parts or guarded.substitutions)
+    acts = any(_ACTS_ON_ANSWER.fullmatch(each.name) for each in guarded.walk())
+    return notes_answer or acts or (asks and not _is_condition(guarded))
+
+
+def _may_end_in_no(command: ShellCommand) -> bool:
+    """Whether a command can have status 1 with nothing amiss: it ends in a search, or in a guard that did not hold."""
+    for kind, part in command.parts:
+        if kind != "condition" and part:
+            is_guarded = part[-1].is_guarded and _guards(part[-2], part[-1].stages[-1])
+            if is_guarded or any(map(_may_end_in_no, part[-1].stages)):
+                return True
+    if not command.words and command.substitutions and command.substitutions[-1]:
+        return any(map(_may_end_in_no, command.substitutions[-1][-1].stages))
+    return command.name in ("((", "let", "read") or (_is_search(command) and not _is_condition(command))
 
 
 def _is_condition(command: ShellCommand) -> bool:
@@ -150,34 +204,46 @@ def _programs(command: ShellCommand) -> list[str]:
 
 def _is_search(command: ShellCommand) -> bool:
     programs = _programs(command)
-    return programs[:2] == ["command", "-v"] or any(map(_SEARCH.fullmatch, programs))
+    return programs[:2] == ["command", "-v"] or any(map(_SEARCH.fullmatch, programs)) or bool(_listed_folders(command))
+
+
+def _listed_folders(command: ShellCommand) -> list[str]:
+    """The folders in which `ls` looks, if all that it is given is patterns."""
+    globs = [_GLOB.fullmatch(word) for _, word in command.words[1:] if command.name == "ls" and word[0] != "-"]
+    return [glob[1] or "." for glob in globs if glob] if all(globs) else []
+
+
+def _words(command: ShellCommand) -> str:
+    return " ".join(word for _, word in command.words)
 
 
 def _text(script: str, pipeline: Pipeline) -> str:
     return script[pipeline.stages[0].start : pipeline.stages[-1].end]
 
 
-def reporting(site: Site, number: int, syntax: Syntax) -> Iterator[Edit]:
+def reporting(site: Site, number: int) -> Iterator[Edit]:
     """Yield the edits after which a command calls `_warden_status NUMBER STATUS`, which must return that status.
 
-    They suit `sh` too, add no line, and leave `$?`, `$_`, `$!`, `PIPESTATUS`, `set -e` and `set -x` as they were.
+    The number starts with `+` where a success matters too. The edits suit `sh`, add no line, and leave `$?`, `$_`,
+    `$!`, `PIPESTATUS`, `set -e` and `set -x` as they were.
     """
     command, name = site.command, site.command.name
 
-    def report(status: str) -> str:
-        return f'{{ _warden_status {number} {status} "${{_-}}"; }} 2>/dev/null'
+    def report(status: str | int) -> str:
+        mark = "+" if site.is_retried or site.replaces else ""
+        return f'{{ _warden_status {mark}{number} {status} "${{_-}}"; }} 2>/dev/null'
 
-    if site.pipeline.followed_by == "&" and site.use == "excused":  # `kill $!` must reach the program itself
+    if site.use == "excused" and (site.pipeline.followed_by == "&" or name == "wait"):  # `kill $!` must reach the job
         return
     before = after = ""
-    if site.is_search or command.parts:  # an input that can't be opened gives status 1, and nothing runs
-        files = [word for word in command.inputs if not re.search(r"[(`*?\n]", word)]
-        before = "".join(f"{{ [ -r {file} ]; }} 2>/dev/null || {report('2')} || :; " for file in files)
+    if site.is_search or command.parts:  # an input that can't be opened gives the status of no match
+        files = [word for word in command.inputs if not re.search(r"[(`*?\n]", word)] + _listed_folders(command)
+        before = "".join(f"{{ [ -r {file} ]; }} 2>/dev/null || {report(NO_INPUT)} || :; " for file in files)
     if name == "exit" and site.use == "dropped" and command.words[1:] and command.words[1][1].isdecimal():
         before = f"{report(command.words[1][1])} || :; "
     elif name not in _UNWATCHED:
         # `&&` keeps `set -e` from striking before the report, but would also turn it off inside a function.
-        is_program = name not in syntax.functions and ("/" in name or name in ("[[", "cd") or shutil.which(name))
+        is_program = not site.function and ("/" in name or name in ("[[", "[", "cd") or shutil.which(name))
         after = f"{' && { case 0 in *) ;; esac; } 2>/dev/null' if is_program else ''}; {report('$?')}"
     if before or after:
         yield command.start, command.start, f"{{ {before}"

@@ -7,6 +7,7 @@ import subprocess
 from typing import NamedTuple
 
 from warden.outcomes import WardenError
+from warden.probes.bash_syntax import ShellCommand, UnreadableScript, parse, walk
 from warden.runner.plans.declaration import BadDeclaration
 from warden.runner.plans.lint import Flaw
 
@@ -16,6 +17,9 @@ _ASSERTS = re.compile(
     r"\bwarden_(pass|fail|skip|assert|halt|underpowered|unavailable|psql_row_exists|api_status_eq|hurl_test)\b"
     r"|^\s*warden\s+(score|agree)\b|WARDEN_RESULT (pass|fail|skip) |(^|&&|\|\||;|\bthen|\belse)\s*(pass|fail)\s+[\"']"
 )
+_DEFINES_FUNCTION = re.compile(r"\(\s*\)|\bfunction\s")
+_LISTS_FUNCTIONS = re.compile(r"\b(compgen|(declare|typeset) +-F)\b")
+_TAKES_ARGUMENTS = re.compile(r"\$\{?[1-9@*#]")
 
 
 class Script(NamedTuple):
@@ -61,7 +65,40 @@ def read_script(lines: list[str]) -> Script:
         raise BadDeclaration(
             f"The block that opens at line {opened} never closes. Is the file whole? End it with ```.", opened
         )
+    _refuse_uncalled_checks("\n".join(script.lines))
     return script
+
+
+def _refuse_uncalled_checks(text: str) -> None:
+    """Refuse a function that asserts, and that nothing names. One that takes arguments is only a spare helper."""
+    try:
+        commands = list(walk(parse(text))) if _DEFINES_FUNCTION.search(text) else []
+    except UnreadableScript:  # the run says what is wrong with it
+        return
+    functions = [command for command in commands if command.defines and not _LISTS_FUNCTIONS.search(text)]
+    asserting: set[str] = set()
+    while more := {each.defines for each in functions if _asserts(each, text, asserting)} - asserting:
+        asserting |= more
+    for function in functions:
+        name, code = function.defines, re.sub(r"'[^'\n]*'", "", text[function.start : function.end])
+        if name in asserting and not _TAKES_ARGUMENTS.search(code):
+            others = (each for each in commands if not function.start <= each.start < function.end)
+            if not any(_may_call(command, name) for command in others):
+                line = text.count("\n", 0, function.start) + 1
+                raise BadDeclaration(f"{name} asserts, and nothing calls it. Call it, or delete it.", line)
+
+
+def _asserts(function: ShellCommand, text: str, asserting: set[str]) -> bool:
+    calls = (each for each in function.walk() if each.words and each.name != "warden_halt")
+    return any(each.name in asserting or _ASSERTS.search(text[each.start : each.end]) for each in calls)
+
+
+def _may_call(command: ShellCommand, function: str) -> bool:
+    """Whether a command names a function, or runs a name that starts like it and ends in a variable."""
+    words = [word for _, word in [*command.assignments, *command.words, *command.heading]]
+    if command.name not in ("echo", "printf") and function in re.findall(r"[\w:.-]+", " ".join(words)):
+        return True
+    return any(function.startswith(start) for start in re.findall(r"(\w+_)\$", " ".join(words)))
 
 
 def syntax_flaw(script: list[str], first_line: int = 1) -> Flaw | None:

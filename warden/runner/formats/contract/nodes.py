@@ -13,7 +13,7 @@ from warden.outcomes import Pending, WardenError
 from warden.probes.command import TimedOutCommand, run_to_end
 from warden.probes.probe import brief
 from warden.probes.psql_errors import STOP_AT_ERRORS, names_psql, sql_errors
-from warden.probes.script_watch import watching
+from warden.probes.script_watch import IF_MEANT, watching
 from warden.runner.execution.check_outcome import TimedOut
 from warden.runner.formats.contract.evidence import evidence_of, holds_alone, write_evidence
 from warden.runner.formats.contract.scope import Scope
@@ -71,7 +71,7 @@ class ContractFile(PlanNode):
                     ["bash", "-c", script], command, environment, seconds=seconds, merged=True
                 )
                 unseen = watch.unseen_failure(output)
-                errors = sql_errors(output)[watch.psql_failures() :] if names_psql(command) else []
+                errors = sql_errors(output)[watch.psql_failures :] if names_psql(command) else []
         except (TimedOutCommand, TimedOut) as error:
             limit = self.step.seconds if isinstance(error, TimedOut) else seconds
             self._note(criterion, f"NOT-MET timeout={limit:g}s")
@@ -82,13 +82,13 @@ class ContractFile(PlanNode):
             self._note(criterion, evidence_of(status, found, output, "an SQL statement failed"))
             raise WardenError(
                 f"An SQL statement failed, so the output of `{command}` proves nothing. The log has the error.",
-                remedy=f"{STOP_AT_ERRORS} Correct the SQL. If the error is meant, EXPECT it or add 2>/dev/null.",
+                remedy=f"{STOP_AT_ERRORS} Correct the SQL. If the error is meant, EXPECT it.",
             )
         evidence = self._note(criterion, evidence_of(status, found, output, unseen))
         want = f"exit 0, and {expected} in the output"
         if status or unseen or not found:
             have = f"exit {status}, {brief(output.strip()) or 'no output'}"
-            notes = [f"{unseen}. If that is meant, write {{ COMMAND || true; }}"] if unseen and not status else []
+            notes = [f"{unseen}. {IF_MEANT}"] if unseen and not status else []
             if not found and expected in output:
                 notes.append("it is there only as part of a longer word or number")
             raise assertions.failed(f"`{command}`", have, want, note="; ".join(notes))

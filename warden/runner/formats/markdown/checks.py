@@ -10,13 +10,13 @@ import msgspec
 from warden.config.redaction import keep_if_secret, keep_secret
 from warden.core.assertions import Assertion
 from warden.outcomes import Outcome, SkipReason
-from warden.probes.probe import brief
+from warden.probes.script_watch import IF_MEANT, UNREADABLE
 from warden.record.conclusion import conclude
 from warden.record.model import Check, Observation
 from warden.record.signoffs.entries import Manual
 from warden.runner import events
-from warden.runner.formats.markdown.failed_commands import FailedCommands
 from warden.runner.formats.markdown.result_file import ResultLine
+from warden.runner.formats.markdown.watch import PlanWatch
 from warden.runner.plans.schedule import Step
 
 _STATUSES: dict[str, tuple[Outcome, SkipReason | None]] = {
@@ -36,25 +36,19 @@ _TROUBLE = re.compile(
     r"|[^:\s]: integer (expression )?expected$"
     r"|/\.?lib(-\w+)?/[^/]+: No such file or directory$"
 )
-# The query's status, and not that of a test around it, is what these look at.
-_TESTS_STATUS = re.compile(
-    r"""\s*((if|elif|while|until)\s+(!\s*)?(\w+="?\$\()?warden_psql_"""
-    r"""|(\w+="?\$\(warden_psql_.*\)"?|warden_psql_.*)\s*(\|\||&&))"""
-)
 _EXEC = re.compile(r"(^|[;&|])\s*exec\s+[^\s<>0-9{]")
 _CANNOT_RUN = re.compile(r"([^:]*/[^:]*): (No such file or directory|Permission denied|cannot execute.*)")
 _CHECKS_NOTHING = re.compile(r"\s*(#.*|(fi|else|esac|;;|}|exit\b[^;&|]*|echo\b(?!.*WARDEN_)[^;&|]*)\s*)?")
-_QUOTED = re.compile(r"""(?<![=)])"[^"]*"|'[^']*'""")
 
 
 class Results:
     """Builds the checks of one markdown plan as it runs."""
 
-    def __init__(self, step: Step, script: list[str], send: events.Send, answers: Callable[[str], bool]) -> None:
+    def __init__(self, step: Step, watch: PlanWatch, send: events.Send, answers: Callable[[str], bool]) -> None:
         self.checks: list[Check] = []
-        self.commands = FailedCommands("\n".join(script))
+        self._watch = watch
         self._step = step
-        self._script = script
+        self._script = step.plan.script
         self._send = send
         self._answers = answers  # whether the database at this URL does
         self._entries: deque[ResultLine] = deque()
@@ -62,7 +56,6 @@ class Results:
         self._unprinted: Counter[str] = Counter()  # the result lines that recorded results have yet to print
         self._last_lines: deque[str] = deque(maxlen=10)
         self._errors: set[tuple[int, str]] = set()
-        self._unanswered: dict[int, tuple[str, int]] = {}  # by line: the SQL, and how many checks came before
         self._ending: ResultLine | None = None  # its last line, or its own `exit`
         self._last_trouble = 0  # the line that bash last complained of, or at which `set -e` struck
         self._scored_exit = 0  # of `warden score`, if that was the last thing recorded
@@ -82,27 +75,23 @@ class Results:
             if line.startswith("WARDEN_RESULT ") and (result := _PRINTED_RESULT.match(line)):
                 self._printed_result(line.rstrip(), result)
             elif ": " in line and _is_own_output(line):
-                self.commands.printed(line)
+                self._watch.printed(line)
                 self._printed_complaint(line)
         while self._handled < due:
             self._recorded(self._entries.popleft())
 
     def ended(self, status: int) -> None:
-        self._judge_failed_queries()
-        if (line := self.commands.missing) and not self._errors:
-            self._error(line, "A command on this line was not found. Correct its name, or look for it first.")
+        if (missing := self._watch.missing) and not self._errors:
+            self._error(missing.line, "A command on this line was not found. Correct its name, or look for it first.")
         if not self.checks:
             self._take_own_count()
+        elif (last := self.checks[-1]).outcome == "pass" and not last.line:  # a printed line may overtake the entries
+            self._judge_failures("fail" if any(check.outcome == "fail" for check in self.checks) else "pass")
         self._judge_status(status)
         if not self.checks:
             self._error(0, "This plan asserted nothing. Call warden_pass or warden_fail.")
-
-    def _judge_failed_queries(self) -> None:
-        for line, (sql, before) in self._unanswered.items():
-            later = {check.outcome for check in self.checks[before:]}
-            if "pass" in later and "fail" not in later:
-                problem = "This query failed, and bash reads no answer as 0, so later passes prove nothing"
-                self._error(line, f"{problem}: {sql}")
+        if self._watch.is_unreadable and not any(check.outcome in ("fail", "error") for check in self.checks):
+            self._error(0, f"{UNREADABLE}.")
 
     def _take_own_count(self) -> None:
         """Record results from the plan's own closing line, such as "3 passed, 1 failed"."""
@@ -168,12 +157,9 @@ class Results:
             case "secret":
                 keep_secret(first)
             case "query":
-                self._unanswered.pop(entry.line, None)  # as in a loop that waits for the database
-                own, following = [*self._script[max(entry.line - 1, 0) : entry.line + 1], "", ""][:2]
-                if first != "0" and "$?" not in own + following and not _TESTS_STATUS.match(_QUOTED.sub("", own)):
-                    self._unanswered[entry.line] = second, len(self.checks)
+                self._watch.queried(entry.line, second, int(first))
             case "status":
-                self.commands.ended(int(first), int(second))
+                self._watch.ended(int(first), int(second))
             case "unknown":
                 self._unknown(first, entry.line)
             case "error":
@@ -227,11 +213,11 @@ class Results:
         if outcome in ("pass", "fail"):
             check.assertions = [Assertion(subject=check.name, have=detail, held=outcome == "pass", line=line or None)]
         self._add(check, line, logged)
-        if (doubt := self.commands.take_doubt()) and outcome == "pass" and not self._errors and not self._unanswered:
-            remedy = "Correct it. If it may fail, test for that first, as in `test -f FILE && ...`, or add `|| true`."
-            self._error(
-                doubt[0], f"`{brief(doubt[1])}` ended in an error, so the pass after it proves nothing. {remedy}"
-            )
+        self._judge_failures(outcome)
+
+    def _judge_failures(self, outcome: str) -> None:
+        if (failure := self._watch.failure_before(outcome)) and outcome == "pass" and not self._errors:
+            self._error(failure.line, f"{failure}, so the pass after it proves nothing. {IF_MEANT}")
 
     def _landed(self, document: str, line: int) -> None:
         try:
@@ -244,6 +230,7 @@ class Results:
             check.evidence = [places[place] for place in check.evidence] or places
             self._add(check, line)
         self._scored_exit = conclude(checks).exit
+        self._judge_failures("pass" if all(check.outcome == "pass" for check in checks) else "fail")
 
     def _unknown(self, name: str, line: int) -> None:
         remedy = "source its file from $WARDEN_LIB" if _is_ours(name) else "install it, or look with `command -v`"

@@ -4,7 +4,7 @@ import os
 import shlex
 import sys
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +13,7 @@ import pytest
 from warden.config.environment import PROCESS
 from warden.config.redaction import known_secrets
 from warden.outcomes import Pending
+from warden.probes.script_secrets import ScriptSecrets
 from warden.record.model import Check
 from warden.report.summary import NO_BLOCK
 from warden.runner import events
@@ -23,11 +24,13 @@ from warden.runner.formats.markdown.checks import Results
 from warden.runner.formats.markdown.process import run_script
 from warden.runner.formats.markdown.state import default_key_file
 from warden.runner.formats.markdown.temporary_files import clear_abandoned_folders, private_files
+from warden.runner.formats.markdown.watch import PlanWatch
 from warden.runner.formats.nodes import PlanItem, PlanNode
 from warden.runner.plans.bash_library import library, own_files
 from warden.storage import write_file
 
 _LIBRARY = pytest.StashKey[Path]()
+_SHORTEST_SECRET = 10  # a shorter value is more often a word, which would then vanish from the names of checks
 
 
 class ShellFile(PlanNode):
@@ -47,13 +50,17 @@ class ShellPlan(PlanItem):
             raise Pending(NO_BLOCK)
         text = "\n".join(script)
         own_code = "".join(path.read_text(errors="replace") for path in own_files(project) if path.is_file())
-        results, output = Results(node.step, script, node.send, cache(context.answers)), Output()
-        self.reported = results.checks
-        environment = dict(os.environ)
-        with private_files(self._files(results.commands.script, environment)) as folder:
+        environment, output = dict(os.environ), Output()
+        with ExitStack() as stack:
+            secrets = stack.enter_context(closing(ScriptSecrets(_SHORTEST_SECRET)))
+            watch = PlanWatch(text, secrets)
+            results = Results(node.step, watch, node.send, cache(context.answers))
+            self.reported = results.checks
+            folder = stack.enter_context(private_files(self._files(watch.rewritten, environment)))
             environment |= self._variables(folder, environment) | {"WARDEN_LIB": str(self._library())}
 
             def take(new_entries: list[bytes], printed: bytes) -> None:
+                secrets.take()
                 printed = printed.replace(os.fsencode(environment["WARDEN_SCRIPT"]), os.fsencode(node.step.entry.path))
                 lines = printed.decode(errors="replace")
                 output.add(printed)
@@ -106,7 +113,7 @@ class ShellPlan(PlanItem):
         exported = sorted(filter(str.isidentifier, chosen & environment.keys()))
         return {
             # Line 1 is never code, and a trap set in a sourced file sees that file's line numbers.
-            "plan.md": """trap '[[ $- != *e* || $BASH_SUBSHELL != 0 ]] || _warden_stopped "$LINENO"' ERR"""
+            "plan.md": """trap '[[ $- != *e* || $BASH_SUBSHELL != 0 ]] || _warden_stopped "$LINENO"' ERR; """
             + f"{script}\n_warden_end\n",
             "env.sh": "".join(f"export {name}={shlex.quote(environment[name])}\n" for name in exported),
             "results.secrets": "".join(f"{secret}\0" for secret in known_secrets()),

@@ -4,13 +4,13 @@ import os
 import re
 import subprocess
 import sys
-import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from select import select
 
 from warden.outcomes import WardenError
+from warden.probes.capture import Capture
 from warden.probes.command import OUTPUT_LIMIT
 from warden.probes.processes import stop
 
@@ -51,33 +51,27 @@ def run_script(
     its latest line there, so it writes to the file directly.
     """
     log, results = _Tail(Path(environment["WARDEN_LOG"])), _Tail(Path(environment["WARDEN_RESULTS"]))
-    pipe, writable = os.pipe()
-    os.set_blocking(pipe, False)
+    capture, copied = Capture(OUTPUT_LIMIT), 0
 
-    def follow(*, last: bool = False) -> bool:
-        """Whether anything can still write to the pipe."""
-        data = None
-        with suppress(BlockingIOError):
-            os.write(log.descriptor, data := os.read(pipe, 2**20))
+    def follow(*, last: bool = False) -> None:
+        nonlocal copied
+        data, copied = capture.read(since=copied)
+        os.write(log.descriptor, data)
         printed = log.gained(last=last)
         take(results.gained(last=last).split(b"\n")[:-1], printed)
-        return data != b""
 
     try:
-        output = log.descriptor if reads_own_log else writable
-        bash = subprocess.Popen(["bash", "-c", command], env=environment, stdout=output, stderr=output)
+        with capture.starting() as pipe:
+            output = log.descriptor if reads_own_log else pipe
+            bash = subprocess.Popen(["bash", "-c", command], env=environment, stdout=output, stderr=output)
     except OSError as error:
         raise WardenError(f"bash did not start: {error.strerror}.") from None
-    finally:
-        os.close(writable)
     try:
-        while bash.poll() is None:
-            if follow():
-                select([pipe], [], [], _POLL_SECONDS)
-            else:
-                with suppress(subprocess.TimeoutExpired):
-                    bash.wait(_POLL_SECONDS)
-            if log.offset > OUTPUT_LIMIT:
+        while bash.returncode is None:
+            with suppress(subprocess.TimeoutExpired):
+                bash.wait(_POLL_SECONDS)
+            follow()
+            if max(log.offset, copied) > OUTPUT_LIMIT:
                 raise WardenError(
                     f"The plan printed over {OUTPUT_LIMIT // 2**20} MiB, and was stopped. Send that to a file."
                 )
@@ -86,21 +80,15 @@ def run_script(
         follow(last=True)
         os.close(log.descriptor)
         os.close(results.descriptor)
-        threading.Thread(target=_pass_on, args=[pipe, failed_late], daemon=True).start()
+        capture.hand_over(partial(_pass_on, failed_late), since=copied)
     if log.shrank:
         raise WardenError("The plan emptied its own log, which may lose results. Write >> where it has >.")
     return bash.returncode
 
 
-def _pass_on(pipe: int, failed_late: Callable[[str], None]) -> None:
-    """Go on reading a finished plan's pipe, and print what comes.
-
-    A server that the plan left running still prints, and would die of a closed pipe.
-    """
-    os.set_blocking(pipe, True)
-    while data := os.read(pipe, 2**16):
-        with suppress(OSError, ValueError):
-            sys.stdout.write(text := data.decode(errors="replace"))
-            for line in re.findall(r"(?m)^WARDEN_RESULT fail (.*)", text):
-                failed_late(line)
-    os.close(pipe)
+def _pass_on(failed_late: Callable[[str], None], data: bytes) -> None:
+    """Print what the jobs of a finished plan write."""
+    with suppress(OSError, ValueError):
+        sys.stdout.write(text := data.decode(errors="replace"))
+        for line in re.findall(r"(?m)^WARDEN_RESULT fail (.*)", text):
+            failed_late(line)

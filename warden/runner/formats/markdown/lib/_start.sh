@@ -56,10 +56,3 @@ scratch list. Export it in warden.config.sh or in the environment instead."
   _warden_record ended 1
   builtin exit 1
 }
-
-# _warden_status NUMBER STATUS: see failed_commands.py. A function that the plan exports may call it.
-_warden_status() {
-  _warden_record status "$1" "$2"
-  return "$2"
-}
-export -f _warden_status
