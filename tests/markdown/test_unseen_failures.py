@@ -41,6 +41,9 @@ UNSEEN = [
     "diff src/app.py /dev/null | tail -1",
     "kill -0 4194303",
     "source nope.sh",
+    "n=null; if [[ $n -eq 0 ]]; then echo none; fi",
+    "n=$(./crash | head -1 || true)",
+    "./crash | grep -c x || true",
 ]
 SOUND = [
     "./crash || true",
@@ -50,6 +53,9 @@ SOUND = [
     "./crash && has_tool=1",
     "./crash && { ready=1; exit 1; }",
     "./lenient",
+    "./crash 2>&1 | tail -1 || true",
+    "n=' 3'; m=-1; [[ $n -gt 0 ]] && [[ ${m} -lt $n ]]",
+    "echo 4194303 | xargs kill",
     "rm nope; rmdir nope; mkdir src; kill 4194303 2>/dev/null",
     "sleep 9 & job=$!; kill $job; wait $job",
     'n=$(ls src/*.bak 2>/dev/null | wc -l); dir=src; n=$(ls -1 "$dir"/*.bak *.tmp | wc -l)',
@@ -102,13 +108,13 @@ def red_scripts(suite, scripts):
 
 def test_a_markdown_plan_errs_on_the_same_ones(suite):
     lay_out(suite)
-    red = red_scripts(suite, [f"set +o pipefail; {script}\nwarden_pass {SAYS}" for script in UNSEEN + SOUND])
+    red = red_scripts(suite, [f"set +uo pipefail; {script}\nwarden_pass {SAYS}" for script in UNSEEN + SOUND])
     assert [script.partition("; ")[2].partition("\n")[0] for script in reversed(red)] == UNSEEN
     assert {check["line"] for check in red.values()} == {4}
     assert all("|| true" in check["detail"] and "\0" not in check["detail"] for check in red.values())
 
 
-def test_a_failure_is_held_against_the_next_result_only(suite):
+def test_only_a_fail_or_a_skip_accounts_for_a_failure(suite):
     lay_out(suite)
     suite.write("helpers.sh", "rows() { ./crash; }")
     suite.write("gold.csv", "id,gold,predicted\n" + "".join(f"{n},{x},{x}\n" for n, x in enumerate("xy" * 5)))
@@ -119,23 +125,34 @@ def test_a_failure_is_held_against_the_next_result_only(suite):
         "./crash; echo '1 passed, 0 failed'",
         "warden_wait_port 127.0.0.1 not-a-port 1; warden_pass up",
         "coproc cat; warden_pass unread",
+        "warden_pass first; ./suite; warden_summary",
+        'cat >rows <<END\n\\$(a) "$(./crash)\nEND\nwarden_pass written',
     ]
     sound = [
         "./crash; warden_fail first; warden_pass second",
         'version=$(./crash); [ -z "$version" ] && warden_skip tool; warden_pass second',
-        "warden_pass first; ./crash; true",
+        "cat >rows <<'END'\n$(./crash)\nEND\nsame kept \"$(cat rows)\" '$(./crash)'",
+        "if ./crash | tee log; then warden_fail accepted; else warden_pass refused; fi",
+        'no() { warden_fail "$1"; }; ./crash && no accepted; warden_pass refused',
         "./crash && warden_fail accepted; warden_pass refused",
     ]
     assert list(reversed(red_scripts(suite, unsound + sound))) == unsound
 
 
-def test_a_test_that_can_only_pass_is_an_error_when_it_does_not_hold(suite):
+def test_no_check_drops_out_without_a_result(suite):
     lay_out(suite)
     unsound = [
         "[ 1 = 0 ] && warden_pass 'no orphans'; warden_pass other",
         "./crash && warden_pass runs # why\nwarden_pass other",
         "if grep -q x src/app.py; then\n  warden_pass found\nfi\nwarden_pass other",
         "for n in 1 2; do [ $n = 1 ] && warden_pass row-$n; done; true",
+        "[ 1 = 0 ] && warden_pass a || echo FAILED; warden_pass other",
+        "[ 1 = 1 ] && echo FAILED || warden_pass a; warden_pass other",
+        "grep -q a src/app.py || warden_pass clean; warden_pass other",
+        "if [ 1 = 0 ]; then echo good; warden_pass a; else echo FAILED >&2; fi; warden_pass other",
+        "if [ 1 = 1 ]; then echo FAILED; else warden_pass a; fi; warden_pass other",
+        'ok() { warden_pass "$1"; }; [ 1 = 0 ] && { ok a; }; ok other',
+        "warden_pass first\n[ -f nope ] || { echo skipping; exit 0; }\nsame second 1 2",
     ]
     sound = [
         "[ 1 = 1 ] && warden_pass held; if true; then warden_pass too; fi",
@@ -143,6 +160,12 @@ def test_a_test_that_can_only_pass_is_an_error_when_it_does_not_hold(suite):
         "held() { [ 1 = 0 ] && warden_pass a; }; held || warden_skip b",
         "if [ -f optional ]; then same a 1 1; fi; warden_pass other",
         "for n in 1 2; do [ $n = 2 ] && warden_pass up && break; done",
+        "grep -q x src/app.py || warden_pass clean; [ 1 = 1 ] && warden_pass a || echo FAILED",
+        "[ 1 = 0 ] && echo FAILED || warden_pass a; if false; then echo FAILED; else warden_pass b; fi",
+        "[ 1 = 0 ] && warden_pass optional || true; warden_pass other",
+        "if true; then\n  warden_pass cached\n  exit 0\nfi\nwarden_pass built",
+        "warden_pass first\n[ -f nope ] || { warden_skip second; exit 0; }\nwarden_pass second",
+        "warden_pass first\n[ -f nope ] || exit 0\nrm nope",
     ]
     red = red_scripts(suite, unsound + sound)
     assert list(reversed(red)) == unsound

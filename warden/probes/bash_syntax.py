@@ -1,7 +1,8 @@
 """Reads a bash script as far as its structure goes: which commands it has, where, and how they are joined."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -14,6 +15,7 @@ _ASSIGNMENT = re.compile(r"\w+(?:\[[^\]]*\])?\+?=")
 _FUNCTION = re.compile(r"""function[ \t]+([^\s(){]+)(?:[ \t]*\([ \t]*\))?|([^\s;&|()<>='"$`]+)[ \t]*\([ \t]*\)""")
 _SINGLE_QUOTED = re.compile(r"\$'(?:\\.|[^'\\])*'|'[^']*'", re.S)
 _PLAIN = re.compile(r"\\.|\$\$|[\w./-]+|.", re.S)
+_EXPANSION = re.compile(r"\\.|\$\$|\$\(", re.S)
 _ENDS_WORD = " \t\n;&|()<>"
 
 PartKind = Literal["condition", "branch", "loop", "function"]
@@ -81,6 +83,15 @@ def walk(commands: Pipelines) -> Iterator[ShellCommand]:
             yield from command.walk()
 
 
+def callers(commands: Iterable[ShellCommand], names: Iterable[str]) -> set[str]:
+    """Return these names, and those of the functions among the commands that call one, directly or not."""
+    calls = [(command.defines, {each.name for each in command.walk()}) for command in commands if command.defines]
+    found = set(names)
+    while more := {function for function, called in calls if called & found} - found:
+        found |= more
+    return found
+
+
 def parse(script: str) -> Pipelines:
     """Read a script.
 
@@ -101,7 +112,8 @@ class _Parser:
     def __init__(self, text: str) -> None:
         self.place = 0
         self._text = text
-        self._here_documents: list[re.Pattern[str]] = []  # the ends of those that start at the next line
+        # Those that start at the next line: the end of each, and its command if bash expands the text.
+        self._here_documents: list[tuple[re.Pattern[str], ShellCommand | None]] = []
 
     def commands(self) -> Pipelines:
         """Read up to whatever closes the list."""
@@ -219,7 +231,8 @@ class _Parser:
         target, kind = self._word(command), operator[0].lstrip("0123456789")
         if kind in ("<<", "<<-"):
             end = re.escape(re.sub(r"""['"\\]""", "", target))
-            self._here_documents.append(re.compile(rf"^\t*{end}$" if kind == "<<-" else rf"^{end}$", re.M))
+            pattern = re.compile(rf"^\t*{end}$" if kind == "<<-" else rf"^{end}$", re.M)
+            self._here_documents.append((pattern, command if end == re.escape(target) else None))
         elif kind == "<":
             command.inputs.append(target)
         elif kind in (">", ">>", ">|", "&>", "&>>"):
@@ -299,9 +312,21 @@ class _Parser:
         """Move to the next command, past any here-documents. Return whether anything is left."""
         while self._take("\n"):
             while self._here_documents:
-                end = self._here_documents.pop(0).search(self._text, self.place)
+                pattern, command = self._here_documents.pop(0)
+                end = pattern.search(self._text, self.place)
+                if command and end:
+                    self._expansions(command, end.start())
                 self.place = min(end.end() + 1, len(self._text)) if end else len(self._text)
         return self.place < len(self._text)
+
+    def _expansions(self, command: ShellCommand, end: int) -> None:
+        """Read each `$(...)` of a here-document."""
+        body = _Parser(self._text[:end])
+        body.place = self.place
+        with suppress(UnreadableScript):  # bash itself reads them only when it gets there
+            while found := _EXPANSION.search(body._text, body.place):
+                body.place = found.start()
+                body._piece(command, is_quoted=True)
 
     def _sees(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         self._skip_blanks()

@@ -3,7 +3,7 @@
 import re
 import shlex
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -35,7 +35,8 @@ class Failure(NamedTuple):
     def __str__(self) -> str:
         if self.status == NOT_FOUND:
             return f"{brief(self.text)} was not found"
-        how = "could not read its input" if self.status == NO_INPUT else f"exited with {self.status}"
+        lack = "was given no whole number" if self.text.startswith("[[") else "could not read its input"
+        how = lack if self.status == NO_INPUT else f"exited with {self.status}"
         return f"`{brief(self.text)}` {how}"
 
 
@@ -97,7 +98,7 @@ class ScriptWatch:
             return site.use != "excused"
         return site.hides_failure(status) and not (self._saw_broken_pipe and site.has_early_reader)
 
-    def _rewritten(self, text: str, found: list[Site], outer_line: int = 0) -> str:
+    def _rewritten(self, text: str, found: list[Site], outer_line: int = 0, more: Iterable[Edit] = ()) -> str:
         sharing = self._secrets.start(text)
         start = self._start + sharing
         if _EXPORTS_FUNCTIONS.search(text):
@@ -107,7 +108,7 @@ class ScriptWatch:
             place = site.command.start
             line, counted = line + text.count("\n", counted, place) - text.count("\n", place, counted), place
             edits += self._edits(site, outer_line or line)
-        return start + edited(text, edits)
+        return start + edited(text, [*edits, *more])
 
     def _edits(self, site: Site, line: int) -> Iterator[Edit]:
         self._sites.append((site, line))

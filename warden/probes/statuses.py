@@ -10,22 +10,25 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from warden.probes.bash_syntax import Pipeline, Pipelines, ShellCommand, parse, walk
+from warden.probes.bash_syntax import Pipeline, Pipelines, ShellCommand, callers, parse, walk
 
 NOT_FOUND = 127
-NO_INPUT = 258  # no program's status: a file or folder that the command needs can't be read
+NO_INPUT = 258  # no program's status: a file, a folder or a number that the command needs can't be read
 _CANNOT_RUN = 126
 _SIGPIPE = 141
-_SEARCH = re.compile(r"(\S*/)?([efz]?grep|rg|ps|pgrep|pidof|lsof|which|type)")
+_SEARCH = re.compile(r"(\S*/)?([efz]?grep|rg|ps|pgrep|pidof|lsof|which|type|hash)")
 _QUIET = re.compile(r"-[a-zA-Z]*q[a-zA-Z]*|--quiet")
 _STOPS_READING = re.compile(r"head\b|[efz]?grep .*(?<= )(-[a-zA-Z]*[qml]|--quiet|--max-count)", re.S)
 _GLOB = re.compile(r"""((?:[^*?"'`(]|"[^"`(]*")*/)?(?:[^/"'`(]|"[^"`(/]*")*[*?][^/"'`(]*""")
 _LOOKS_UP = re.compile(r"(diff|cmp|expr|printenv|git (config|diff))\b")  # status 1 goes with an ordinary answer
-_TIDIES = re.compile(r"(rm|rmdir|mkdir|p?kill(?! -0)|killall|dropdb|docker (rm|stop|kill)) ")  # fails if it is done
+# These fail when their work is done already.
+_TIDIES = re.compile(r"(sudo |xargs (-\S+ )*)?(rm|rmdir|mkdir|p?kill(?! -0)|killall|dropdb|docker (rm|stop|kill))( |$)")
+_PASSES_TEXT_ON = ("tee", "tail", "head", "cat")
+_COMPARES_VARIABLE = re.compile(r"""\[\[ "?\$\{?([A-Za-z_]\w*)\}?"? -(?:eq|ne|lt|le|gt|ge) ["$\w{}-]+ \]\]""")
 _RUNS_ANOTHER = ("git", "xargs", "env", "command", "timeout", "nice", "sudo")
 _TESTS = ("test", "[", "[[", "((")
 _JUMPS = ("break", "continue", "exit", "return")
-_ACTS_ON_ANSWER = re.compile("|".join([*_JUMPS, r"(\w+_)?(pass|fail|skip|halt)"]))
+_RESULTS = {f"{prefix}{name}" for prefix in ("", "warden_") for name in ("pass", "fail", "skip", "halt")}
 # These have no failure to tell of, or one that is their ordinary ending.
 _UNWATCHED = {"", "((", "let", "read", "exec", "echo", "printf", "true", ":", "set", "trap", "shift", *_JUMPS}
 _UNWATCHED |= {"export", "local", "declare", "readonly", "unset", "shopt", "getopts"}
@@ -112,17 +115,22 @@ def sites(script: str) -> list[Site]:
     """
     commands = parse(script)
     functions = {command.defines: command for command in walk(commands) if command.defines}
+    results = callers(functions.values(), _RESULTS)
+    switches = re.findall(r"\bset [^#\n;]*([-+])\w*o pipefail", script)
+    has_pipefail = bool(switches) and "+" not in switches
 
     def within(commands: Pipelines, last: Use, is_read: bool, is_retried: bool) -> Iterator[Site]:
         """`last` is what becomes of the list's own status."""
         tried: tuple[Pipeline, ...] = ()
         for index, pipeline in enumerate(commands):
-            outcome, following = _use(script, commands, index, last), commands[index + 1 : index + 2]
+            outcome, following = _use(script, commands, index, last, results), commands[index + 1 : index + 2]
             reads_stages = any("PIPESTATUS" in _text(script, each) for each in following)
+            if not is_read and all(stage.name in _PASSES_TEXT_ON for stage in pipeline.stages[1:]):
+                reads_stages |= has_pipefail or outcome == "excused"  # it is not the filter's status that is meant
             for command in pipeline.stages:
                 is_last = command is pipeline.stages[-1]
                 use: Use = "dropped" if not (is_last or reads_stages) else outcome
-                use = "tested" if is_last and pipeline.is_negated and use == "dropped" else use
+                use = "tested" if (is_last or reads_stages) and pipeline.is_negated and use == "dropped" else use
                 is_taken = "1" not in command.outputs and (is_read or not is_last)
                 text = script[command.start : command.end]
                 yield (
@@ -151,7 +159,7 @@ def sites(script: str) -> list[Site]:
     return list(within(commands, "tested", False, False))
 
 
-def _use(script: str, commands: Pipelines, index: int, last: Use) -> Use:
+def _use(script: str, commands: Pipelines, index: int, last: Use, results: set[str]) -> Use:
     pipeline, end = commands[index], index
     while commands[end].followed_by == "&&" and end + 1 < len(commands):
         end += 1
@@ -162,7 +170,9 @@ def _use(script: str, commands: Pipelines, index: int, last: Use) -> Use:
         return "dropped"
     if commands[end].followed_by == "||" and after:
         return "excused" if end == index and after[0].stages[0].name in ("true", ":") else "tested"
-    if (end > index and _guards(pipeline, guarded)) or any(_READS_STATUS.search(_text(script, each)) for each in after):
+    if (end > index and _guards(pipeline, guarded, results)) or any(
+        _READS_STATUS.search(_text(script, each)) for each in after
+    ):
         return "tested"
     is_tidying = _TIDIES.match(_words(command)) or (command.name == "wait" and "kill" in script)
     if end == index and is_tidying and not command.substitutions and (after or last == "dropped"):
@@ -170,12 +180,12 @@ def _use(script: str, commands: Pipelines, index: int, last: Use) -> Use:
     return "dropped" if after else last
 
 
-def _guards(pipeline: Pipeline, guarded: ShellCommand) -> bool:
+def _guards(pipeline: Pipeline, guarded: ShellCommand, results: set[str]) -> bool:
     """Whether `pipeline && guarded` asks a question, and is not two steps of one piece of work."""
     command = pipeline.stages[-1]
     asks = command.name in _TESTS or _is_search(command) or pipeline.is_negated
     notes_answer = guarded.name == "((" or not (guarded.words or guarded.parts or guarded.substitutions)
-    acts = any(_ACTS_ON_ANSWER.fullmatch(each.name) for each in guarded.walk())
+    acts = any(each.name in results or each.name in _JUMPS for each in guarded.walk())
     return notes_answer or acts or (asks and not _is_condition(guarded))
 
 
@@ -183,7 +193,7 @@ def _may_end_in_no(command: ShellCommand) -> bool:
     """Whether a command can have status 1 with nothing amiss: it ends in a search, or in a guard that did not hold."""
     for kind, part in command.parts:
         if kind != "condition" and part:
-            is_guarded = part[-1].is_guarded and _guards(part[-2], part[-1].stages[-1])
+            is_guarded = part[-1].is_guarded and _guards(part[-2], part[-1].stages[-1], _RESULTS)
             if is_guarded or any(map(_may_end_in_no, part[-1].stages)):
                 return True
     if not command.words and command.substitutions and command.substitutions[-1]:
@@ -239,6 +249,8 @@ def reporting(site: Site, number: int) -> Iterator[Edit]:
     if site.is_search or command.parts:  # an input that can't be opened gives the status of no match
         files = [word for word in command.inputs if not re.search(r"[(`*?\n]", word)] + _listed_folders(command)
         before = "".join(f"{{ [ -r {file} ]; }} 2>/dev/null || {report(NO_INPUT)} || :; " for file in files)
+    if compared := _COMPARES_VARIABLE.fullmatch(site.text):  # `[[` takes an empty text or a word for 0
+        before = f'{{ [ "${{{compared[1]}-0}}" -ge 0 ] || [ $? = 1 ]; }} 2>/dev/null || {report(NO_INPUT)} || :; '
     if name == "exit" and site.use == "dropped" and command.words[1:] and command.words[1][1].isdecimal():
         before = f"{report(command.words[1][1])} || :; "
     elif name not in _UNWATCHED:
@@ -251,7 +263,7 @@ def reporting(site: Site, number: int) -> Iterator[Edit]:
 
 
 def edited(script: str, edits: Iterable[Edit]) -> str:
-    """Return a script with these edits made."""
+    """Return a script with these edits made. Those at one place are made in their order."""
     pieces, place = [], 0
     for start, end, text in sorted(edits, key=lambda edit: edit[:2]):
         pieces += [script[place:start], text]

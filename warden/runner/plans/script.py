@@ -7,7 +7,7 @@ import subprocess
 from typing import NamedTuple
 
 from warden.outcomes import WardenError
-from warden.probes.bash_syntax import ShellCommand, UnreadableScript, parse, walk
+from warden.probes.bash_syntax import ShellCommand, UnreadableScript, callers, parse, walk
 from warden.runner.plans.declaration import BadDeclaration
 from warden.runner.plans.lint import Flaw
 
@@ -76,9 +76,7 @@ def _refuse_uncalled_checks(text: str) -> None:
     except UnreadableScript:  # the run says what is wrong with it
         return
     functions = [command for command in commands if command.defines and not _LISTS_FUNCTIONS.search(text)]
-    asserting: set[str] = set()
-    while more := {each.defines for each in functions if _asserts(each, text, asserting)} - asserting:
-        asserting |= more
+    asserting = callers(functions, (each.defines for each in functions if _asserts(each, text)))
     for function in functions:
         name, code = function.defines, re.sub(r"'[^'\n]*'", "", text[function.start : function.end])
         if name in asserting and not _TAKES_ARGUMENTS.search(code):
@@ -88,9 +86,9 @@ def _refuse_uncalled_checks(text: str) -> None:
                 raise BadDeclaration(f"{name} asserts, and nothing calls it. Call it, or delete it.", line)
 
 
-def _asserts(function: ShellCommand, text: str, asserting: set[str]) -> bool:
+def _asserts(function: ShellCommand, text: str) -> bool:
     calls = (each for each in function.walk() if each.words and each.name != "warden_halt")
-    return any(each.name in asserting or _ASSERTS.search(text[each.start : each.end]) for each in calls)
+    return any(_ASSERTS.search(text[each.start : each.end]) for each in calls)
 
 
 def _may_call(command: ShellCommand, function: str) -> bool:

@@ -85,9 +85,10 @@ class Results:
             self._error(missing.line, "A command on this line was not found. Correct its name, or look for it first.")
         if not self.checks:
             self._take_own_count()
-        elif (last := self.checks[-1]).outcome == "pass" and not last.line:  # a printed line may overtake the entries
-            self._judge_failures("fail" if any(check.outcome == "fail" for check in self.checks) else "pass")
         self._judge_status(status)
+        outcomes = {check.outcome for check in self.checks}
+        if "pass" in outcomes and not outcomes & {"fail", "error"} and (failure := self._watch.take_failure()):
+            self._error(failure.line, f"{failure}, and the plan did not look at that. {IF_MEANT}")
         if not self.checks:
             self._error(0, "This plan asserted nothing. Call warden_pass or warden_fail.")
         if self._watch.is_unreadable and not any(check.outcome in ("fail", "error") for check in self.checks):
@@ -115,6 +116,9 @@ class Results:
             self._judge_early_exit(self._ending.line)
         own = str(status) if recorded == "0" else recorded
         # A plan that failed may say so by its status too, as may the `warden score` that it ends with.
+        only_passed = {check.outcome for check in self.checks} == {"pass"}
+        if by_exit and own == "0" and only_passed and self._watch.lost_checks.are_after_exit(self._ending.line):
+            self._error(self._ending.line, "The script exits before its later checks. Say why with warden_skip.")
         if own in ("0", "") or any(check.outcome in ("fail", "error") for check in self.checks):
             return
         if by_exit or own != str(self._scored_exit):

@@ -1,20 +1,18 @@
 """Applies the rule on unseen failures to a markdown plan, which has a verdict at each of its results."""
 
 import re
-import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from warden.probes.bash_syntax import ShellCommand
 from warden.probes.script_secrets import ScriptSecrets
 from warden.probes.script_watch import Failure, ScriptWatch
 from warden.probes.statuses import Edit, Site
+from warden.runner.formats.markdown.lost_checks import LostChecks
 
 # An entry of the result file, in a form that `sh` can write too.
 _REPORT = r"""printf '0\037status\037%s\037%s\n' "$1" "$2" >>"${WARDEN_RESULTS:-/dev/null}" || :"""
 _REPORTS_ITSELF = re.compile(
     r"warden(_(pass|fail|skip|assert|underpowered|unavailable|manual|observe|halt))?(\s|$)|(source|\.) \S*WARDEN_LIB"
 )
-_OTHER_RESULT = re.compile(r"""\bwarden_(?:fail|skip|unavailable|underpowered) +("[^"]*"|'[^']*'|[^\s;]+)""")
 
 
 class PlanWatch(ScriptWatch):
@@ -22,7 +20,6 @@ class PlanWatch(ScriptWatch):
 
     def __init__(self, text: str, secrets: ScriptSecrets) -> None:
         super().__init__(_REPORT, secrets)
-        self._has_other_result = {name.strip("\"'") for name in _OTHER_RESULT.findall(text)}
         self._queries: dict[int, Failure] = {}  # by line, those that failed
         self.rewritten = self.script(text)
 
@@ -40,7 +37,7 @@ class PlanWatch(ScriptWatch):
 
     def failure_before(self, outcome: str) -> Failure | None:
         """Return the unseen failure that came before a result. A failed query stands until a pass or a fail."""
-        failure = self.take_failure() or next(iter(self._queries.values()), None)
+        failure = next(iter(self._queries.values()), self.take_failure())
         if outcome in ("pass", "fail"):
             self._queries = {}
         return failure
@@ -48,22 +45,9 @@ class PlanWatch(ScriptWatch):
     def _edits(self, site: Site, line: int) -> Iterator[Edit]:
         if not _REPORTS_ITSELF.match(site.text):
             yield from super()._edits(site, line)
-        yield from self._missing_branch(site)
 
-    def _missing_branch(self, site: Site) -> Iterator[Edit]:
-        """Give `TEST && warden_pass NAME`, and an `if` that only passes, a branch for when the test does not hold."""
-        command = site.command
-        if site.is_retried:
-            return
-        if site.pipeline.is_guarded and site.use == "dropped" and site.pipeline.followed_by == ";":
-            yield from self._unproven(command, command.end, " || {}")
-        elif re.fullmatch(r"if\s.*\sfi", site.text, re.S) and len(command.parts) == 3 and not command.parts[2][1]:
-            for pipeline in command.parts[1][1] if len(command.parts[1][1]) == 1 else []:
-                yield from self._unproven(pipeline.stages[0], command.end - len("fi"), "else {}; ")
-
-    def _unproven(self, command: ShellCommand, place: int, form: str) -> Iterator[Edit]:
-        if command.name == "warden_pass" and command.words[1:]:
-            name = command.words[1][1].strip("\"'")
-            if name not in self._has_other_result:
-                problem = f"The test for {name} did not hold, and nothing records that. Add a warden_fail for it."
-                yield place, place, form.format(f"_warden_record error {shlex.quote(' '.join(problem.split()))}")
+    def _rewritten(self, text: str, found: list[Site], outer_line: int = 0, more: Iterable[Edit] = ()) -> str:
+        if outer_line:  # the text of `sh -c`
+            return super()._rewritten(text, found, outer_line)
+        self.lost_checks = LostChecks(text, found)
+        return super()._rewritten(text, found, more=self.lost_checks.edits())
