@@ -16,14 +16,15 @@ class Capture:
 
     Args:
         limit: How many bytes to keep, from the end.
+        listener: What is given the bytes as they come. It must not raise.
     """
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, listener: Callable[[bytes], None] = lambda _: None) -> None:
+        self._listener = listener
         self._limit = limit
         self._kept = bytearray()
         self._size = 0
         self._is_open = True
-        self._listener: Callable[[bytes], None] | None = None
         self._lock = threading.Lock()
 
     @contextmanager
@@ -50,19 +51,17 @@ class Capture:
             self._take()
             return self._size
 
+    def listen(self, listener: Callable[[bytes], None]) -> None:
+        """Change the listener, once it has had all that is written so far."""
+        with self._lock:
+            self._take()
+            self._listener = listener
+
     def close(self) -> None:
         """Keep nothing from now on."""
         with self._lock:
             self._limit = 0
             self._kept.clear()
-
-    def hand_over(self, listener: Callable[[bytes], None], since: int) -> None:
-        """Give a listener the bytes from the offset `since` on, and all later ones as they come. Keep nothing."""
-        with self._lock:
-            if since < self._size:
-                listener(bytes(self._kept[since - self._size :]))
-            self._listener = listener
-        self.close()
 
     def _follow(self) -> None:
         waiting = select.poll()
@@ -80,5 +79,4 @@ class Capture:
             self._size += len(data)
             self._kept += data
             del self._kept[: max(0, len(self._kept) - self._limit)]
-            if data and self._listener:
-                self._listener(data)
+            self._listener(data)

@@ -79,6 +79,7 @@ class ScriptWatch:
         site, line = self._sites[number]
         if status == NOT_FOUND:
             self.missing = self.missing or Failure(line, site.text, status)
+            return
         if site.is_retried and status != NO_INPUT and not self._is_hidden(site, status):
             self._failures = [each for each in self._failures if each[0] is not site or _lacked_input(each, status)]
         if status == 0 and site.is_search and site.command is site.pipeline.stages[-1]:  # a later alternative held

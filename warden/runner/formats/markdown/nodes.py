@@ -79,6 +79,9 @@ class ShellPlan(PlanItem):
                 results.take([], [])  # the entries that were waiting
                 self._store_log(output, environment["WARDEN_RUN_ID"])
         results.ended(status)
+        context.explain_refused_write(
+            " ".join(each.detail for each in results.checks if each.outcome in ("fail", "error"))
+        )
 
     def _library(self) -> Path:
         """Return the shell library's folder.

@@ -24,15 +24,25 @@ class _Tail:
     def __init__(self, path: Path) -> None:
         self.descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
         self.offset = 0
-        self.shrank = False
+        self.problem = ""
+
+    def size(self) -> int:
+        return os.fstat(self.descriptor).st_size
+
+    def append(self, data: bytes) -> None:
+        try:
+            while data and self.size() <= OUTPUT_LIMIT:
+                data = data[os.write(self.descriptor, data) :]
+        except OSError as error:
+            self.problem = f"The plan's output could not be kept: {error.strerror}."
 
     def gained(self, *, last: bool) -> bytes:
-        size = os.fstat(self.descriptor).st_size
-        if size < self.offset:
-            self.offset, self.shrank = 0, True
-        data = os.pread(self.descriptor, min(size - self.offset, OUTPUT_LIMIT if last else _LONGEST_LINE), self.offset)
-        if not last and len(data) < _LONGEST_LINE:
-            data = data[: data.rfind(b"\n") + 1]
+        if (size := self.size()) < self.offset:
+            self.offset = 0
+            self.problem = "The plan emptied its own log, which may lose results. Write >> where it has >."
+        data = os.pread(self.descriptor, min(size - self.offset, _LONGEST_LINE), self.offset)
+        if not last or len(data) == _LONGEST_LINE:
+            data = data[: data.rfind(b"\n") + 1] or (data if len(data) == _LONGEST_LINE else b"")
         self.offset += len(data)
         return data
 
@@ -51,14 +61,14 @@ def run_script(
     its latest line there, so it writes to the file directly.
     """
     log, results = _Tail(Path(environment["WARDEN_LOG"])), _Tail(Path(environment["WARDEN_RESULTS"]))
-    capture, copied = Capture(OUTPUT_LIMIT), 0
+    capture = Capture(0, log.append)
 
     def follow(*, last: bool = False) -> None:
-        nonlocal copied
-        data, copied = capture.read(since=copied)
-        os.write(log.descriptor, data)
-        printed = log.gained(last=last)
-        take(results.gained(last=last).split(b"\n")[:-1], printed)
+        """Take all that has come so far."""
+        behind = max(log.size() - log.offset, results.size() - results.offset) if log.size() <= OUTPUT_LIMIT else 0
+        for _ in range(1 + 2 * (behind // _LONGEST_LINE)):
+            printed = log.gained(last=last)
+            take(results.gained(last=last).split(b"\n")[:-1], printed)
 
     try:
         with capture.starting() as pipe:
@@ -70,19 +80,20 @@ def run_script(
         while bash.returncode is None:
             with suppress(subprocess.TimeoutExpired):
                 bash.wait(_POLL_SECONDS)
+            capture.size()
             follow()
-            if max(log.offset, copied) > OUTPUT_LIMIT:
+            if log.size() > OUTPUT_LIMIT:
                 raise WardenError(
                     f"The plan printed over {OUTPUT_LIMIT // 2**20} MiB, and was stopped. Send that to a file."
                 )
     finally:
         stop(bash)
+        capture.listen(partial(_pass_on, failed_late))
         follow(last=True)
         os.close(log.descriptor)
         os.close(results.descriptor)
-        capture.hand_over(partial(_pass_on, failed_late), since=copied)
-    if log.shrank:
-        raise WardenError("The plan emptied its own log, which may lose results. Write >> where it has >.")
+    if log.problem:
+        raise WardenError(log.problem)
     return bash.returncode
 
 
