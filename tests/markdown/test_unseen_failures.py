@@ -41,6 +41,8 @@ UNSEEN = [
     "diff src/app.py /dev/null | tail -1",
     "kill -0 4194303",
     "source nope.sh",
+    "sleep 0; load() { $1 | cat; }; load ./crash; load true",
+    "load() { for each in ./crash true; do $each; [ -d src ] || return 1; done; }; load",
     "n=null; if [[ $n -eq 0 ]]; then echo none; fi",
     "n=$(./crash | head -1 || true)",
     "./crash | grep -c x || true",
@@ -53,6 +55,9 @@ SOUND = [
     "./crash && has_tool=1",
     "./crash && { ready=1; exit 1; }",
     "./lenient",
+    "stop() { kill 4194303 2>/dev/null; }; stop",
+    'retry() { for try in 1 2 3; do "$@" && return; done; }; up() { ./third-time $$.f | grep -q up; }; retry up',
+    'readonly token=$\'a\\n\'; [ "$(printf %s. --token "$token" --token "$(echo b)")" = "--token.$token.--token.b." ]',
     "./crash 2>&1 | tail -1 || true",
     "n=' 3'; m=-1; [[ $n -gt 0 ]] && [[ ${m} -lt $n ]]",
     "echo 4194303 | xargs kill",
@@ -176,6 +181,7 @@ def test_a_function_that_asserts_and_is_never_called_is_an_error(suite):
     check = "check_rows() { same rows 1 1; }\n"
     unsound = [
         f"{check}warden_pass other",
+        f"{check}{check}check_rows",
         f"{check}# check_rows\necho 'check_rows is next'; warden_pass other",
         "function check_rows {\n  [ \"$(echo a | awk '{print $1}')\" = a ] || warden_fail rows\n}\nwarden_pass other",
     ]

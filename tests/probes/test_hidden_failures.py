@@ -24,6 +24,8 @@ def shell(tmp_path):
         'test -z "$(grep -r TODO nope/)" && echo clean',
         "diff <(cat nope1) <(cat nope2) && echo clean",
         "grep TODO app.py | cat",
+        'TOKEN="$NOT_SET" ls',
+        'dir=.; sh -c "cat $dir/nope | wc -l"',
         'test -z "$(cat nope)" && echo clean',
         'test -z "`cat nope`" && echo clean',
         'export found=$(cat nope); test -z "$found"',

@@ -99,10 +99,17 @@ def _given_values(site: Site) -> Iterator[Edit]:
         name, end, previous = label[label.lastindex or 0].replace("-", "_") if label else "", start + len(word), word
         quote = '"' if named and named[2] else ""  # the value starts inside quotes
         is_assignment = (start, word) in command.assignments and value[0] != "("
-        if _telling_names(name) and not site.is_test and (is_assignment or _ONE_COMPUTED_WORD.fullmatch(quote + value)):
-            share = f'{{ _warden_share 0 {name} 0:; printf %s "${name}"; }} 2>/dev/null'
+        if site.is_test or name in _LOOP_VARIABLES or not _telling_names(name):
+            continue
+        name = name if is_assignment else f"given_{name}"  # the script's own variable may be read-only
+        share = f"_warden_share 0 {name} 0:"
+        is_one_word = is_assignment or _ONE_COMPUTED_WORD.fullmatch(quote + value)
+        # Each replaces the word's last character, so that it precedes what is added at the command's end.
+        if is_one_word and ("$(" in value or "`" in value):
             yield end - len(value), end - len(value), f'{quote}"$({name}={quote}'
-            yield end - 1, end, f'{word[-1]}; {share})"'  # a replacement, so that it precedes what is added at the end
+            yield end - 1, end, f'{word[-1]}; {{ {share}; printf %s "${name}"; }} 2>/dev/null)"'
+        elif is_one_word and "\n" not in value:  # it can be expanded twice, and so stays as it is
+            yield end - 1, end, f'{word[-1]}"$({{ {name}={quote}{value}; {share}; }} 2>/dev/null)"'
 
 
 def _telling_names(text: str) -> list[str]:

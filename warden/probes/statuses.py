@@ -34,7 +34,7 @@ _UNWATCHED = {"", "((", "let", "read", "exec", "echo", "printf", "true", ":", "s
 _UNWATCHED |= {"export", "local", "declare", "readonly", "unset", "shopt", "getopts"}
 _STOPS_JOBS = re.compile(r"\$\{?!|kill")
 _READS_STATUS = re.compile(r"\$\{?\?|PIPESTATUS")
-_WAITS = re.compile(r"\Auntil\b|\Awhile\b(?![^\n;]*\bread\b).*\bsleep\b|\b(break|return)\b", re.S)
+_WAITS = re.compile(r"\Auntil\b|\Awhile\b(?![^\n;]*\bread\b).*\bsleep\b|\b(break|return)\b(?<!return(?= [1-9$]))", re.S)
 
 # What a script does with a status: nothing, or it branches on it, or it says `|| true`.
 Use = Literal["dropped", "tested", "excused"]
@@ -116,6 +116,7 @@ def sites(script: str) -> list[Site]:
     commands = parse(script)
     functions = {command.defines: command for command in walk(commands) if command.defines}
     results = callers(functions.values(), _RESULTS)
+    waited_for = _waited_for(script, commands, functions)
     switches = re.findall(r"\bset [^#\n;]*([-+])\w*o pipefail", script)
     has_pipefail = bool(switches) and "+" not in switches
 
@@ -144,9 +145,9 @@ def sites(script: str) -> list[Site]:
 
     def inside(site: Site) -> Iterator[Site]:
         command, is_retried = site.command, site.is_retried
-        if command.defines:  # a loop that waits may call it
-            is_retried = "sleep" in script or "until" in script
-        elif any(kind == "loop" for kind, _ in command.parts):
+        if command.defines:
+            is_retried = command.defines in waited_for
+        elif _is_loop(command):
             is_retried = bool(_WAITS.search(site.text))
         for kind, part in command.parts:
             last = site.use if kind == "branch" else "dropped" if kind == "loop" else "tested"
@@ -157,6 +158,21 @@ def sites(script: str) -> list[Site]:
             yield from within(inner, site.use if passes_on else "dropped", True, site.is_retried)
 
     return list(within(commands, "tested", False, False))
+
+
+def _waited_for(script: str, commands: Pipelines, functions: dict[str, ShellCommand]) -> set[str]:
+    """The functions that a loop which waits may call: by name, through another, or as one's argument."""
+    loops = [each for each in walk(commands) if _is_loop(each) and _WAITS.search(script[each.start : each.end])]
+    named = {each.name for loop in loops for each in loop.walk()}
+    if any("$" in name for name in named):
+        named |= {word for each in walk(commands) for _, word in each.words[1:]}
+    while more := {each.name for name in named & functions.keys() for each in functions[name].walk()} - named:
+        named |= more
+    return named
+
+
+def _is_loop(command: ShellCommand) -> bool:
+    return any(kind == "loop" for kind, _ in command.parts)
 
 
 def _use(script: str, commands: Pipelines, index: int, last: Use, results: set[str]) -> Use:
@@ -190,7 +206,7 @@ def _guards(pipeline: Pipeline, guarded: ShellCommand, results: set[str]) -> boo
 
 
 def _may_end_in_no(command: ShellCommand) -> bool:
-    """Whether a command can have status 1 with nothing amiss: it ends in a search, or in a guard that did not hold."""
+    """Whether a command can have status 1 with nothing amiss: it ends in a search, a guard or some tidying."""
     for kind, part in command.parts:
         if kind != "condition" and part:
             is_guarded = part[-1].is_guarded and _guards(part[-2], part[-1].stages[-1], _RESULTS)
@@ -198,7 +214,8 @@ def _may_end_in_no(command: ShellCommand) -> bool:
                 return True
     if not command.words and command.substitutions and command.substitutions[-1]:
         return any(map(_may_end_in_no, command.substitutions[-1][-1].stages))
-    return command.name in ("((", "let", "read") or (_is_search(command) and not _is_condition(command))
+    is_search = _is_search(command) and not _is_condition(command)
+    return is_search or command.name in ("((", "let", "read") or bool(_TIDIES.match(_words(command)))
 
 
 def _is_condition(command: ShellCommand) -> bool:

@@ -72,15 +72,18 @@ def read_script(lines: list[str]) -> Script:
 def _refuse_uncalled_checks(text: str) -> None:
     """Refuse a function that asserts, and that nothing names. One that takes arguments is only a spare helper."""
     try:
-        commands = list(walk(parse(text))) if _DEFINES_FUNCTION.search(text) else []
+        top = parse(text) if _DEFINES_FUNCTION.search(text) else []
     except UnreadableScript:  # the run says what is wrong with it
         return
+    commands = list(walk(top))
     functions = [command for command in commands if command.defines and not _LISTS_FUNCTIONS.search(text)]
     asserting = callers(functions, (each.defines for each in functions if _asserts(each, text)))
     for function in functions:
         name, code = function.defines, re.sub(r"'[^'\n]*'", "", text[function.start : function.end])
         if name in asserting and not _TAKES_ARGUMENTS.search(code):
-            others = (each for each in commands if not function.start <= each.start < function.end)
+            again = (each.start for each in top if each.stages[0].defines == name and each.start > function.start)
+            replaced = next(again, len(text))  # later calls reach the new definition
+            others = (each for each in commands if each.start < function.start or function.end <= each.start < replaced)
             if not any(_may_call(command, name) for command in others):
                 line = text.count("\n", 0, function.start) + 1
                 raise BadDeclaration(f"{name} asserts, and nothing calls it. Call it, or delete it.", line)
