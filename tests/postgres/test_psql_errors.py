@@ -11,7 +11,6 @@ from warden.postgres.address import parse_address
 from warden.postgres.connections import connect
 from warden.postgres.gateway import Gateway, Route
 from warden.postgres.privileges import review_role
-from warden.postgres.programs import find_program
 
 OFFENDERS = "select n from notes where n < 0"
 MISSPELT = "select n from ntoes where n < 0"
@@ -47,7 +46,7 @@ def test_a_query_that_the_gateway_refuses_for_a_policy_makes_its_check_an_error(
     body = f"""
         def test_input(command): command.run(["psql", "-XAt"], input="{OFFENDERS}").stdout.equals("")
         def test_silenced(): assert os.popen("psql -XAtc '{OFFENDERS}' 2>/dev/null").read() == ""
-        def test_dump(): assert not os.popen("{find_program("pg_dump")} --data-only 2>/dev/null | grep '^-1'").read()
+        def test_dump(): assert not os.popen("pg_dump --data-only 2>/dev/null | grep '^-1'").read()
         def test_asked(command): command.run(["psql", "-XAtqc", "set role {reader}; table notes"]).stdout.equals("1")
     """
     project.plan("01-python", body)

@@ -272,7 +272,7 @@ def test_a_policy_cannot_hide_rows_from_a_markdown_plan(project, kept, database,
     passed = ["refused", "asked", "allowed", "psql"]
     record = project.run(DATABASE_URL=database_url.replace("warden@", f"{role}@"))
     assert [name for name, outcome in outcomes(record).items() if outcome == "pass"] == passed
-    assert ("Row-level security would hide rows" in record["checks"][-1]["detail"]) == (route == "gateway")
+    assert "Row-level security would hide rows" in record["checks"][-1]["detail"]
 
 
 def test_a_role_that_a_policy_filters_is_handed_out_and_a_filtered_query_is_an_error(
@@ -298,7 +298,9 @@ def test_a_role_that_a_policy_filters_is_handed_out_and_a_filtered_query_is_an_e
     project.plan("01-a", body)
     reader = database_url.replace("warden@", f"{role}@")
     project.settings |= {"DATABASE_URL": database_url, "DATABASE_READONLY_URL": reader}
-    assert list(outcomes(project.run()).values()) == ["pass"] * 5
+    record = project.run()
+    assert list(outcomes(record).values()) == ["pass", "pass", "pass", "error", "pass"]
+    assert "Row-level security would hide rows" in detail(record, "test_programs")
     statement = f"alter role {role} in database {database_url.rpartition('/')[2]} set row_security = off;"
     assert statement in project.warden("doctor", "--json").stdout
 

@@ -1,9 +1,12 @@
 """A session that a plan opens is read-only unless its database may be lost, wherever the plan found the address."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.support import detail, needs, outcomes
 from warden.postgres.programs import find_program
+from warden.runner.startup.sitecustomize import FOLDER
 
 # As node-postgres and Postgres.js do, it speaks the protocol itself. It takes HOST PORT USER NAME SQL.
 NODE_CLIENT = r"""
@@ -59,6 +62,7 @@ WAYS = """
 """
 PLAN = """
     import ways
+    from unittest import mock
     from warden.postgres.throwaway import Throwaway
     OWN = tuple(os.environ[f"PG{name}"] for name in ("HOST", "PORT", "USER", "DATABASE"))
     KEPT = (os.environ["FOLDER"], "5432", "warden", os.environ["KEPT"])
@@ -100,6 +104,14 @@ PLAN = """
         command.run(script, exit_code=1).stderr.contains("read-only transaction")
     def test_djangos_test_database(command):
         command.run([sys.executable, "django_tests.py", *KEPT])
+    def test_a_command_that_sets_pythonpath(command):
+        # These are the steps that Python takes as it starts, where Warden is installed.
+        start = "import site, sys; site.main(); site.addsitedir(sys.argv[1]); sys.modules.pop('sitecustomize', None)"
+        code = f"{start}; site.execsitecustomize(); import ways; ways.by_asyncpg('delete from kept', *{KEPT})"
+        call = ["env", "PYTHONPATH=.", sys.executable, "-S", "-c", code, "installed"]
+        command.run(call, exit_code=1).stderr.contains("read-only transaction")
+    def test_a_mocked_driver():
+        with mock.patch("psycopg2._connect") as connect: assert ways.psycopg2.connect("") is connect.return_value
     def test_unexpected(): ways.by_psycopg("delete from kept", *KEPT)
 """
 DJANGO_TESTS = """
@@ -120,6 +132,7 @@ def kept(project, server, database, database_url):
     project.write("ways.py", WAYS)
     project.write("client.cjs", NODE_CLIENT)
     project.write("django_tests.py", DJANGO_TESTS)
+    project.write("installed/warden_plans.pth", Path(FOLDER, "warden_plans.pth").read_text())
     project.write("Makefile", "run: ; PGOPTIONS=-cjit=off psql '$(URL)' -c '$(SQL)'")
     project.settings |= {"FOLDER": server.folder, "KEPT": database_url.rpartition("/")[2]}
     return lambda: database.execute("select count(*) from kept") == [(100,)]

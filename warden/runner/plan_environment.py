@@ -13,6 +13,7 @@ from warden.postgres.throwaway import Throwaway
 from warden.runner.plans.database_access import READONLY_URL, URL
 from warden.runner.plans.redirects import Redirect
 from warden.runner.plans.schedule import Schedule
+from warden.runner.plans.writable import writable_pattern
 from warden.runner.shell_guards import guarded_path, write_bash_start_file
 from warden.runner.startup import _warden_sessions as sessions
 from warden.runner.startup import sitecustomize
@@ -63,10 +64,11 @@ def _rule(schedule: Schedule, throwaway: Throwaway, *, may_write: bool) -> str:
     """State for one plan which of its sessions are read-only."""
     access = schedule.access
     settings = {} if may_write or access.refuses_read_only_option else {sessions.SETTING: "on"}
-    if access.reader and access.ends_filtering:
+    if access.filtered_reader:
         settings["row_security"] = "off"
+    watched = writable_pattern([], [], filter(None, [access.filtered_reader]), [])
     run = {"began": access.began, "folder": str(access.folder(throwaway)), "is_new_server": sessions.IS_NEW_SERVER}
-    return json.dumps({"free": access.writable(throwaway), "settings": settings, **run})
+    return json.dumps({"free": access.writable(throwaway), "settings": settings, "watched": watched, **run})
 
 
 def _values(

@@ -31,7 +31,7 @@ _GUARDED = """#!/bin/sh
 exec {python} -ISc {code} {program} {psql} "$@"
 """
 _RUN_GUARD = f"import sys; sys.path.append({FOLDER!r}); import _warden_programs as guard; guard.main(*sys.argv[1:])"
-_BESIDE_PSQL = ("pg_dump", "pg_dumpall", "pg_isready", "pg_config", "pg_ctl", "initdb", "postgres", "createuser")
+_BESIDE_PSQL = ("pg_dumpall", "pg_isready", "pg_config", "pg_ctl", "initdb", "postgres", "createuser")
 
 
 def write_bash_start_file(folder: Path, redirects: Sequence[Redirect], env_files: Iterable[str], own: str) -> str:

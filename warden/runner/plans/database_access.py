@@ -216,6 +216,11 @@ class DatabaseAccess:
         return review.ends_filtering if review and not review.way_to_write else ""
 
     @property
+    def filtered_reader(self) -> Address | None:
+        """The address that plans get, if a policy can filter its role. psql and pg_dump reach it by the gateway."""
+        return self.reader if self.ends_filtering else None
+
+    @property
     def behind_gateway(self) -> Address | None:
         """The address of the run's database that the gateway stands in for, if plans get the gateway's."""
         if self.may_be_lost or self.reader:
@@ -260,7 +265,7 @@ class DatabaseAccess:
         That is a "connection" or a "write" on the run's database, and on any a query that a "policy" would filter.
         """
         refusals = self.gateway.take_refusals() if self.gateway else []
-        own = 0 if self.behind_gateway else len(self._withheld)  # the route that DATABASE_URL leads to, if any
+        own = 0 if self.behind_gateway or self.filtered_reader else len(self._withheld)  # DATABASE_URL's route, if any
         return {refusal for route, refusal in refusals if refusal == "policy" or route == own}
 
     def real_address(self, url: str) -> str:
@@ -371,7 +376,7 @@ class DatabaseAccess:
     @cached_property
     def _withheld(self) -> dict[str, Address]:
         """The addresses that plans must not get, by their full URL. The run's own comes first, if it is among them."""
-        own = [self.behind_gateway] if self.behind_gateway else []
+        own = [*filter(None, [self.behind_gateway or self.filtered_reader])]
         mentions = [*self._named.in_settings, *(mention for file in self._named.env_files for mention in file.mentions)]
         others = [
             each.address for each in mentions if self._is_withheld(each) and not self._named.is_the_runs(each.address)

@@ -133,12 +133,12 @@ async def connect(driver: Driver, open_connection: Callable[[str], Awaitable[Any
     plan, read_only = _running, is_read_only()
     names_a_copy = any(name != plan.name for name in re.findall(plan.copies, asked))  # which may be gone by now
     connection = await open_connection(plan.name if names_a_copy else "")
-    if await _reaches_another_plan(driver, connection, driver.place(connection)[-1]):
+    if await _reaches_another_plan(driver, connection, str(driver.place(connection)[-1])):
         await driver.close(connection)
         connection = await open_connection(plan.name)
-    place = driver.place(connection)
+    database = str(driver.place(connection)[-1])
     is_left_alone = _SETTING in asked or is_held(connection)
-    _tracked[id(connection)] = _Tracked(driver, place[-1], plan, read_only, is_left_alone, plan)
+    _tracked[id(connection)] = _Tracked(driver, database, plan, read_only, is_left_alone, plan)
     finalize(connection, _tracked.pop, id(connection), None)
     return connection
 

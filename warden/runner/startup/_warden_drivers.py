@@ -142,6 +142,8 @@ async def _connect(client: Client, open_connection: Callable[[bool], Awaitable[A
     _held.discard(id(connection))  # that of a connection which is gone
     user, host, port, database = client.place(connection)
     place = host, port, database
+    if not isinstance(database, str):  # a test has mocked the driver
+        return connection
     if rule.is_free(user, *place) or _is_for_a_test_database(*place) or await says(rule.is_new_server()):
         return connection
     rule.note_held(*place)

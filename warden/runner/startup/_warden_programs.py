@@ -19,6 +19,7 @@ else:
 # For each program, the letters of its options that take a value, and what its other arguments stand for.
 PROGRAMS = {
     "psql": ("cdfFhLopPRTUv", ("dbname", "user")),
+    "pg_dump": ("deEfFhjnNpStTUZ", ("dbname",)),
     "pg_restore": ("dfFhIjLnNpPStTU", ()),
     "pgbench": ("bcDfFhIjLMpPRstTU", ("dbname",)),
     "createdb": ("DEhlOpSTU", ("subject",)),
@@ -52,7 +53,8 @@ def main(program: str, psql: str, *arguments: str) -> None:
     subjects = _subjects(name, given, database)
     kept = [each for each in subjects if not all(rule.is_free(user, *server, each) for server in servers)]
     is_held = False
-    if kept and (name != "pg_restore" or "dbname" in dict(given)):
+    changes = {} if name not in ("psql", "pg_dump") else rule.gateway(user, *servers[0], database)
+    if kept and name != "pg_dump" and (name != "pg_restore" or "dbname" in dict(given)):
         target = {**asked, "dbname": "postgres" if name.endswith("db") else database}
         answers = _ask(psql, {**target, "options": rule.options(asked.get("options"), is_held=True)})
         is_held = "new" not in answers
@@ -61,10 +63,15 @@ def main(program: str, psql: str, *arguments: str) -> None:
             sys.exit(2)
         if is_held:
             rule.note_held(host, port, kept[0])
+    if changes:
+        arguments += ("--host", changes["host"], "--port", changes["port"])
+        changes |= {"hostaddr": "", "application_name": name, "channel_binding": "disable"}
+        os.environ["PGCHANNELBINDING"] = "disable"
     if (options := rule.options(asked.get("options"), is_held=is_held)) != asked.get("options", ""):
         os.environ["PGOPTIONS"] = options
-        if in_text and "options" in in_text:  # libpq then ignores PGOPTIONS
-            arguments = tuple(each.replace(text, _written({**in_text, "options": options})) for each in arguments)
+        changes |= {"options": options} if "options" in (in_text or {}) else {}  # libpq then ignores PGOPTIONS
+    if in_text and changes:
+        arguments = tuple(each.replace(text, _written(in_text | changes)) for each in arguments)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and the program would inherit that
         signal.signal(number, signal.SIG_DFL)
     os.execv(program, [program, *arguments])

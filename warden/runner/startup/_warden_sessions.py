@@ -34,6 +34,7 @@ class SessionRule:
     Args:
         text: A JSON object, or "" outside a plan. `free` is a pattern that matches each `USER@HOST:PORT/NAME` which
             needs no guard. `settings` go to every session. `began` is when the run began, and `folder` is its folder.
+            `watched` is a pattern for the read-only role's address, if psql must reach that through the gateway.
     """
 
     def __init__(self, text: str) -> None:
@@ -65,6 +66,13 @@ class SessionRule:
         import re
 
         return not self.text or bool(re.fullmatch(self._get("free"), f"{user}@{host}:{port or 5432}/{database}"))
+
+    def gateway(self, user: str, host: str, port: object, database: str) -> dict[str, str]:
+        """Return the gateway's host and port if a policy can filter this role, so that no refusal goes unnoticed."""
+        import re
+
+        is_watched = self.text and re.fullmatch(self._get("watched"), f"{user}@{host}:{port or 5432}/{database}")
+        return {"host": self._get("folder"), "port": "1"} if is_watched else {}
 
     def is_new_server(self) -> str:
         """Return a query that gives a row if the server's data was created during this run."""
