@@ -332,3 +332,100 @@ def test_what_registers_in_a_package_that_cannot_load_twice_is_shared_whoever_lo
     project.plan("2", f"{'' if change else SET}\nimport web.models\n{check}", **change)
     project.plan("3", f"import web.models\n{check}")
     assert not_passed(project.run()) == []
+
+
+@pytest.mark.parametrize("runner", ["warden", "pytest"])
+def test_a_change_inside_a_check_meets_no_other_plans_cache_and_leaves_none(project, runner):
+    write_application(project)
+    lazy = [name for name in APPLICATIONS if name not in AT_IMPORT]
+    top = f"from app import {', '.join(lazy)}"
+    every = f"{{each.model() for each in [{', '.join(lazy)}]}}"
+    changes = f"""
+        def test_it(monkeypatch):
+            monkeypatch.setenv("MODEL", "new")
+            from app import late
+            assert {every} == {{late.MODEL}} == {{"new"}}
+    """
+    plain = f"def test_it():\n from app import late\n assert {every} == {{late.MODEL}} == {{'old'}}"
+    for number, check in enumerate([changes, plain, changes, plain]):
+        project.plan(str(number), f"{top}\n{textwrap.dedent(check)}")
+    record = project.run() if runner == "warden" else project.pytest("plans") and project.latest()
+    assert not_passed(record) == []
+
+
+IN_VAIN = """
+    import importlib
+    from unittest import mock
+    from app import afresh, cached, late, lazy
+    def test_constant(monkeypatch):
+        monkeypatch.setenv("MODEL", "new")
+        assert late.MODEL
+    def test_patched():
+        with mock.patch.dict(os.environ, MODEL="new"):
+            assert late.MODEL
+    def test_from_conftest(new_model): assert late.MODEL
+    def test_reloaded(monkeypatch):
+        monkeypatch.setenv("MODEL", "new")
+        assert importlib.reload(late).MODEL == "new"
+    def test_command(monkeypatch, command):
+        monkeypatch.setenv("MODEL", "other")
+        command.run("echo $MODEL").stdout.contains("other")
+    def test_nobodys(monkeypatch):
+        monkeypatch.setenv("COLOUR", "red")
+        assert late.MODEL
+"""
+EACH_MODEL = """
+    from app import {0}
+    @pytest.mark.parametrize("model", ["a", "a", "b"])
+    def test_each(monkeypatch, model):
+        monkeypatch.setenv("MODEL", model)
+        assert {0}.model()
+    def test_emptied(monkeypatch):
+        monkeypatch.setenv("MODEL", "c")
+        {1}
+        assert {0}
+"""
+
+
+def test_a_change_inside_a_check_is_an_error_if_the_application_kept_the_old_value(project):
+    write_application(project)
+    conftest = """
+        import pytest
+        @pytest.fixture
+        def new_model(monkeypatch): monkeypatch.setenv("MODEL", "new")
+        @pytest.fixture(autouse=True)
+        def no_real_key(monkeypatch): monkeypatch.setenv("KEY", "fake")
+    """
+    project.write("conftest.py", conftest)
+    project.write("keyed.py", "import os\nKEY = os.getenv('KEY')")
+    project.plan("1", IN_VAIN)
+    project.plan("2", EACH_MODEL.format("cached", "cached.model.cache_clear()"))
+    project.plan("3", EACH_MODEL.format("lazy", "lazy.kept = None"))
+    project.plan("4", EACH_MODEL.format("afresh", "pass"))
+    project.plan("5", "import keyed\nfrom app import cached\ndef test_it(new_model): assert cached.model() == 'new'")
+    project.plan("6", "from app import cached\ndef test_it(): assert cached.model() == 'old'")
+    details = dict(not_passed(project.run()))
+    keepers = {
+        **dict.fromkeys(["1::test_constant", "1::test_patched", "1::test_from_conftest"], "app.late"),
+        "2::test_each[b]": "app.cached.model()",
+        "3::test_each[b]": "app.lazy.model()",
+    }
+    assert details.keys() == keepers.keys(), details
+    assert all(f"changes MODEL to no effect: {keeper} read" in details[check] for check, keeper in keepers.items())
+
+
+def test_an_installed_copy_of_the_project_follows_each_plan_and_a_library_that_cannot_is_refused(project):
+    for folder in ("src", "site-packages"):
+        project.write(f"{folder}/shop/__init__.py", f"import functools, os\n{APPLICATIONS['cached']}")
+    project.write("src/client/__init__.py")  # a wrapper of the library that has this name
+    project.write("site-packages/client/__init__.py", "from client.settings import MODEL")
+    project.write("site-packages/client/settings.py", f"import os\nMODEL, HOME = {READ}, os.path.expanduser('~')")
+    project.write("uses.py", "import client")
+    project.settings["PYTHONPATH"] = project.root / "site-packages"
+    check = f"import shop\ndef test_it(): assert shop.model() == {READ}"
+    heads = ["import client", SET, f"{SET}\nimport uses", "os.environ['HOME'] = os.getcwd()\nimport client", ""]
+    for number, head in enumerate(heads):
+        project.plan(str(number), f"{head}\n{check}")
+    [(check, detail)] = not_passed(project.run())
+    assert check.startswith("2::")
+    assert "The installed package client loads once in a run. It read MODEL" in detail

@@ -25,6 +25,7 @@ class ImportCall(NamedTuple):
     importer: Mapping[str, Any] | None = None
     members: Sequence[str] = ()
     level: int = 0
+    is_look_up: bool = False  # by `importlib.util.find_spec`, which loads nothing
 
 
 class UseListener:
@@ -38,6 +39,10 @@ class UseListener:
 
     def imported(self, call: ImportCall) -> None:
         """An import has ended, or failed."""
+
+    def recovers(self, error: Exception) -> bool:
+        """An import has failed. Return whether to try it again."""
+        return False
 
     def looked_up(self, path: object) -> None:
         """A path is asked about, as by `os.path.exists`."""
@@ -148,7 +153,7 @@ def _patch() -> None:
 
     def looked_for(name: str, *arguments: Any) -> Any:
         for each in _listeners:
-            each.importing(ImportCall(name))
+            each.importing(ImportCall(name, is_look_up=True))
         return reals["_find_spec"](name, *arguments)
 
     def spawned(*arguments: Any) -> Any:
@@ -172,6 +177,10 @@ def _import(call: ImportCall, real: Callable[..., Any], *arguments: Any) -> Any:
         each.importing(call)
     try:
         return real(*arguments)
+    except Exception as error:
+        if not any(each.recovers(error) for each in _listeners):
+            raise
+        return _import(call, real, *arguments)
     finally:
         for each in _listeners:
             each.imported(call)

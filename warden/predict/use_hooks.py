@@ -20,7 +20,7 @@ _REDIRECTED_OUTPUT = re.compile(r">+\s*\S+")
 _WORD = re.compile(r"""[^\s=<'";|&()]+""")
 # These run commands only to learn what machine this is.
 _ASK_ABOUT_THE_MACHINE = ("platform", "uuid", "ctypes.util", "joblib.externals.loky.backend.context")
-_HOOKS = ("warden.predict.process_hooks", "warden.runner.formats.python.module_watch", __name__)
+_HOOKS = ("warden.predict.process_hooks", __name__)
 _PASS_VARIABLES_ON = ("os", "collections.abc", "_collections_abc", "warden.runner.formats.fixtures")
 
 

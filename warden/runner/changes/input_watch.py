@@ -93,7 +93,7 @@ class InputWatch(UseListener):
             self._note_unseen("connects to a service")
 
     def imported(self, call: ImportCall) -> None:
-        name, importer, members, level = call
+        name, importer, members, level, _ = call
         if not level and name.startswith(_RUNNER_MODULES):
             return
         package, owner = name.partition(".")[0], self._owner(importer) if importer else None

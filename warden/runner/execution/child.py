@@ -116,7 +116,7 @@ def _run_pytest(
 
         @pytest.hookimpl(tryfirst=True)
         def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
-            loader.install(early_config, project.plans)
+            loader.install(early_config, project)
 
         @pytest.hookimpl(specname="pytest_load_initial_conftests")
         def pytest_before_conftests(self) -> None:

@@ -54,7 +54,16 @@ class ConftestWatch:
         """Earlier plans have run by now, so what they made a shared module read is known."""
         plan = item.getparent(PlanModule)
         if plan and isinstance(item, pytest.Function):
+            plan.environment.take_unread_change()  # that of a check which did not reach its end
             info = item._fixtureinfo
             asked = (each[-1].func.__module__ for name, each in info.name2fixturedefs.items() if name in info.argnames)
             is_django = item.get_closest_marker("django_db") or any(name.startswith("pytest_django") for name in asked)
             plan.environment.require_current(uses_django=bool(is_django))
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Wrapper:
+        """A check whose change to a variable had no effect has judged the old setting."""
+        result = yield
+        if (plan := item.getparent(PlanModule)) and (error := plan.environment.take_unread_change()):
+            raise error
+        return result

@@ -47,7 +47,7 @@ def start_early(config: pytest.Config, paths: list[Path]) -> Started:
         if schedule := _schedule(config, paths):
             started = Started(paths, schedule, throwaway := Throwaway())
             config.add_cleanup(throwaway.close)
-            loader.install(config, schedule.project.plans)
+            loader.install(config, schedule.project)
             config.pluginmanager.register(_Collection(schedule, throwaway), _COLLECTION)
             config.pluginmanager.register(watch := ConftestWatch())
             watch.start(config)

@@ -150,7 +150,7 @@ class PlanModule(PlanNode, pytest.Module):
         try:
             with self.context.entered(), pytest.MonkeyPatch.context() as patch:
                 patch.setattr(self.config.option, "importmode", "importlib")  # two folders may each have a 01-setup.py
-                with loader.install(self.config, project.plans).importing(self.path):
+                with loader.install(self.config, project).importing(self.path):
                     return self.environment.import_plan(lambda: pytest.Module._getobj(self), self._unload)  # type: ignore[no-untyped-call]
         except KeyboardInterrupt:
             raise

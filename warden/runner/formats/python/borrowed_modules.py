@@ -87,6 +87,17 @@ def refuse_outdated(copies: Iterable[ModuleCopy], borrower: ModuleSet, variables
             raise refusal(copy, min(names))
 
 
+def refuse_outdated_library(name: str, reads: Iterable[VariableRead], variables: Variables) -> None:
+    """Raise an error if an installed package has read another value, as it loaded, than the plan has."""
+    if names := stale_variables(reads, variables):
+        raise WardenError(
+            f"The installed package {name} loads once in a run. It read {min(names)} then, and that has another value "
+            "in this plan.",
+            remedy=f"Give {min(names)} one value for the whole run, as at the top of conftest.py, or pass {name} the "
+            "value in code.",
+        )
+
+
 def _innermost_first(copy: ModuleCopy) -> tuple[int, str]:
     return len(reachable([copy], lambda each: each.imports)), copy.name
 

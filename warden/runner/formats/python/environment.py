@@ -20,9 +20,18 @@ from typing import Any
 import pytest
 
 from warden.outcomes import WardenError
+from warden.runner.changes.callers import is_within
 from warden.runner.formats.python import borrowed_modules, leftovers
 from warden.runner.formats.python.fixture_copies import FixtureCopies
-from warden.runner.formats.python.module_sets import ModuleCopy, ModuleSet, defines_nothing, is_projects, reachable
+from warden.runner.formats.python.kept_values import changes_variables_in_functions
+from warden.runner.formats.python.module_sets import (
+    ModuleCopy,
+    ModuleSet,
+    defines_nothing,
+    is_conftest,
+    is_projects,
+    reachable,
+)
 from warden.runner.formats.python.module_watch import ModuleWatch, RunningModules, is_library_setting_up
 from warden.runner.formats.python.variable_reads import (
     DATABASE_VARIABLES,
@@ -100,7 +109,10 @@ class PlanEnvironment(ModuleWatch):
     def _choose(self, *, is_final: bool) -> ModuleSet:
         """Activate the next set that may suit the plan. It is chosen as late as can be, at the first import."""
         if self._set is None:
-            self._set = self._sets.choose(self._variables, self._variables if is_final else None, self._unsuitable)
+            if changes_variables_in_functions(self._path):  # what its modules then keep would suit no other plan
+                self._set = self._sets.add(self._variables, is_private=True)
+            else:
+                self._set = self._sets.choose(self._variables, self._variables if is_final else None, self._unsuitable)
             self._enter(self._set)
             if self._is_at_top_level:
                 self._attempt.enter_context(borrowed_modules.kept_apart(self._set))
@@ -147,8 +159,15 @@ class PlanEnvironment(ModuleWatch):
         with self._sets.restored():
             if self._set:
                 self._enter(self._set)
-            with self._watching():
-                yield
+            try:
+                with self._watching():
+                    yield
+            finally:
+                self._sets.active.kept.leave_plan()
+
+    def take_unread_change(self) -> WardenError | None:
+        """Return the error for a change that a check has made in vain since the last call, if there was one."""
+        return self._sets.active.kept.take_error()
 
     @property
     def _fixtures(self) -> FixtureCopies:
@@ -187,6 +206,8 @@ class PlanEnvironment(ModuleWatch):
 
     def _before_import(self, names: list[str], importer_file: str) -> None:
         __tracebackhide__ = True
+        if names[0] in self._sets.library_reads and is_projects(importer_file):
+            borrowed_modules.refuse_outdated_library(names[0], self._sets.library_reads[names[0]], self._variables)
         is_django = names[0] == "django" and is_projects(importer_file)
         if is_django or names[0] in self._sets.names:
             self._before_loading()
@@ -332,6 +353,24 @@ class PlanEnvironment(ModuleWatch):
                 self._defaults[name] = current_value(name)
             elif loading or self._is_at_top_level:
                 self._note_change(name)
+            else:
+                original = self._changes.get(name, self._before.get(name))
+                self._sets.active.kept.note_change(name, original, is_asked_for=self._is_asked_for(name))
+
+    def _is_asked_for(self, name: str) -> bool:
+        """Whether a change is the check's own: not the application's, nor that of a fixture which all plans get."""
+        if current_value(name) is None and is_within("unittest.mock"):  # `patch.dict` removes them all as it ends
+            return False
+        for frame, _ in walk_stack(sys._getframe()):
+            if frame.f_code.co_filename == str(self._path):
+                break
+            if frame.f_code.co_name == "execute" and isinstance(
+                fixture := frame.f_locals.get("self"), pytest.FixtureDef
+            ):
+                request = frame.f_locals["request"]
+                if fixture.argname in request._fixturemanager._getautousenames(request._pyfuncitem):
+                    return False
+        return all(self._is_helper(copy) or is_conftest(copy) for copy, _ in self._sets.callers())
 
     def _note_change(self, name: str) -> None:
         __tracebackhide__ = True

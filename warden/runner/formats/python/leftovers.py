@@ -114,7 +114,7 @@ class RepeatedFixtures:
         runs = self._runs.setdefault(getattr(fixturedef, "warden_original", fixturedef), [])
         earlier = [run for run in runs if run.fixture is not fixturedef]
         for run in earlier:
-            if run.modules.variables:  # plans that set nothing keep theirs
+            if run.modules.variables or run.modules.is_private:  # plans that set nothing keep theirs
                 run.end()
         taken = max((run.ports() for run in earlier), key=len, default=set())
         processes, ports = _descendants(process), _listening(process)

@@ -18,9 +18,10 @@ from types import CodeType, ModuleType
 import pytest
 from _pytest.assertion.rewrite import AssertionRewritingHook
 
+from warden.config.project import Project
 from warden.runner.execution.output import is_library
-from warden.runner.formats.python import instrument
-from warden.runner.formats.python.module_sets import is_projects
+from warden.runner.formats.python import instrument, searches
+from warden.runner.formats.python.module_sets import is_projects, note_project
 from warden.runner.formats.python.module_watch import note_found
 
 _MAY_ASSERT = re.compile(rb"[Aa]ssert|\b(pytest|warden)\b")
@@ -28,10 +29,11 @@ _COMPILED_ELSEWHERE = re.compile(rb"(?m)^\s*(import|from) numba\b")  # it reads 
 _FINDER = pytest.StashKey["Finder"]()
 
 
-def install(config: pytest.Config, plans: Path) -> "Finder":
+def install(config: pytest.Config, project: Project) -> "Finder":
     """Instrument each module of the project that is imported until pytest ends. A second call changes nothing."""
     if _FINDER not in config.stash:
-        finder = config.stash[_FINDER] = Finder(config, plans)
+        note_project(project.root)
+        finder = config.stash[_FINDER] = Finder(config, project.plans)
         sys.meta_path.insert(0, finder)
         config.add_cleanup(lambda: sys.meta_path.remove(finder) if finder in sys.meta_path else None)
     return config.stash[_FINDER]
@@ -107,4 +109,5 @@ class _Loader(SourceFileLoader):
 @cache
 def _version() -> bytes:
     """Return a hash that changes with anything that changes the compiled code."""
-    return source_hash(Path(instrument.__file__).read_bytes() + pytest.__version__.encode())
+    sources = (Path(str(module.__file__)).read_bytes() for module in (instrument, searches))
+    return source_hash(b"".join(sources) + pytest.__version__.encode())

@@ -1,6 +1,7 @@
 """Whole sets of the project's modules, of which one at a time is in `sys.modules`."""
 
 import ast
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +12,10 @@ from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
 from warden.runner.execution.output import is_library
+from warden.runner.formats.python.kept_values import KeptValues
 from warden.runner.formats.python.variable_reads import VariableRead, Variables
+
+_source_folders: list[Path] = []
 
 
 class Subscription(NamedTuple):
@@ -46,6 +50,7 @@ class ModuleSet:
     variables: Variables | None = None  # at the end of their top level; None until a plan has taken the set
     is_private: bool = False  # to one plan, or to none
     modules: dict[str, ModuleCopy] = field(default_factory=dict)
+    kept: KeptValues = field(default_factory=KeptValues)
 
     def borrowed(self) -> list[ModuleCopy]:
         """Return the modules that it has from other sets, since they can't load twice."""
@@ -60,13 +65,14 @@ class ModuleSets:
         self.all = [self.active]
         self.plan_files: set[str] = set()
         self.names: set[str] = set()  # of the modules in any set
+        self.library_reads: dict[str, set[VariableRead]] = {}  # by installed package, as it loaded
         self._copies: dict[int, ModuleCopy] = {}  # by the id of their globals
         self._seen: set[str] = set()
         self._silenced: set[ModuleCopy] = set()  # those whose listeners are disconnected
 
-    def add(self, first_variables: Variables) -> ModuleSet:
+    def add(self, first_variables: Variables, *, is_private: bool = False) -> ModuleSet:
         """Start an empty set."""
-        self.all.append(ModuleSet(first_variables))
+        self.all.append(ModuleSet(first_variables, is_private=is_private))
         return self.all[-1]
 
     def plain(self) -> ModuleSet:
@@ -167,17 +173,20 @@ class ModuleSets:
         return self._copies.get(id(namespace))
 
     def callers(self) -> Iterator[tuple[ModuleCopy, bool]]:
-        """Yield the project's modules that are running, innermost first, and whether each is loading.
+        """Yield the project's modules that are running, innermost first, and whether each is loading."""
+        return ((copy, frame.f_code.co_name == "<module>") for frame, copy in self.frames())
+
+    def frames(self) -> Iterator[tuple[FrameType, ModuleCopy]]:
+        """Yield the running frames of the project's modules, innermost first.
 
         What a library does as it loads is not for them, so the walk ends there.
         """
         frame: FrameType | None = sys._getframe(1)
         while frame:
-            is_loading = frame.f_code.co_name == "<module>"
             if is_projects(frame.f_code.co_filename):
                 if copy := self.with_globals(frame.f_globals):
-                    yield copy, is_loading
-            elif is_loading:
+                    yield frame, copy
+            elif frame.f_code.co_name == "<module>":
                 return
             frame = frame.f_back
 
@@ -197,6 +206,11 @@ def bind_to_package(name: str) -> None:
     package, _, member = name.rpartition(".")
     if name in sys.modules and issubclass(type(sys.modules.get(package)), ModuleType):
         vars(sys.modules[package]).setdefault(member, sys.modules[name])
+
+
+def is_conftest(copy: ModuleCopy) -> bool:
+    """Return whether a module is a `conftest.py`."""
+    return copy.name.rpartition(".")[2] == "conftest"
 
 
 def _is_application(copy: ModuleCopy) -> bool:
@@ -228,11 +242,28 @@ def defines_nothing(file: Path) -> bool:
     )
 
 
+def note_project(root: Path) -> None:
+    """Say where the project's source is, so that an installed copy of one of its packages counts as its own."""
+    _source_folders[:] = [root, root / "src"]
+    is_projects.cache_clear()
+    _is_installed_from_project.cache_clear()
+
+
 @cache
 def is_projects(file: str) -> bool:
     """Return whether a file is the project's, and not a library's, even one that `pip install --target` put there."""
+    if installed := re.match(r".*/(?:site|dist)-packages/(?!warden/)\w+/", file):
+        return _is_installed_from_project(Path(installed[0]))
     places = (each for each in (Path(file), *Path(file).parents) if str(each.parent) in sys.path)
     return not is_library(file) and not any(each.name in _installed_in(each.parent) for each in places)
+
+
+@cache
+def _is_installed_from_project(package: Path) -> bool:
+    """Whether the project has the source of each module of an installed package. The name alone may be a wrapper's."""
+    sources = [source for folder in _source_folders if (source := folder / package.name).is_dir()]
+    modules = [file.name for file in package.glob("*.py") if file.name != "_version.py"] if sources else []
+    return any(modules and all((source / name).exists() for name in modules) for source in sources)
 
 
 @cache

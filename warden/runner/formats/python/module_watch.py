@@ -1,10 +1,7 @@
 """Notes which variables the project's modules read and set, and what they import."""
 
-import builtins
-import importlib
-import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import resolve_name
 from traceback import walk_stack
@@ -12,18 +9,23 @@ from typing import Any
 
 import pytest
 
+from warden.predict.process_hooks import STARTING_EVENTS, ImportCall, UseListener, add_listener, remove_listener
+from warden.runner.changes.callers import caller, is_within
+from warden.runner.execution.output import is_installed
+from warden.runner.formats.python.kept_values import keeper_of
 from warden.runner.formats.python.listeners import note_listeners
-from warden.runner.formats.python.module_sets import ModuleCopy, ModuleSets, bind_to_package, is_projects
+from warden.runner.formats.python.module_sets import ModuleCopy, ModuleSets, bind_to_package, is_conftest, is_projects
 from warden.runner.formats.python.variable_reads import VariableRead, Variables, is_plans_own, words_scanned_for
 
 RunningModules = list[tuple[ModuleCopy, bool]]  # innermost first, each with whether it is loading
-_machinery: Any = importlib._bootstrap  # `importlib.import_module` goes through it, however that was imported
+_KEEP_NO_VALUE = ("_pytest.", "dotenv.", "warden.")
+_LOOK_AT_THE_MACHINE = ("posixpath", "tempfile", "shutil", "getpass", "gettext", "locale", "subprocess", "sysconfig")
 _SETS = pytest.StashKey[ModuleSets]()
 _active: list["ModuleWatch"] = []
 
 
-class ModuleWatch:
-    """Hooks imports and `os.environ`. As it is, it serves conftests, whose changes last for the run."""
+class ModuleWatch(UseListener):
+    """Hears of imports and `os.environ`. As it is, it serves conftests, whose changes last for the run."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
@@ -34,66 +36,21 @@ class ModuleWatch:
 
     @contextmanager
     def _watching(self) -> Iterator[None]:
-        environ, real_import, real_import_module = os._Environ, builtins.__import__, _machinery._gcd_import
-        get, scan, put, remove = environ.__getitem__, environ.__iter__, environ.__setitem__, environ.__delitem__
-
-        def is_watched(mapping: object, name: object = "") -> bool:
-            return mapping is os.environ and isinstance(name, str) and _active[-1:] == [self]
-
-        def imported(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
-            __tracebackhide__ = True
-            names = modules_named(name, (globals or {}).get("__package__"), fromlist or (), level)
-            return self._import(list(names), real_import, name, globals, locals, fromlist or (), level)
-
-        def imported_by_name(name: str, package: str | None = None, level: int = 0) -> Any:
-            __tracebackhide__ = True
-            return self._import(list(modules_named(name, package, (), level)), real_import_module, name, package, level)
-
-        def read(mapping: Any, name: Any) -> Any:
-            __tracebackhide__ = True
-            if is_watched(mapping, name) and sys._getframe(1).f_code.co_name != "__iter__":  # else it is in a scan
-                # psycopg reads PGHOST as it connects, and libpq reads the database's name unseen.
-                self._note_read(["PGDATABASE" if name == "PGHOST" else name], is_whole_name=True)
-            return get(mapping, name)
-
-        def scanned(mapping: Any) -> Any:
-            __tracebackhide__ = True
-            if is_watched(mapping):
-                self._note_read(words_scanned_for(), is_whole_name=False)
-            return scan(mapping)
-
-        def written(mapping: Any, name: Any, *value: Any) -> None:
-            __tracebackhide__ = True
-            put(mapping, name, *value) if value else remove(mapping, name)
-            if is_watched(mapping, name) and is_plans_own(name):
-                self._note_write(name)
-
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(builtins, "__import__", imported)
-            patch.setattr(_machinery, "_gcd_import", imported_by_name)
-            patch.setattr(environ, "__getitem__", read)
-            patch.setattr(environ, "__iter__", scanned)
-            patch.setattr(environ, "__setitem__", written)
-            patch.setattr(environ, "__delitem__", written)
-            _active.append(self)
-            try:
-                yield
-            finally:
-                _active.remove(self)
-
-    def _import(self, names: list[str], real: Callable[..., Any], *arguments: Any) -> Any:
-        __tracebackhide__ = True
-        if _active[-1:] != [self] or not names:  # an inner block's hook has seen to it
-            return real(*arguments)
-        importer_file = arguments[1].get("__file__") if isinstance(arguments[1], dict) else None
-        self._before_import(names, str(importer_file or "<unknown>"))
+        add_listener(self)
+        _active.append(self)
         try:
-            result = real(*arguments)
-        except Exception as error:
-            if not self._recover(error):
-                raise
-            return self._import(names, real, *arguments)
-        if self._sets.named(names[0]):
+            yield
+        finally:
+            _active.remove(self)
+            remove_listener(self)
+
+    def importing(self, call: ImportCall) -> None:
+        __tracebackhide__ = True
+        if names := self._names(call):
+            self._before_import(names, str((call.importer or {}).get("__file__") or "<unknown>"))
+
+    def imported(self, call: ImportCall) -> None:
+        if (names := self._names(call)) and self._sets.named(names[0]):
             imported = set(filter(None, map(self._sets.named, names)))
             for name in names:
                 bind_to_package(name)  # a compiled module is loaded once, whichever copy its package is
@@ -101,14 +58,53 @@ class ModuleWatch:
                 copy, is_loading = importer
                 (copy.imports if is_loading else copy.imports_later).update(imported)
             self._after_import(imported)
-        return result
+
+    def recovers(self, error: Exception) -> bool:
+        __tracebackhide__ = True
+        return self._is_innermost and self._recover(error)
+
+    def read_variable(self, name: str) -> None:
+        __tracebackhide__ = True
+        if self._is_innermost and sys._getframe(2).f_code.co_name != "__iter__":  # else it is in a scan
+            # psycopg reads PGHOST as it connects, and libpq reads the database's name unseen.
+            self._note_read(["PGDATABASE" if name == "PGHOST" else name], is_whole_name=True)
+
+    def listed_variables(self) -> None:
+        __tracebackhide__ = True
+        if self._is_innermost:
+            self._note_read(words_scanned_for(), is_whole_name=False)
+
+    def wrote_variable(self, name: str) -> None:
+        __tracebackhide__ = True
+        if self._is_innermost and is_plans_own(name):
+            self._note_write(name)
+
+    def audited(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in STARTING_EVENTS and not caller().startswith("warden.postgres."):  # a program may read any variable
+            self._sets.active.kept.note_read([VariableRead("", False, self._variables)], None)
+
+    @property
+    def _is_innermost(self) -> bool:
+        return _active[-1:] == [self]
+
+    def _names(self, call: ImportCall) -> list[str]:
+        if call.is_look_up or not self._is_innermost:
+            return []
+        return list(modules_named(call.name, (call.importer or {}).get("__package__"), call.members, call.level))
 
     def _note_read(self, words: Iterable[str], *, is_whole_name: bool) -> None:
         __tracebackhide__ = True
-        callers = list(self._sets.callers())
-        if callers and not _is_called_by("dotenv"):  # it looks at every variable, and keeps none
-            defaults = frozenset(self._defaults.items())
-            self._charge({VariableRead(word, is_whole_name, self._variables, defaults) for word in words}, callers)
+        if _is_called_by("dotenv") or is_within("unittest.mock"):  # they look at every variable, and keep none
+            return
+        defaults = frozenset(self._defaults.items())
+        reads = {VariableRead(word, is_whole_name, self._variables, defaults) for word in words}
+        if not caller().startswith(_KEEP_NO_VALUE) and not is_within(*_LOOK_AT_THE_MACHINE):
+            frames = (frame for frame, copy in self._sets.frames() if not is_conftest(copy))
+            self._sets.active.kept.note_read(reads, keeper_of(frames))
+            for library in _loading_libraries():
+                self._sets.library_reads.setdefault(library, set()).update(read for read in reads if read.word)
+        if callers := list(self._sets.callers()):
+            self._charge(reads, callers)
 
     def _charge(self, reads: set[VariableRead], callers: RunningModules) -> None:
         for copy, is_loading in callers:
@@ -165,6 +161,16 @@ def is_library_setting_up() -> bool:
     top = next((frame for frame, _ in walk_stack(sys._getframe()) if frame.f_code.co_name == "<module>"), None)
     is_loading = top and top.f_globals.get("__name__") != "__main__" and not is_projects(top.f_code.co_filename)
     return bool(is_loading) or _is_called_by("django.conf")
+
+
+def _loading_libraries() -> Iterator[str]:
+    """Yield the installed packages that are loading, as far out as the project's own code."""
+    for frame, _ in walk_stack(sys._getframe()):
+        file = frame.f_code.co_filename
+        if is_projects(file):
+            return
+        if frame.f_code.co_name == "<module>" and is_installed(file):
+            yield str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
 def _is_called_by(package: str) -> bool:
