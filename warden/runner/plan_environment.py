@@ -41,7 +41,7 @@ def plan_environment(
     sitecustomize.guard_drivers()
     address = address or schedule.access.handed_address(throwaway)
     reloaded = schedule.access.reloaded(address)
-    before, kind, outer_rule = dict(os.environ), type(os.environ), sessions.rule
+    before, kind, outer_rule = current_values(), type(os.environ), sessions.rule
     os.environ.__class__ = os._Environ
     sessions.rule = sessions.SessionRule(_rule(schedule, throwaway, may_write=may_write))
     os.environ.pop("PGOPTIONS", None)  # an earlier plan's has no say in this one's
@@ -53,6 +53,12 @@ def plan_environment(
         sessions.rule = outer_rule
         _replace(before)
         os.environ.__class__ = kind
+
+
+def current_values() -> dict[str, str]:
+    """Return all variables, unseen by the hooks that note reads, which would also make this slow."""
+    environ: Any = os.environ
+    return {environ.decodekey(name): environ.decodevalue(value) for name, value in environ._data.copy().items()}
 
 
 def steers_connections(name: str) -> bool:
@@ -75,7 +81,7 @@ def _values(
     schedule: Schedule, throwaway: Throwaway, address: Address, reloaded: Sequence[Redirect], *, may_write: bool
 ) -> dict[str, str]:
     settings, access = schedule.settings, schedule.access
-    values = {name: value for name, value in os.environ.items() if not steers_connections(name)}
+    values = {name: value for name, value in current_values().items() if not steers_connections(name)}
     values.pop("WARDEN_RESULTS", None)  # of a markdown plan that started this run
     for name, value in settings.values.items():
         if not steers_connections(name):
@@ -107,6 +113,7 @@ def _stand_ins(reloaded: Sequence[Redirect]) -> dict[str, str]:
 
 
 def _replace(values: dict[str, str]) -> None:
-    for name in os.environ.keys() - values.keys():
+    now = current_values()
+    for name in now.keys() - values.keys():
         del os.environ[name]
-    os.environ.update({name: value for name, value in values.items() if os.environ.get(name) != value})
+    os.environ.update({name: value for name, value in values.items() if now.get(name) != value})

@@ -81,7 +81,8 @@ def screened(stand_ins: Mapping[str, str], redirect: ProgramRedirect | None) -> 
             super().__setitem__(name, self.stand_in(name, value))
 
     before, kind = _starting, type(os.environ)
-    _starting = dict(os.environ), redirect
+    handed_on = (name for name in (VARIABLE, "BASH_ENV", "PATH", "PGOPTIONS") if name in os.environ)
+    _starting = {name: os.environ[name] for name in handed_on}, redirect
     _warden_drivers.on_import("guarded programs", {"subprocess": _guard_popen})
     if stand_ins:
         os.environ.__class__ = ScreenedEnviron

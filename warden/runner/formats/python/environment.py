@@ -39,10 +39,10 @@ from warden.runner.formats.python.variable_reads import (
     apply_changes,
     changes_between,
     current_value,
-    current_values,
     is_plans_own,
     outdated,
 )
+from warden.runner.plan_environment import current_values
 
 _FIXTURES = pytest.StashKey[dict[ModuleSet, FixtureCopies]]()
 
@@ -62,7 +62,7 @@ class PlanEnvironment(ModuleWatch):
         self._sets.plan_files.add(str(path))
         self._set: ModuleSet | None = None
         self._changes: dict[str, str | None] = {}
-        self._before: dict[str, str | None] = {}
+        self._before: dict[str, str] = {}
         self._imported: set[ModuleCopy] = set()
         self._unsuitable: list[ModuleSet] = []
         self._is_at_top_level = self._is_loading_conftests = self._uses_django = self._is_borrowing = False

@@ -11,19 +11,20 @@ import pytest
 
 from warden.outcomes import WardenError
 from warden.runner.formats.python.module_sets import ModuleSet, ModuleSets
-from warden.runner.formats.python.variable_reads import apply_changes, changes_between, current_values, is_plans_own
+from warden.runner.formats.python.variable_reads import apply_changes, changes_between, is_plans_own
+from warden.runner.plan_environment import current_values
 
 if TYPE_CHECKING:
     import psutil
 
 _SECONDS_TO_STOP = 3
-_workers_variables: dict[str, str | None] = {}
+_workers_variables: dict[str, str] = {}
 
 
 def end_outdated_workers() -> None:
     """End the processes that joblib keeps for its next call, if the variables have changed since the last look."""
     global _workers_variables
-    before, _workers_variables = _workers_variables, current_values() | {"PYTEST_CURRENT_TEST": None}
+    before, _workers_variables = _workers_variables, current_values() | {"PYTEST_CURRENT_TEST": ""}
     for name in ("joblib.externals.loky.reusable_executor", "loky.reusable_executor"):
         if before != _workers_variables and (workers := getattr(sys.modules.get(name), "_executor", None)):
             workers.shutdown(kill_workers=True)

@@ -43,12 +43,6 @@ def current_value(name: str) -> str | None:
     return None if value is None else environ.decodevalue(value)
 
 
-def current_values() -> dict[str, str | None]:
-    """Return all variables, unseen by the hooks that note reads."""
-    names = map(os.environ.decodekey, list(os.environ._data))  # type: ignore[attr-defined]
-    return {name: current_value(name) for name in names}
-
-
 def is_plans_own(name: str) -> bool:
     """Return whether a plan may set this variable. It may not choose where it connects."""
     return not steers_connections(name) and name != "PYTEST_CURRENT_TEST"
