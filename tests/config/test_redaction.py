@@ -8,6 +8,7 @@ import json
 import os
 import random
 import shlex
+import string
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -115,6 +116,8 @@ def test_a_setting_that_may_choose_the_model_is_no_credential():
         ("TOKEN_NIGHTLY", "sunshine"),
         ("AUTH_HEADER", "Bearer x7k2m9"),
         ("SESSION_SEED", "correct-horse-battery"),
+        ("ACCESS_TOKEN_URL", "hunter22"),
+        ("TOKEN_FOR_CI", "hunter22"),
         ("PASSCODE", "493817"),
         ("DBPASS", "hunter22"),
         ("MAPS_KEY", "short12345"),
@@ -183,6 +186,10 @@ SECRET_PROVIDER=database SECRETS_BACKEND=aws-secrets-manager PASSWORD_POLICY=str
 ACCESS_TOKEN_EXPIRE_SECONDS=604800 API_KEY_HEADER=X-API-Key AUTH_TOKEN_PREFIX=Bearer PASSWORD_STRENGTH=medium
 PASSWORD_RESET_URL=https://shop.example/reset-password SECRET_ROTATION=monthly EOS_TOKEN=<|endoftext|>
 TOKEN_URL=https://login.example/token TOKEN_BUDGET=250000 SESSION_ENGINE=django.contrib.sessions.backends.cache
+SECRET_NAMESPACE=billing TOKEN_STRATEGY=truncate PASS_RATE_METRIC=accuracy FIRST_PASS_CLASSIFIER=keyword
+TOKEN_BUCKET_SIZE=100000 API_KEY_REQUIRED=always POSTGRES_HOST_AUTH_METHOD=scram-sha-256 AUTH0_DOMAIN=acme.eu.auth0.com
+SESSION_TABLE=user_sessions_archive KEY_SPACE=analytics_v2 SESSION_START=2024-01-01 SECRETS_PROJECT=acme-prod
+GIT_SHA_OLD=3f786850e387550fdab836ed7e6dc881de23001b DATA_DIR=data/3f786850e387550fdab836ed7e6dc881de23001b
 """
 
 
@@ -198,6 +205,12 @@ def test_a_random_value_in_an_env_file_needs_no_telling_name(encode):
     assert sum(key in secrets_in_variable("VENDOR", key, in_env_file=True) for key in keys) >= 495
     assert not any(secrets_in_variable("VENDOR", key) for key in keys)
     assert sum(map(looks_like_key, keys)) >= 495
+
+
+def test_a_key_of_letters_alone_looks_random():
+    source = random.Random(0)
+    keys = ["".join(source.choices(string.ascii_letters, k=32)) for _ in range(500)]
+    assert sum(map(looks_like_key, keys)) >= 490
 
 
 @pytest.mark.parametrize("name", ["StreamingHttpResponse", "HandlebarsHtmlLexer", "ThrowingKmsClient"])

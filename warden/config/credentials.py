@@ -18,6 +18,7 @@ _UUID = re.compile(r"(?i)[\da-f]{8}(-[\da-f]{4}){4}")
 _BASE64_RUN = re.compile(r"[A-Za-z0-9+/_-]{20,}={0,2}")
 _ALPHANUMERIC_RUN = re.compile(r"[A-Za-z0-9]{16,}")
 _SYLLABLE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_CONSONANTS = re.compile(r"(?i)[b-df-hj-np-tv-xz]{7}")
 _UNSPEAKABLE = re.compile(r"[b-df-hj-np-tv-xz]{7}|[B-DF-HJ-NP-TV-XZ]{7}|(?i:\d[a-z]++\d++[a-z]++\d|^[\da-f]+$)")
 _SPOKEN = re.compile(r"(?=[A-Za-z]*[aeiouyAEIOUY])[A-Za-z][a-z]{2,}")
 
@@ -65,7 +66,7 @@ def random_runs(text: str) -> list[str]:
         ['q7Kx2Lm9Xw4Rt8Zp']
     """
     broken = (run for run in _BASE64_RUN.findall(text) if _has_random_case(run))
-    unbroken = (run for run in _ALPHANUMERIC_RUN.findall(text) if _has_random_case(run) or _UNSPEAKABLE.search(run))
+    unbroken = (run for run in _ALPHANUMERIC_RUN.findall(text) if _has_random_case(run) or _is_unspeakable(run))
     return list(dict.fromkeys([*broken, *unbroken]))
 
 
@@ -74,8 +75,16 @@ def _has_random_case(run: str) -> bool:
     if len(re.findall(r"[a-z]\d*[A-Z]", run)) < 2:
         return False
     syllables = _SYLLABLE.findall(run)
-    spoken = sum(len(each) for each in syllables if _SPOKEN.fullmatch(each))
-    return sum(map(len, syllables)) < (3.4 if spoken < 0.8 * len(run) else 3) * len(syllables)
+    return sum(map(len, syllables)) < (3.4 if _spoken_share(run) < 0.8 else 3) * len(syllables)
+
+
+def _is_unspeakable(run: str) -> bool:
+    """Consonants also pile up where the words of a name meet, as in StreamingHttpResponse."""
+    return bool(_UNSPEAKABLE.search(run) or (_CONSONANTS.search(run) and _spoken_share(run) < 0.75))
+
+
+def _spoken_share(run: str) -> float:
+    return sum(len(each) for each in _SYLLABLE.findall(run) if _SPOKEN.fullmatch(each)) / len(run)
 
 
 def without_scheme(value: str) -> str:

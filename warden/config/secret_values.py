@@ -11,31 +11,44 @@ from urllib.parse import unquote
 from warden.config.credentials import SHORT_SECRET, is_path, looks_like_key, random_runs, snake_case
 
 # A word of a name counts if it ends in one of these, as GITHUBTOKEN does.
+_CLEAR_WORD = (
+    r"passw(or)?d|passphrase|secret(?!ar)|basic_?auth|(api|access|auth)_?tokens?(?![a-z])"
+    r"|(api|access|account|private|subscription|functions|signing|encryption|master)_?keys?(?![a-z])"
+)
 _SECRET_WORD = re.compile(
-    r"passw(or)?d|passphrase|secret(?!ar)|basic_?auth|(token|(?<!by)(?<!ask)(?<!com)pass|passcode|pwd?|creds|mnemonic"
-    r"|authorization|(api|access|auth)_?tokens"
-    r"|(api|access|account|private|subscription|functions|signing|encryption|master)_?keys?)(?![a-z])"
+    rf"({_CLEAR_WORD})[a-z]*|(token|(?<!by)(?<!ask)(?<!com)pass|passcode|pwd?|creds|mnemonic|authorization)(?![a-z])"
 )
-_RELATED_WORD = re.compile(
-    r"(keys?|tokens|auth|credentials?|cookie|hook|salt|pepper|hmac|psk|jwt|bearer|dsn|signature|session"
-    r"|(?<![a-z])(pat|sk|sig|pin|pem))(?![a-z])"
+_KEY_WORD = r"keys?|tokens|auth|credentials?|cookie|hook|salt|pepper|hmac|psk"
+_RELATED_WORD = re.compile(rf"({_KEY_WORD}|jwt|bearer|dsn|signature|session|(?<![a-z])(pat|sk|sig|pin|pem))(?![a-z])")
+# The end of a name that only says which of several it is.
+_VARIANT = re.compile(r"(_?\d+|_(prod|production|live|stage|staging|dev|test|qa|ci|local|old|new|admin)){1,4}$")
+# A name says what its value is by its last word: ADMIN_TOKEN is a token, and TOKEN_STRATEGY is not.
+# These words may follow, as they only say whose it is, where it is used or how it is written.
+_NAMES_A_SECRET = re.compile(
+    rf"(({_SECRET_WORD.pattern})(_(for|of)(_\w+)?)?|({_CLEAR_WORD})[a-z]*_({_KEY_WORD}))"
+    r"(_(root|owner|superuser|guest|app|api|web|bot|worker|db|database|postgres|pg|mysql|redis|smtp|mail|main|master"
+    r"|primary|secondary|replica|backup|read|write|readonly|ro|rw|uat|demo|sandbox|preview|nightly|eu|us|uk|east|west"
+    r"|current|previous|value|plain|raw|string|base|confirm|confirmation|[a-z]))*$"
+    r"|passw(or)?d_[a-z]+$"  # people choose plain words for these
 )
+_MAY_NAME_A_SECRET = re.compile(rf"({_RELATED_WORD.pattern}|seed)$|{_CLEAR_WORD}")
 _PUBLIC_ID = re.compile(
-    r"(^|_)(id|model|name|bucket|image|tag|version|release|commit|sha|rev(ision)?|ref|digest|checksum)$"
+    r"(^|_)(id|model|name|bucket|image|tag|version|release|commit|sha|rev(ision)?|ref|digest|checksum"
+    r"|files?|path|dir|host|region|address)$"
 )
 # A name that says what else its value is: TOKEN_FILE, PASSWORD_POLICY, MAX_TOKEN, SORT_KEY.
 _SAYS_OTHERWISE = re.compile(
-    r"_(files?|path|dir|host|region|user|username|email|fields?|columns?|env|type|mode|labels?|header|prefix|scheme"
+    r"_(user|username|email|fields?|columns?|env|type|mode|labels?|header|prefix|scheme|pattern|regex"
     r"|backend|provider|store|manager|policy|validators?|issuer|audience|scopes?|subject|strength|hash|hasher|algorithm"
     r"|reset|rotation|template|limit|length|ttl|timeout|lifetime|age|expiry|expires?|expiration|in|seconds|minutes"
-    r"|hours|days)$|(token|pass|auth|session|cookie|reset)_(ur[li]|endpoint|domain|engine|encoding|count|budget)$"
+    r"|hours|days)$"
     rf"|^(max|min|num)_|(^|_)(sort|partition|primary|foreign|cache|public)_keys?$|{_PUBLIC_ID.pattern}"
 )
 _HINT_IN_REQUEST = re.compile(r"auth|key|token|secret|cookie|pass|sig|code|session")
 _LONG_SECRET = 16  # characters
 # Defaults, switches, shares and tokenizers' marks. Masking one would garble ordinary text, and so give it away.
 _WELL_KNOWN = re.compile(
-    r"(?i)postgres(ql)?|password|secret|example|default|testing|development|(en|dis)abled|argon2id|0\.\d+"
+    r"(?i)postgres(ql)?|password|secret|example|default|testing|development|(en|dis)abled|argon2id|scram-sha-256|0\.\d+"
     r"|<\|?[a-z_]+\|?>|\[[a-z]+\]"
 )
 _NUMBER = re.compile(r"[-+]?[\d.,_]++(e-?\d+|ms|[smhdk])?")
@@ -96,7 +109,7 @@ def secrets_in_variable(name: str, value: str, *, in_env_file: bool = False) -> 
     for inner_name, inner in dict.fromkeys(pairs_in(value)):
         if inner not in public:
             found += _named_secrets(snake_case(inner_name), inner)
-    if in_env_file and not _PUBLIC_ID.search(name):
+    if in_env_file and not _PUBLIC_ID.search(_VARIANT.sub("", name)):
         found += _random_parts(value)
     return list(dict.fromkeys(found))
 
@@ -170,12 +183,14 @@ def _is_secret(name: str, value: str) -> bool:
     is_address = _URL.fullmatch(value) or ("dsn" in name and "=" in value)
     if is_address and "hook" in name:
         return True
-    if _SAYS_OTHERWISE.search(name):
-        return not (is_address or reads_as_setting(value))
-    if _SECRET_WORD.search(name):
-        return True
-    is_short_and_plain = len(value) < _LONG_SECRET and (_NUMBER.fullmatch(value) or _are_plain_words(value))
-    return not (is_address or is_short_and_plain or value.startswith(("./", "../")))
+    name = _VARIANT.sub("", name)
+    if not _SAYS_OTHERWISE.search(name):
+        if _NAMES_A_SECRET.search(name):
+            return True
+        if _MAY_NAME_A_SECRET.search(name):
+            is_short_and_plain = len(value) < _LONG_SECRET and (_NUMBER.fullmatch(value) or _are_plain_words(value))
+            return not (is_address or is_short_and_plain or value.startswith(("./", "../")))
+    return not (is_address or reads_as_setting(value))
 
 
 def _named_secrets(name: str, value: str) -> list[str]:
