@@ -448,6 +448,7 @@ def test_a_later_release_reads_nothing_new_from_the_predictions_however_it_is_wr
 def test_candidates_that_all_meet_easy_bars_keep_those_bars(team):
     scores_with_columns(team)
     floors = {"floors": "[each.at_least(0) for each in cells()]", "alone": 'score().rate("sure").at_least(0.1)'}
+    floors["unrelated"] = 'score().rate("r>0").at_least(0.1)'
     team.plan("01-release", SCORING + checks(**floors))
     assert team.run("--release")["exit"] == 0
     team.plan("01-release", SCORING + checks(**floors, raised="cells()[-1].at_least(0.9)"))
@@ -459,6 +460,17 @@ def test_candidates_that_all_meet_easy_bars_keep_those_bars(team):
             "test_respelt",
         ]
         assert "each keeps the one bar that it had first" in detail(later, "test_respelt")
+
+
+def test_a_later_release_cannot_keep_only_the_candidate_that_met_the_bar(team):
+    scores_with_columns(team)
+    kept = {"low": 'score().rate("p>=0.1").at_least(0.5)', "other": 'score().rate("r>0").at_least(0.5)'}
+    team.plan("01-release", SCORING + checks(high='score().rate("p>=0.5").at_least(0.5)', **kept))
+    for _ in range(2):
+        assert outcomes(team.run("--release")) == {"test_high": "fail", "test_low": "pass", "test_other": "pass"}
+    team.plan("01-release", SCORING + checks(**kept))
+    assert outcomes(later := team.run("--release")) == {"test_low": "fail", "test_other": "pass"}
+    assert "missed the same bar" in detail(later, "test_low")
 
 
 def test_the_best_of_several_candidates_takes_no_second_bar_in_a_later_check(team):

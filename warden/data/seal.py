@@ -21,7 +21,7 @@ class SealUse(msgspec.Struct, kw_only=True):
     """One look at the sealed rows."""
 
     at: str
-    question: str  # the predictions for a gold column, another of their columns, a gate, a rule or a bar
+    question: str  # the predictions for a gold column, another of their columns, a gate, a rule, a bar or a miss
     classifier: str  # a hash of its values, or of a bar's threshold; empty if the rows were opened and not scored
     release: str = ""  # the same for all the uses of one release run; the oldest seals have none
     plan: str | None = None  # the plan that made it; None in older seals
@@ -31,6 +31,11 @@ class SealUse(msgspec.Struct, kw_only=True):
     def plans_hash(self) -> str:
         """The hash of all the plans of its release, or "" if that is not known."""
         return self.release.partition("-")[2]
+
+    @property
+    def plans(self) -> str:
+        """What it shares with the uses of other releases that ran the same plans."""
+        return self.plans_hash or self.release
 
 
 class Period(msgspec.Struct, kw_only=True):
@@ -89,8 +94,12 @@ class Period(msgspec.Struct, kw_only=True):
         earlier, own = bars[:place], bars[place]
         if len({each.question.split()[2] for each in earlier}) < 2:
             return None
-        is_later = (own.plans_hash or own.release) != (bars[0].plans_hash or bars[0].release)
-        return bars[0] if is_later or any(each.question == own.question for each in earlier) else None
+        return bars[0] if own.plans != bars[0].plans or any(each.question == own.question for each in earlier) else None
+
+    def earlier_rival(self, miss: SealUse) -> SealUse | None:
+        """Return a miss of the same bar by another selection, if the plans have changed since."""
+        rivals = (each for each in self.uses if each.classifier == miss.classifier and each.question != miss.question)
+        return next((each for each in rivals if each.plans != miss.plans), None)
 
     def _first_to_ask(self, question: str) -> SealUse:
         return next(each for each in self.uses if each.question == question and each.classifier)

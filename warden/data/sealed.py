@@ -177,6 +177,31 @@ class SealedRows(RowSource):
                 f"by their figures. Go back to those bars, or {_retire(seal)}"
             )
 
+    def use_verdict(self, bar: str, *, requirement: object, selection: object, is_met: bool) -> None:
+        """Log a missed bar, so that no later release keeps only the selections that met it.
+
+        Args:
+            bar: The bar in words, for a message.
+            requirement: What it shares with the very same bar on another threshold or column.
+            selection: What tells those candidates apart.
+            is_met: Whether it passed.
+
+        Raises:
+            Failed: It passed, and another selection missed it before the plans changed.
+        """
+        digest = _digest(ascii(requirement))
+        miss = new_use(f"miss {digest[:12]} {_digest(ascii(selection))[:12]}", digest)
+        if not is_met:
+            self._log(miss)
+            return
+        seal, period = self._checked_seal()
+        if rival := period.earlier_rival(miss):
+            raise Failed(
+                f"On the split {seal.split} of {seal.data_set}, another threshold or column missed the same bar at "
+                f"{rival.at}, and the plans have changed since. {quoted(bar)} could have been kept because it passed. "
+                f"Choose on an open split, and {_retire(seal)}"
+            )
+
     def _use(self, use: SealUse, what: str) -> None:
         seal, period = self._log(use)
         split = f"The split {seal.split} of {seal.data_set}"

@@ -14,7 +14,7 @@ from warden.data.cells import spelt
 from warden.data.dataset import Dataset
 from warden.measures import engine
 from warden.measures.registry import Quantity, Registry
-from warden.measures.sealed_figures import log_bar, sealed_figure
+from warden.measures.sealed_figures import logged_verdict, sealed_figure
 from warden.outcomes import UsageError
 
 Data = TypeVar("Data", bound=Dataset)
@@ -107,8 +107,7 @@ class Result(Generic[Data]):
 
     def _checked(self, quantity: Quantity, bar: Bar, rule: DecisionRule) -> Verdict:
         quantity.check(bar)
-        log_bar(quantity, self._data, bar)
-        return self._decide(quantity, bar, rule)
+        return logged_verdict(quantity, self._data, bar, partial(self._decide, quantity, bar, rule))
 
     def _decide(self, quantity: Quantity, bar: Bar, rule: DecisionRule) -> Verdict:
         return engine.verdict_on(self._data, quantity, bar, rule)

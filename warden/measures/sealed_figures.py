@@ -1,10 +1,10 @@
 """Works out what a figure on sealed rows takes from the predictions, by its rows and not by how it is written."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import TYPE_CHECKING, cast
 
 from warden.core.choices import SealedFigure
-from warden.core.verdict import Bar
+from warden.core.verdict import Bar, Verdict
 from warden.data.dataset import Dataset, Joined
 from warden.data.expressions import is_expression
 from warden.measures import engine
@@ -15,6 +15,8 @@ from warden.measures.registry import Quantity
 
 if TYPE_CHECKING:
     from warden.data.sealed import SealedRows
+
+_COUNTS = (rate, count, coverage)  # their subject is a condition
 
 
 def sealed_figure(quantity: Quantity, data: Dataset) -> SealedFigure | None:
@@ -32,19 +34,27 @@ def sealed_figure(quantity: Quantity, data: Dataset) -> SealedFigure | None:
     return SealedFigure(name, engine.measured(data, quantity).value, selection)
 
 
-def log_bar(quantity: Quantity, data: Dataset, bar: Bar) -> None:
-    """Log a bar in the seal, if its figure has a selection."""
-    if not (data.items.table.is_sealed and isinstance(data, Joined)):
-        return
-    if parts := list(_parts(quantity, data)):
-        kinds = sorted(str(part[0]) if isinstance(part, tuple) else "column" for part in parts)
-        cast("SealedRows", data.items.table).use_bar(
-            f"{quantity.name}{bar.comparison}{bar.written}",
-            measure=[data.columns.role, quantity.delta, quantity.kind, kinds],
-            selection=sorted(map(ascii, parts)),
-            figure=[quantity.name, data.group, engine.measured(data, quantity).value, bar.comparison],
-            threshold=str(bar.threshold),
-        )
+def logged_verdict(quantity: Quantity, data: Dataset, bar: Bar, decide: Callable[[], Verdict]) -> Verdict:
+    """Decide a bar. If its figure has a selection of sealed rows, log the bar in the seal first, and then a miss."""
+    if not (data.items.table.is_sealed and isinstance(data, Joined) and (parts := list(_parts(quantity, data)))):
+        return decide()
+    rows, written = cast("SealedRows", data.items.table), f"{quantity.name}{bar.comparison}{bar.written}"
+    kinds = sorted(str(part[0]) if isinstance(part, tuple) else "column" for part in parts)
+    measure = [data.columns.role, quantity.delta, quantity.kind, kinds, _subject(quantity, data)]
+    selection = sorted(map(ascii, parts))
+    figure = [quantity.name, data.group, engine.measured(data, quantity).value, bar.comparison]
+    rows.use_bar(written, measure=measure, selection=selection, figure=figure, threshold=str(bar.threshold))
+    verdict = decide()
+    requirement = [measure, data.group, bar.comparison, str(bar.threshold)]
+    rows.use_verdict(written, requirement=requirement, selection=selection, is_met=verdict.outcome == "pass")
+    return verdict
+
+
+def _subject(quantity: Quantity, data: Joined) -> list[str]:
+    """Return the columns that a rate or a mean is of. A rate of refusals is no rival of a rate of leaks."""
+    if not isinstance(clauses := quantity.argument, Clauses):
+        return []
+    return sorted(truth(clauses.subject, data.columns).names) if quantity.metric in _COUNTS else [clauses.subject]
 
 
 def _parts(quantity: Quantity, data: Joined) -> Iterator[Hashable]:
@@ -61,7 +71,7 @@ def _parts(quantity: Quantity, data: Joined) -> Iterator[Hashable]:
             yield type(data).__name__, columns.predictions.answer_column, columns.probability, own_metric
         return
     conditions = {"among": clauses.among}
-    if metric in (rate, count, coverage):
+    if metric in _COUNTS:
         conditions["where"] = clauses.subject
     elif is_expression(clauses.subject) or columns.may_be_predicted([clauses.subject]):
         yield clauses.subject
