@@ -119,13 +119,36 @@ def test_native_code_is_seen_to_read_in_a_folder_that_a_variable_or_a_path_names
         assert found == [("x", 0), ("x", 1), ("y", 0)]
 
 
+def test_a_file_that_the_source_names_is_watched_without_the_rest_of_its_folder(tmp_path, monkeypatch):
+    for folder in ("shop", "far"):
+        (tmp_path / folder).mkdir()
+    monkeypatch.chdir(tmp_path / "shop")
+    (tmp_path / "far/model.xml").touch()
+    (tmp_path / "shop/settings.py").write_text(f"MODEL = '{tmp_path}/far/model.xml'")
+
+    def natively(_):
+        libc, read = ctypes.CDLL(None), ctypes.create_string_buffer(1)
+        for name in (b"../far/queue.txt", b"../far/model.bin"):  # the first stands for another program's read
+            libc.read(descriptor := libc.open(name, 0), read, 1)
+            libc.close(descriptor)
+        return read.raw.decode()
+
+    found = []
+    for number, label in enumerate("xxy"):
+        (tmp_path / "far/queue.txt").write_text(str(number))
+        (tmp_path / "far/model.bin").write_text(label)
+        made = warden.classify(natively, gold(1), version="1", labels=[*"xy"])
+        found.append((made.rows[0]["predicted"], made.live_run.reused))
+    assert found == [("x", 0), ("x", 1), ("y", 0)]
+
+
 @pytest.mark.parametrize("code", ['Path(__file__).parents[1] / "core"', 'join(HERE, "..", "core")', '"../core/x.js"'])
 def test_a_neighbouring_folder_is_known_however_its_path_is_spelled(code, tmp_path, monkeypatch):
     for name in ("shop", "core", "labels"):
         (tmp_path / name).mkdir()
     (tmp_path / "shop/paths.py").write_text(f'folder = {code}\nkey = "labels"')
     monkeypatch.chdir(tmp_path / "shop")
-    assert sources.Sources().named_folders() == {str(tmp_path / "core")}
+    assert sources.Sources().named_places() == {str(tmp_path / "core")}
 
 
 @pytest.mark.parametrize("line", ["\ufeffAPI_KEY={}\r\n", "export API_KEY='{}'  # the new one\n"])

@@ -39,7 +39,7 @@ class FileEvents:
         self.is_complete = self._descriptor >= 0
 
     def watch(self, folders: Iterable[str]) -> None:
-        """Report the files that are directly in these folders."""
+        """Report the files that are directly in these folders. A file stands for itself."""
         for folder in folders if self.is_complete else ():
             watch = self._libc.inotify_add_watch(self._descriptor, os.fsencode(folder), _READ | _WRITTEN | _OPEN)
             if watch < 0 or len(self._folders) >= MAX_FOLDERS:

@@ -60,8 +60,8 @@ class UseRecorder:
         self._events = FileEvents()
         try:
             self._begin(in_this_process)
-            named = fingerprint.named_paths | self._sources.named_folders()
-            self._events.watch(self._sources.folders(self._dependencies.is_wardens, named))
+            named = fingerprint.named_paths | self._sources.named_places()
+            self._events.watch(self._sources.places_to_watch(self._dependencies.is_wardens, named))
             self._events.take()  # Warden's own listing of the folders
             with listening(self):
                 yield

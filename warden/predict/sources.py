@@ -1,5 +1,6 @@
 """Tells a project's own code from its libraries, and lists the files that a classifier may use."""
 
+import glob
 import hashlib
 import os
 import re
@@ -90,19 +91,24 @@ class Sources:
         is_cached = not path.is_relative_to(self.root) and any(part[0] == "." for part in path.parts)
         return is_cached and os.path.isfile(path) and os.path.getsize(path) > _LARGE_CACHED_FILE
 
-    def named_folders(self) -> set[str]:
-        """Return the folders that the project's source files name: by a path, or by a variable that holds one."""
+    def named_places(self) -> set[str]:
+        """Return the folders and files that the project's source names: by a path, or by a variable that holds one.
+
+        A file brings those that share its stem, as a model's weights do. Other programs may be busy in the rest of its
+        folder, and their reads can't be told from the classifier's.
+        """
         found: set[Path] = set()
         with suppress(UnknownSources, OSError):
             siblings = set(os.listdir(self.root.parent))
             for file in self.every_file(is_source, lambda _: False):
                 quoted, neighbours = _paths_named_in(file, file.stat().st_mtime_ns)
-                for path in filter(os.path.isabs, (os.environ.get(each, each) for each in quoted)):
-                    found.add(Path(os.path.dirname(path) if os.path.isfile(path) else path))
+                for path in map(Path, filter(os.path.isabs, (os.environ.get(each, each) for each in quoted))):
+                    found.add(path)
+                    found.update(path.parent.glob(f"{glob.escape(path.stem)}.*") if os.path.isfile(path) else [])
                 for relative, name in neighbours:
                     found.update([self.root / relative, file.parent / relative] if relative else [])
                     found.update([self.root.parent / name] if name in siblings else [])
-        return set(filter(os.path.isdir, map(os.path.normpath, found)))
+        return {os.path.normpath(path) for path in found if path.suffix != ".log" and os.path.exists(path)}
 
     def name_of(self, path: Path) -> str:
         """Return a path from the project's root, so that it is the same in every checkout."""
@@ -124,13 +130,14 @@ class Sources:
                 raise UnknownSources
         return sorted(path for path in found if not self.is_plan(path))
 
-    def folders(self, is_output: Callable[[Path], bool], named: Iterable[str]) -> Iterator[str]:
-        """Yield the project's folders, and those outside it that `named` has."""
+    def places_to_watch(self, is_output: Callable[[Path], bool], named: Iterable[str]) -> Iterator[str]:
+        """Yield the project's folders, and the folders and files outside it that `named` has."""
         yield from (parent for parent, _ in _walk(self.root, is_output))
         for path in map(Path, sorted(named)):
             is_apart = not (path.is_relative_to(self.root) or self.root.is_relative_to(path))
             is_everyones = str(path) in (tempfile.gettempdir(), os.path.expanduser("~"))
-            if is_apart and path.is_dir() and self.may_be_input(path) and not is_everyones:
+            if is_apart and self.may_be_input(path) and not is_everyones:
+                yield from [str(path)] if os.path.isfile(path) and os.access(path, os.R_OK) else []
                 for parent, _ in _walk(path, is_output):  # an import may read only the compiled file
                     yield from filter(os.path.isdir, (parent, os.path.join(parent, "__pycache__")))
 
