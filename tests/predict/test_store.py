@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import os
 import signal
 import subprocess
 import sys
@@ -169,6 +170,36 @@ def test_a_key_in_the_environment_of_a_script_is_not_stored(tmp_path, monkeypatc
     made = on_a_bad_day({1: {"error": "no such key: maple-Otter-41"}})
     assert "no such key: [redacted]" in made.live_run.first_error
     assert "maple" not in stored(tmp_path).read_text()
+
+
+def test_an_answer_that_was_masked_is_asked_again_and_not_scored_with_its_mask(tmp_path):
+    key = "sk_live_" + "a1B2" * 5
+
+    def reply(text):
+        return {"label": "x", "reply": f"Use {key}" if text.startswith("x") else "A [redacted] name"}
+
+    rows = [{"id": label, "gold": label, "text": label} for label in "xy"]
+    first, second = (warden.classify(reply, rows, version="1") for _ in range(2))
+    assert (column(second, "answer"), column(second, "reused")) == (column(first, "answer"), [False, True])
+    assert "held a secret" in second.live_run.asked_again
+    assert key not in stored(tmp_path).read_text()
+
+
+def test_earlier_answers_that_a_command_may_have_made_are_reused_only_by_their_key(tmp_path, monkeypatch):
+    (tmp_path / "shop").mkdir()
+    monkeypatch.chdir(tmp_path / "shop")
+
+    def forking(text):
+        os.waitpid(os.fork() or os._exit(0), 0)
+        return right(text)
+
+    assert [reused(forking, version="1") for _ in range(2)] == [0, 6]
+    path = stored(tmp_path)
+    path.write_text(path.read_text().replace(',"notes_commands":true', ""))
+    unasked = warden.classify(forking, gold(), version="1", max_calls=0).live_run
+    assert (unasked.reused, f'cache_key="{path.stem[-24:]}"' in unasked.asked_again) == (0, True)
+    assert reused(forking, cache_key=path.stem[-24:]) == 6
+    assert [reused(forking, version="1") for _ in range(2)] == [0, 6]
 
 
 def test_stored_replies_answer_to_the_time_limit_of_today():

@@ -27,6 +27,7 @@ class Reply(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     error: str | None = None
     cut_off: bool = False  # by the time limit, which `ms` then gives
     in_doubt: bool = False  # it was no use, and the classifier may have been down
+    masked: bool = False  # a secret was taken out of the answer as it was stored
 
 
 class UnusableModel(Failed):

@@ -57,10 +57,12 @@ def ask_all(
     asked: list[Any] = [None] * len(requests)
     stored = store.read(keys) if store else {}
     for place, key in enumerate(keys):
-        if key in stored and (reply := _under(calls.limits, stored[key])):
+        if store and key in stored and (reply := _under(calls.limits, stored[key])):
             answer = reader.read(reply)
             is_masked = answer.failure == "unknown_label" and MASK in str(answer.error)  # a label that is a secret too
-            if not (is_masked or (answer.failure and stored[key].in_doubt)):
+            if is_masked or (reply.masked and not answer.failure):  # it could score otherwise than the real answer
+                store.has_masked = True
+            elif not (answer.failure and stored[key].in_doubt):
                 asked[place] = Asked(reply, answer, reused=True)
     waiting = [(place, request) for place, request in enumerate(requests) if asked[place] is None]
     keeper = _Keeper(store) if store else None

@@ -18,6 +18,7 @@ _REORDERED = (
     " in order or punctuation only. A set's order differs in each run, so if you build a list or a pattern from a set,"
     " use sorted() on it"
 )
+_LESSER_RECORD = "the earlier answers have no record of all that the classifier used"
 _STORE_ID = re.compile(rf"[0-9a-f]{{{_ID_LENGTH}}}")
 
 
@@ -79,13 +80,17 @@ class StoredAnswers:
             return f"asked again, as {truncated_list(store.changed, shown=3)} changed"
         if store.unseen:
             return f"asked again, as Warden can't read {truncated_list(store.unseen, shown=2)}"
+        if store.has_masked:
+            return "asked again, as some answers held a secret, which is never stored"
+        if store.has_lesser_record:
+            return f"asked again, as {_LESSER_RECORD} ({_how_to_reuse(self._path)})"
         if not (self._is_new and self._fingerprint.parts and (earlier := self._latest_other())):
             return None
         now, (then, word_sums) = self._fingerprint.parts, stored_parts(earlier)
         if not then:
             why = "the earlier answers have no record of the code that made them"
         elif now[RECORDING] != then.get(RECORDING):
-            why = "the earlier answers have no record of all that the classifier used"
+            why = _LESSER_RECORD
         elif changed := [name for name in now | then if now.get(name) != then.get(name)]:
             why = f"{truncated_list(changed, shown=3)} changed"
             if all(name in word_sums and word_sums[name] == self._fingerprint.word_sums.get(name) for name in changed):

@@ -16,11 +16,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from warden.config.project import find_project
-from warden.config.redaction import redact
+from warden.config.redaction import MASK, redact
 from warden.data.data_home import data_home
 from warden.outcomes import WardenError
 from warden.predict.classifier import Reply, to_json
-from warden.predict.dependencies import Dependencies
+from warden.predict.dependencies import ENVIRONMENT, PROJECT, Dependencies
 from warden.predict.recorder import UseRecorder
 from warden.predict.redirections import redirected_files
 from warden.progress import progress
@@ -38,6 +38,7 @@ class _StoredLine(msgspec.Struct, omit_defaults=True, gc=False):
     reply: msgspec.Raw = msgspec.Raw(b"null")  # null withdraws the key's earlier reply
     parts: dict[str, str] | None = None  # a run starts here, and this is its classifier's fingerprint
     word_sums: dict[str, int] | None = None  # beside `parts`, to tell when only the order in one has changed
+    notes_commands: bool = False  # beside `parts`. Without it, a command was recorded as any other process
     reads: dict[str, str | None] | None = None  # the digest of each file, or null for one that was missing
     uses: dict[str, dict[str, str]] | None = None  # the state of each variable, module and so on
     outputs: list[str] | None = None  # the project's files that were written and not read
@@ -75,6 +76,10 @@ def _masked(value: Any) -> Any:
     return redact(value) if isinstance(value, str) else value
 
 
+def _masks_in(answer: Any) -> int:
+    return to_json(answer).count(MASK.encode())
+
+
 class _StoredRun(NamedTuple):
     replies: dict[str, Reply | None]
     used: list[_StoredLine]
@@ -90,19 +95,23 @@ class Store:
     Attributes:
         changed: What the classifier used for some stored replies, and has changed since.
         unseen: What it used for some stored replies, and Warden can't see.
+        has_masked: Whether a stored answer was passed over, since a secret had been taken out of it.
+        has_lesser_record: Whether replies were passed over, since an earlier release recorded too little of them.
     """
 
     def __init__(self, log: AppendLog, dependencies: Dependencies | None) -> None:
         self.path = log.path
         self.changed: list[str] = []
         self.unseen: list[str] = []
+        self.has_masked = self.has_lesser_record = False
         self._log = log
         self._dependencies = dependencies
         self._recorder: UseRecorder | None = None
         if dependencies is None:  # without the key, nothing says which code made these replies
             self._start = _line(parts={}, unseen=["what was used for answers that were stored under a cache_key"])
         else:
-            self._start = _line(parts=dependencies.fingerprint.parts, word_sums=dependencies.fingerprint.word_sums)
+            fingerprint = dependencies.fingerprint
+            self._start = _line(parts=fingerprint.parts, word_sums=fingerprint.word_sums, notes_commands=True)
 
     def read(self, keys: Iterable[str]) -> dict[str, Reply]:
         """Return the last usable reply under each key. A line that a kill or a full disk tore is passed over."""
@@ -130,7 +139,10 @@ class Store:
 
     def add(self, key: str, reply: Reply) -> None:
         """Append a reply, after what was used on the way to it."""
-        line = to_json(_StoredLine(FORMAT, key, msgspec.Raw(to_json(without_secrets(reply))))) + b"\n"
+        kept = without_secrets(reply)
+        if kept is not reply and _masks_in(kept.get("answer")) > _masks_in(reply.answer):
+            kept["masked"] = True
+        line = to_json(_StoredLine(FORMAT, key, msgspec.Raw(to_json(kept)))) + b"\n"
         self._log.append(self._start + self._newly_used() + line)
         self._start = b""
 
@@ -181,9 +193,17 @@ class Store:
                 changed += [name for use in (line.uses or {}).items() for name in dependencies.changes(*use)]
             if unseen or changed:
                 self.changed, self.unseen = list(dict.fromkeys(changed)), unseen
+            elif PROJECT not in dependencies.fingerprint.uses and _may_have_run_a_command(run):
+                self.has_lesser_record = True
             else:
                 kept.append(run)
         return [] if dependencies.unseen else kept
+
+
+def _may_have_run_a_command(run: _StoredRun) -> bool:
+    """Return whether a callable started a process, in a release that did not tell a command from a pool."""
+    uses = {use for line in run.used for use in line.uses or ()}
+    return {PROJECT, ENVIRONMENT} <= uses and not any(line.notes_commands for line in run.used)
 
 
 def _line(**fields: Any) -> bytes:
