@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from os import access  # as it is before the hooks
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -189,8 +189,9 @@ class InputWatch(UseListener):
         words = dict.fromkeys([*texts, *(word for text in texts for word in _WORD.findall(text))])
         for word in list(words)[:_MOST_WORDS]:
             path = os.path.normpath(os.path.join(folder, word))
-            if path.startswith(f"{self._root}/") and path.isprintable() and access(path, os.F_OK):
-                yield f"tree:{path}"
+            with suppress(UnicodeEncodeError):  # the locale has no such file name
+                if path.startswith(f"{self._root}/") and path.isprintable() and access(path, os.F_OK):
+                    yield f"tree:{path}"
 
     def _places(self, module: str) -> list[str]:
         """Where a new file would take the place of a library, or satisfy an import that failed."""
