@@ -46,6 +46,9 @@ UNSEEN = [
     "n=null; if [[ $n -eq 0 ]]; then echo none; fi",
     "n=$(./crash | head -1 || true)",
     "./crash | grep -c x || true",
+    "found=$(grep -r TODO scr || true)",
+    "sleep 9 & server=$!; ./crash & job=$!; wait $job; kill $server",
+    "build() { ./crash; }; build && echo built",
 ]
 SOUND = [
     "./crash || true",
@@ -81,6 +84,13 @@ SOUND = [
     "name='a b'; [ \"$(sh -c \"echo '$name' \\\"\\$0\\\" | cat\" c)\" = 'a b c' ]",
     'code="ls src &"; sh -c "$code"; sh -c "cd . && $code"',
     "set -a; own() { ls src; }; set +a; bash -c 'ls src'",
+    "found=$(grep -r TODO src || true); found=$(grep a nope 2>/dev/null || true); found=$({ grep a nope || true; })",
+    "stop() { kill $1; }; sleep 9 & job=$!; stop $job; wait $job",
+    "stop() { kill $1; wait $1; }; sleep 9 & stop $!",
+    "sleep 9 & job=$!; kill -9 $job; sleep 0; wait $job",
+    "has() { grep -q $1 src/app.py; }; has x && echo found",
+    "refused() { local status=$?; echo $status; }; ./crash; refused",
+    'file=./$$.g; for try in 1 2; do n=$(wc -l <"$file"); [ "$n" = 1 ] && break; echo >$file; done',
     "set -e; [ a = b ] && exit 1; ! ./crash; set +e",
 ]
 SAYS = "ended"
@@ -142,6 +152,67 @@ def test_only_a_fail_or_a_skip_accounts_for_a_failure(suite):
         "./crash && warden_fail accepted; warden_pass refused",
     ]
     assert list(reversed(red_scripts(suite, unsound + sound))) == unsound
+
+
+def test_a_markdown_plan_may_read_a_complaint_and_clean_up(suite):
+    lay_out(suite)
+    suite.write("refuse", "#!/bin/sh\necho 'usage: 0 errors allowed' >&2; exit 2")
+    (suite.root / "refuse").chmod(0o755)
+    verdict = "&& warden_pass a || warden_fail a"
+    status = "code=$(curl -s -o /dev/null -w '%{http_code}' file:///no/such/file)"
+    has = f'has() {{ echo "$1" | grep -q "$2" {verdict}; }}'
+    says = f'says() {{ out=$($1 2>&1); [[ $out == *"$2"* ]] {verdict}; }}'
+    unsound = [
+        f"./suite 2>&1 | grep -qE 'passed|failed' {verdict}",
+        f"./refuse 2>&1 | grep -q '0 errors' {verdict}",
+        f"./refuse 2>&1 | grep -qv invalid {verdict}",
+        f"! ./crash 2>&1 | grep -q error {verdict}",
+        f"out=$(./crash 2>&1); [[ $out != *error* ]] {verdict}",
+        f"out=$(./crash 2>&1); [[ $out == *error* || -n $out ]] {verdict}",
+        f"n=$(./refuse 2>&1 | grep -c usage); [ $n -le 5 ] {verdict}",
+        f"./crash; ./refuse 2>&1 | grep -q usage {verdict}",
+        f"out=$(./crash); out=$(./refuse 2>&1); [[ $out == *usage* ]] {verdict}",
+        f"for each in refuse crash; do ./$each 2>&1 | grep -q usage {verdict.replace('fail', 'pass')}; done",
+        f"{status}; [ $code != 500 ] {verdict}",
+        f"n=$(diff src/app.py nope | wc -l); [ $n = 0 ] {verdict}",
+        f'{has}; errors=$(./suite); has "$errors" 1',
+        f'{has.replace("echo", "! echo")}; out=$(./crash 2>&1); has "$out" error',
+        f"{says}; says ./refuse usage; says ./suite passed",
+        "cp nope copy; warden_pass a",
+        "cat nope >copy 2>/dev/null; warden_pass a",
+        "n=$(cat nope 2>/dev/null); warden_pass a",
+        "rows() { cat nope 2>/dev/null; echo; }; n=$(rows); warden_pass a",
+        "checks() { ./crash; warden_pass a; }; checks || true",
+        "rows() { ./crash; echo; }; rows || true; rows; warden_pass a",
+    ]
+    sound = [
+        f"./refuse 2>&1 | grep -qi 'Usage' {verdict}",
+        f'out=$(./refuse 2>&1); echo "$out" | grep -q usage {verdict}',
+        f'own() {{ local out=$(./refuse 2>&1); grep -q usage <<<"$out" {verdict}; }}; own',
+        'out=$(./refuse 2>&1); if [[ "$out" == *"usage"* ]]; then warden_pass a; else warden_fail a; fi',
+        f'log=$$.log; ./refuse 2>"$log"; grep -q usage "$log" {verdict}',
+        f"{status}; [ $code = 000 ] {verdict}",
+        f"n=$(diff src/app.py /dev/null | grep -c '^<'); [ $n = 1 ] {verdict}",
+        f'{has}; out=$(./refuse 2>&1); has "$out" usage',
+        f"{says}; says ./refuse usage",
+        "source nope 2>/dev/null; cp nope copy 2>/dev/null; tail -5 nope 2>/dev/null; warden_pass a",
+        "kill $(cat nope.pid 2>/dev/null) 2>/dev/null; git branch -D nope &>/dev/null; warden_pass a",
+        "tidy() { ./crash; ./crash; }; tidy || true; { ./crash; ./crash; } || true; warden_pass a",
+        "tidy() { ./crash; echo tidied; }; trap tidy EXIT; warden_pass a",
+        "warden_pass a; ./crash 2>/dev/null; echo tidied",
+    ]
+    scripts = [f"set +o pipefail; {script}" for script in unsound + sound]
+    scripts.append(f"out=$(./crash 2>&1 | tail -1); [ $? = 1 ] {verdict}")
+    for number, script in enumerate(scripts):
+        suite.script(f"{number:02}", script)
+    red = [(scripts[int(each["plan"])], each["outcome"]) for each in suite.run()["checks"] if each["outcome"] != "pass"]
+    assert red == [(script, "error") for script in scripts[: len(unsound)]]
+
+
+def test_a_word_that_the_locale_lacks_does_not_break_the_run(suite):
+    suite.script("01", "warden_pass café")
+    checks = suite.run(LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")["checks"]
+    assert [(check["name"], check["outcome"]) for check in checks] == [("café", "pass")]
 
 
 def test_no_check_drops_out_without_a_result(suite):

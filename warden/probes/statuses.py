@@ -16,6 +16,7 @@ NOT_FOUND = 127
 NO_INPUT = 258  # no program's status: a file, a folder or a number that the command needs can't be read
 _CANNOT_RUN = 126
 _SIGPIPE = 141
+_STOPPED = (130, 143)  # by SIGINT or SIGTERM
 _SEARCH = re.compile(r"(\S*/)?([efz]?grep|rg|ps|pgrep|pidof|lsof|which|type|hash)")
 _QUIET = re.compile(r"-[a-zA-Z]*q[a-zA-Z]*|--quiet")
 _STOPS_READING = re.compile(r"head\b|[efz]?grep .*(?<= )(-[a-zA-Z]*[qml]|--quiet|--max-count)", re.S)
@@ -52,6 +53,7 @@ class Site:
         is_retried: Whether it is in a loop that waits, where only its last try counts.
         replaces: The pipelines that stand before it, joined by `||`.
         function: The script's own function that it calls.
+        reports_success: Whether its success is wanted, as evidence about another command.
     """
 
     command: ShellCommand
@@ -62,6 +64,7 @@ class Site:
     is_retried: bool = False
     replaces: tuple[Pipeline, ...] = ()
     function: ShellCommand | None = None
+    reports_success: bool = False
 
     @property
     def programs(self) -> list[str]:
@@ -100,6 +103,8 @@ class Site:
             return False
         if status == (23 if self.command.name == "curl" else 120) and self.has_early_reader:  # SIGPIPE, or Python's
             return False
+        if status in _STOPPED and [*(self.function or self.command).walk()][-1].name == "wait":
+            return False
         if self.is_no_match(status):
             return self.use == "dropped" and _is_condition(self.command)
         # To `!` or `if`, these errors look like an honest "no".
@@ -124,10 +129,13 @@ def sites(script: str) -> list[Site]:
         """`last` is what becomes of the list's own status."""
         tried: tuple[Pipeline, ...] = ()
         for index, pipeline in enumerate(commands):
-            outcome, following = _use(script, commands, index, last, results), commands[index + 1 : index + 2]
+            outcome, following = (
+                _use(script, commands, index, last, results, functions),
+                commands[index + 1 : index + 2],
+            )
             reads_stages = any("PIPESTATUS" in _text(script, each) for each in following)
-            if not is_read and all(stage.name in _PASSES_TEXT_ON for stage in pipeline.stages[1:]):
-                reads_stages |= has_pipefail or outcome == "excused"  # it is not the filter's status that is meant
+            if all(stage.name in _PASSES_TEXT_ON for stage in pipeline.stages[1:]):  # their own status is not meant
+                reads_stages |= not is_read if outcome == "excused" else has_pipefail
             for command in pipeline.stages:
                 is_last = command is pipeline.stages[-1]
                 use: Use = "dropped" if not (is_last or reads_stages) else outcome
@@ -155,7 +163,11 @@ def sites(script: str) -> list[Site]:
         is_assignment = not (command.words or command.parts)  # it has the status of its last substitution
         for inner in command.substitutions:
             passes_on = site.use == "excused" or (is_assignment and inner is command.substitutions[-1])
-            yield from within(inner, site.use if passes_on else "dropped", True, site.is_retried)
+            for each in within(inner, site.use if passes_on else "dropped", True, site.is_retried):
+                is_bare = any(each.pipeline is pipeline for pipeline in inner) and "2" not in each.command.outputs
+                if each.use == "excused" and each.is_search and is_bare:  # `$(grep ... || true)` allows for no match
+                    each.use = "tested"
+                yield each
 
     return list(within(commands, "tested", False, False))
 
@@ -175,7 +187,9 @@ def _is_loop(command: ShellCommand) -> bool:
     return any(kind == "loop" for kind, _ in command.parts)
 
 
-def _use(script: str, commands: Pipelines, index: int, last: Use, results: set[str]) -> Use:
+def _use(
+    script: str, commands: Pipelines, index: int, last: Use, results: set[str], functions: dict[str, ShellCommand]
+) -> Use:
     pipeline, end = commands[index], index
     while commands[end].followed_by == "&&" and end + 1 < len(commands):
         end += 1
@@ -186,19 +200,33 @@ def _use(script: str, commands: Pipelines, index: int, last: Use, results: set[s
         return "dropped"
     if commands[end].followed_by == "||" and after:
         return "excused" if end == index and after[0].stages[0].name in ("true", ":") else "tested"
-    if (end > index and _guards(pipeline, guarded, results)) or any(
-        _READS_STATUS.search(_text(script, each)) for each in after
-    ):
+    is_guard = end > index and _guards(pipeline, guarded, results, functions.get(command.name))
+    if is_guard or any(_reads_status(script, each, functions) for each in after):
         return "tested"
-    is_tidying = _TIDIES.match(_words(command)) or (command.name == "wait" and "kill" in script)
+    is_tidying = _TIDIES.match(_words(command)) or _waits_for_killed(script, command)
     if end == index and is_tidying and not command.substitutions and (after or last == "dropped"):
         return "excused"
     return "dropped" if after else last
 
 
-def _guards(pipeline: Pipeline, guarded: ShellCommand, results: set[str]) -> bool:
+def _reads_status(script: str, pipeline: Pipeline, functions: dict[str, ShellCommand]) -> bool:
+    """Whether a pipeline reads the status of the one before it, or calls a function that starts by doing so."""
+    function = functions.get(pipeline.stages[0].name)
+    first = next((each for each in function.walk() if not each.parts), None) if function else None
+    return bool(_READS_STATUS.search(_text(script, pipeline) + (script[first.start : first.end] if first else "")))
+
+
+def _waits_for_killed(script: str, command: ShellCommand) -> bool:
+    """Whether a command waits for a job that the script kills by the same variable."""
+    variables = re.findall(r"\$\{?(\w+|!)", _words(command)) if command.name == "wait" else []
+    return any(re.search(rf"kill\b(?! -0)[^;\n]*\$\{{?{variable}(?!\w)", script) for variable in variables)
+
+
+def _guards(pipeline: Pipeline, guarded: ShellCommand, results: set[str], function: ShellCommand | None = None) -> bool:
     """Whether `pipeline && guarded` asks a question, and is not two steps of one piece of work."""
     command = pipeline.stages[-1]
+    if function and (body := function.parts[0][1][0].stages[0].parts) and body[-1][1]:
+        command = body[-1][1][-1].stages[-1]  # whose status the function has
     asks = command.name in _TESTS or _is_search(command) or pipeline.is_negated
     notes_answer = guarded.name == "((" or not (guarded.words or guarded.parts or guarded.substitutions)
     acts = any(each.name in results or each.name in _JUMPS for each in guarded.walk())
@@ -257,7 +285,7 @@ def reporting(site: Site, number: int) -> Iterator[Edit]:
     command, name = site.command, site.command.name
 
     def report(status: str | int) -> str:
-        mark = "+" if site.is_retried or site.replaces else ""
+        mark = "+" if site.is_retried or site.replaces or site.reports_success else ""
         return f'{{ _warden_status {mark}{number} {status} "${{_-}}"; }} 2>/dev/null'
 
     if site.use == "excused" and (site.pipeline.followed_by == "&" or name == "wait"):  # `kill $!` must reach the job

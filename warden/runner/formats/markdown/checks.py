@@ -87,7 +87,7 @@ class Results:
             self._take_own_count()
         self._judge_status(status)
         outcomes = {check.outcome for check in self.checks}
-        if "pass" in outcomes and not outcomes & {"fail", "error"} and (failure := self._watch.take_failure()):
+        if "pass" in outcomes and not outcomes & {"fail", "error"} and (failure := self._watch.failure_at_end()):
             self._error(failure.line, f"{failure}, and the plan did not look at that. {IF_MEANT}")
         if not self.checks:
             self._error(0, "This plan asserted nothing. Call warden_pass or warden_fail.")
@@ -170,6 +170,7 @@ class Results:
                 self._error(entry.line, first)
             case "ended":
                 self._ending = self._ending or entry
+                self._watch.has_ended = True
             case "stopped":
                 self._last_trouble = int(first)
             case _:
@@ -207,7 +208,8 @@ class Results:
     def _runs(self, number: int, path: str) -> bool:
         """Whether a line runs this file. bash says the same of one that is sourced or redirected."""
         code = "".join(self._script[number - 1 : number])
-        return not re.search(rf"(^|[\s;&|(])(source|\.)\s|[<>]\s*[^\s(]*{re.escape(path.rpartition('/')[2])}", code)
+        name = re.escape(path.rpartition("/")[2])
+        return not re.search(rf"(^|[\s;&|(])(source|\.)\s|[<>]\s*[^\s(]*({name}|\$)", code)
 
     def _result(self, status: str, name: str, detail: str, line: int, *, logged: bool = False) -> None:
         outcome, reason = _STATUSES[status]
