@@ -364,6 +364,14 @@ IN_VAIN = """
         with mock.patch.dict(os.environ, MODEL="new"):
             assert late.MODEL
     def test_from_conftest(new_model): assert late.MODEL
+    def test_replaced_too(monkeypatch):
+        monkeypatch.setenv("MODEL", "new")
+        monkeypatch.setattr(late, "MODEL", "new")
+        assert late.MODEL == "new"
+    def test_patch_ends():
+        import keyed
+        with mock.patch.dict(os.environ, COLOUR="red"):
+            assert keyed.PATH
     def test_reloaded(monkeypatch):
         monkeypatch.setenv("MODEL", "new")
         assert importlib.reload(late).MODEL == "new"
@@ -397,7 +405,7 @@ def test_a_change_inside_a_check_is_an_error_if_the_application_kept_the_old_val
         def no_real_key(monkeypatch): monkeypatch.setenv("KEY", "fake")
     """
     project.write("conftest.py", conftest)
-    project.write("keyed.py", "import os\nKEY = os.getenv('KEY')")
+    project.write("keyed.py", "import os\nKEY, PATH = os.getenv('KEY'), os.getenv('PATH')")
     project.plan("1", IN_VAIN)
     project.plan("2", EACH_MODEL.format("cached", "cached.model.cache_clear()"))
     project.plan("3", EACH_MODEL.format("lazy", "lazy.kept = None"))
@@ -412,19 +420,61 @@ def test_a_change_inside_a_check_is_an_error_if_the_application_kept_the_old_val
     }
     assert details.keys() == keepers.keys(), details
     assert all(f"changes MODEL to no effect: {keeper} read" in details[check] for check, keeper in keepers.items())
+    assert "The fixture `new_model` changes MODEL" in details["1::test_from_conftest"]
+
+
+SEEDS_ONCE = """
+    import os, pathlib, pytest
+    from app import store
+    @pytest.fixture(scope="session")
+    def seeded():
+        pathlib.Path("seeded").touch(exist_ok=False)
+        os.environ["STORE"] = "memory"
+        store.connect()["rows"] = 1
+    @pytest.fixture
+    def rows(request):
+        request.getfixturevalue("seeded")
+        return store.connect()["rows"]
+"""
+
+
+def test_a_change_inside_a_check_runs_no_session_fixture_again_and_reaches_no_later_plan(project):
+    write_application(project)
+    project.write(
+        "app/store.py", "import functools, os\n@functools.cache\ndef connect(): return {1: os.getenv('STORE')}"
+    )
+    project.write("conftest.py", SEEDS_ONCE)
+    check = "from app import afresh, cached, lazy\ndef test_it(rows, monkeypatch):\n {}\n assert rows == 1\n"
+    check += " assert afresh.model() == cached.model() == lazy.model() == {!r}"
+    project.plan("1", "def test_it(rows): assert rows == 1")
+    project.plan("2", check.format("monkeypatch.setenv('MODEL', 'new')", "new"))
+    project.plan("3", check.format("pass", "old"))
+    assert not_passed(project.run()) == []
+
+
+def test_a_change_inside_a_check_is_an_error_if_a_shared_module_kept_the_old_value(project):
+    project.write("site_settings.py", f"import os\nMODEL = {READ}")
+    top = "os.environ['DJANGO_SETTINGS_MODULE'] = 'site_settings'\nimport django\ndjango.setup()"
+    project.write("conftest.py", f"import os\n{top}")
+    project.settings["PYTHONPATH"] = project.root
+    check = "def test_it(monkeypatch):\n monkeypatch.setenv('MODEL', 'new')\n assert settings.MODEL"
+    project.plan("1", f"from django.conf import settings\n{check}")
+    [(_, detail)] = not_passed(project.run())
+    assert "changes MODEL to no effect: site_settings read" in detail
 
 
 def test_an_installed_copy_of_the_project_follows_each_plan_and_a_library_that_cannot_is_refused(project):
     for folder in ("src", "site-packages"):
         project.write(f"{folder}/shop/__init__.py", f"import functools, os\n{APPLICATIONS['cached']}")
     project.write("src/client/__init__.py")  # a wrapper of the library that has this name
-    project.write("site-packages/client/__init__.py", "from client.settings import MODEL")
+    project.write("site-packages/client/__init__.py", "from client import logs, settings")
     project.write("site-packages/client/settings.py", f"import os\nMODEL, HOME = {READ}, os.path.expanduser('~')")
+    project.write("site-packages/client/logs.py", "import os\nLEVEL = os.getenv('CLIENT_LOG')")
     project.write("uses.py", "import client")
     project.settings["PYTHONPATH"] = project.root / "site-packages"
     check = f"import shop\ndef test_it(): assert shop.model() == {READ}"
     heads = ["import client", SET, f"{SET}\nimport uses", "os.environ['HOME'] = os.getcwd()\nimport client", ""]
-    for number, head in enumerate(heads):
+    for number, head in enumerate([*heads, "os.environ['CLIENT_LOG'] = 'debug'\nimport client"]):
         project.plan(str(number), f"{head}\n{check}")
     [(check, detail)] = not_passed(project.run())
     assert check.startswith("2::")

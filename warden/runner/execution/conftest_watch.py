@@ -8,6 +8,7 @@ import pytest
 from warden.runner.execution.selection import Wrapper
 from warden.runner.formats.nodes import PlanModule
 from warden.runner.formats.python.module_watch import loading_conftests
+from warden.runner.formats.python.private_sets import needs_private_set
 
 
 class ConftestWatch:
@@ -43,6 +44,12 @@ class ConftestWatch:
 
         manager.getfixturedefs = look_up
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        """The plan's conftests have loaded, and no plugin has imported it yet."""
+        if isinstance(collector, PlanModule) and not (collector.step.plan.broken or collector.step.entry.left_out):
+            collector.environment.needs_private_set = needs_private_set(collector)
+
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Wrapper:
         """A subfolder's conftest loads when its folder is collected, and the project's other tests change nothing."""
@@ -64,6 +71,8 @@ class ConftestWatch:
     def pytest_runtest_call(self, item: pytest.Item) -> Wrapper:
         """A check whose change to a variable had no effect has judged the old setting."""
         result = yield
-        if (plan := item.getparent(PlanModule)) and (error := plan.environment.take_unread_change()):
+        monkeypatch = getattr(item, "funcargs", {}).get("monkeypatch")
+        patched = [name for _, name, _ in getattr(monkeypatch, "_setattr", ())]
+        if (plan := item.getparent(PlanModule)) and (error := plan.environment.take_unread_change(patched)):
             raise error
         return result

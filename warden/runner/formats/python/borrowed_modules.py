@@ -3,6 +3,7 @@
 Every set borrows the one copy of such a module. A plan for which that copy may be stale is refused.
 """
 
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,11 @@ from warden.runner.formats.python.module_sets import ModuleCopy, ModuleSet, Modu
 from warden.runner.formats.python.variable_reads import DATABASE_VARIABLES, VariableRead, Variables, outdated
 
 _CONTAINERS = (dict, list, set)
+# These say how a library logs, draws and uses the machine, and not what it answers.
+_TUNING = re.compile(
+    r"(^|_)(LOG|LOGS|LOGGING|LOGLEVEL|VERBOSE|VERBOSITY|DEBUG|WARNINGS|PROGRESS|TELEMETRY|COLOR|THREADS|PARALLELISM)(_|$)"
+    r"|^(MPL|XDG_|KMP_|OMP_|TQDM_|CUDA_)|^(PATH|HOME|TMPDIR|DISPLAY|TERM|COLUMNS)$"
+)
 
 
 def borrow(sets: ModuleSets, borrower: ModuleSet) -> None:
@@ -89,12 +95,12 @@ def refuse_outdated(copies: Iterable[ModuleCopy], borrower: ModuleSet, variables
 
 def refuse_outdated_library(name: str, reads: Iterable[VariableRead], variables: Variables) -> None:
     """Raise an error if an installed package has read another value, as it loaded, than the plan has."""
-    if names := stale_variables(reads, variables):
+    if names := {each for each in stale_variables(reads, variables) if not _TUNING.search(each)}:
         raise WardenError(
             f"The installed package {name} loads once in a run. It read {min(names)} then, and that has another value "
             "in this plan.",
-            remedy=f"Give {min(names)} one value for the whole run, as at the top of conftest.py, or pass {name} the "
-            "value in code.",
+            remedy=f"Give {min(names)} one value for the whole run: set it, or call `load_dotenv()`, at the top of "
+            f"conftest.py. Or pass {name} the value in code.",
         )
 
 

@@ -9,7 +9,7 @@ the moment that it is about to do something in one that the set's other plans di
 """
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import takewhile
 from pathlib import Path
@@ -20,10 +20,9 @@ from typing import Any
 import pytest
 
 from warden.outcomes import WardenError
-from warden.runner.changes.callers import is_within
 from warden.runner.formats.python import borrowed_modules, leftovers
 from warden.runner.formats.python.fixture_copies import FixtureCopies
-from warden.runner.formats.python.kept_values import changes_variables_in_functions
+from warden.runner.formats.python.kept_values import Author
 from warden.runner.formats.python.module_sets import (
     ModuleCopy,
     ModuleSet,
@@ -59,6 +58,7 @@ class PlanEnvironment(ModuleWatch):
         self._path = path
         self._helpers = helpers
         self._has_own_database = has_own_database
+        self.needs_private_set = False
         self._sets.plan_files.add(str(path))
         self._set: ModuleSet | None = None
         self._changes: dict[str, str | None] = {}
@@ -109,7 +109,7 @@ class PlanEnvironment(ModuleWatch):
     def _choose(self, *, is_final: bool) -> ModuleSet:
         """Activate the next set that may suit the plan. It is chosen as late as can be, at the first import."""
         if self._set is None:
-            if changes_variables_in_functions(self._path):  # what its modules then keep would suit no other plan
+            if self.needs_private_set:
                 self._set = self._sets.add(self._variables, is_private=True)
             else:
                 self._set = self._sets.choose(self._variables, self._variables if is_final else None, self._unsuitable)
@@ -127,7 +127,9 @@ class PlanEnvironment(ModuleWatch):
         self._sets.activate(modules)
         if len(self._sets.all) > 1:
             borrowed_modules.forget_routes()
-        self._is_borrowing = bool(modules.borrowed())
+        for copy in (borrowed := modules.borrowed()):
+            modules.kept.adopt(copy.owner.kept, vars(copy.module))
+        self._is_borrowing = bool(borrowed)
 
     def _settle(self) -> None:
         """Keep the set that the top level has run in, or give it up."""
@@ -165,9 +167,9 @@ class PlanEnvironment(ModuleWatch):
             finally:
                 self._sets.active.kept.leave_plan()
 
-    def take_unread_change(self) -> WardenError | None:
+    def take_unread_change(self, patched: Collection[str] = ()) -> WardenError | None:
         """Return the error for a change that a check has made in vain since the last call, if there was one."""
-        return self._sets.active.kept.take_error()
+        return self._sets.active.kept.take_error(patched)
 
     @property
     def _fixtures(self) -> FixtureCopies:
@@ -355,22 +357,26 @@ class PlanEnvironment(ModuleWatch):
                 self._note_change(name)
             else:
                 original = self._changes.get(name, self._before.get(name))
-                self._sets.active.kept.note_change(name, original, is_asked_for=self._is_asked_for(name))
+                self._sets.active.kept.note_change(name, original, self._author())
 
-    def _is_asked_for(self, name: str) -> bool:
-        """Whether a change is the check's own: not the application's, nor that of a fixture which all plans get."""
-        if current_value(name) is None and is_within("unittest.mock"):  # `patch.dict` removes them all as it ends
-            return False
+    def _author(self) -> Author | None:
+        """Who has just changed a variable for the check. The application and a conftest's autouse fixtures don't."""
+        if not all(self._is_helper(copy) or is_conftest(copy) for copy, _ in self._sets.callers()):
+            return None
         for frame, _ in walk_stack(sys._getframe()):
-            if frame.f_code.co_filename == str(self._path):
+            code = frame.f_code
+            if code.co_name == "_clear_dict" and frame.f_globals.get("__name__") == "unittest.mock":
+                return None  # `patch.dict` removes them all as it ends
+            if code.co_filename == str(self._path):
                 break
-            if frame.f_code.co_name == "execute" and isinstance(
-                fixture := frame.f_locals.get("self"), pytest.FixtureDef
-            ):
+            if code.co_name == "execute" and isinstance(fixture := frame.f_locals.get("self"), pytest.FixtureDef):
                 request = frame.f_locals["request"]
                 if fixture.argname in request._fixturemanager._getautousenames(request._pyfuncitem):
-                    return False
-        return all(self._is_helper(copy) or is_conftest(copy) for copy, _ in self._sets.callers())
+                    return None
+                return Author(f"The fixture `{fixture.argname}`", fixture.scope in ("session", "package"))
+            if frame.f_globals.get("__name__") == leftovers.__name__ and code.co_name == "pytest_runtest_setup":
+                return None  # it sets again what a session fixture set for an earlier plan
+        return Author("This check")
 
     def _note_change(self, name: str) -> None:
         __tracebackhide__ = True

@@ -18,7 +18,6 @@ from warden.runner.formats.python.module_sets import ModuleCopy, ModuleSets, bin
 from warden.runner.formats.python.variable_reads import VariableRead, Variables, is_plans_own, words_scanned_for
 
 RunningModules = list[tuple[ModuleCopy, bool]]  # innermost first, each with whether it is loading
-_KEEP_NO_VALUE = ("_pytest.", "dotenv.", "warden.")
 _LOOK_AT_THE_MACHINE = ("posixpath", "tempfile", "shutil", "getpass", "gettext", "locale", "subprocess", "sysconfig")
 _SETS = pytest.StashKey[ModuleSets]()
 _active: list["ModuleWatch"] = []
@@ -88,17 +87,18 @@ class ModuleWatch(UseListener):
         return _active[-1:] == [self]
 
     def _names(self, call: ImportCall) -> list[str]:
-        if call.is_look_up or not self._is_innermost:
+        is_harness = not call.level and call.name.partition(".")[0] in ("warden", "_pytest")
+        if is_harness or call.is_look_up or not self._is_innermost:
             return []
         return list(modules_named(call.name, (call.importer or {}).get("__package__"), call.members, call.level))
 
     def _note_read(self, words: Iterable[str], *, is_whole_name: bool) -> None:
         __tracebackhide__ = True
-        if _is_called_by("dotenv") or is_within("unittest.mock"):  # they look at every variable, and keep none
-            return
+        if (reader := caller()).startswith("_pytest.") or _is_called_by("dotenv") or is_within("unittest.mock"):
+            return  # they look at a variable only to set it, or for themselves
         defaults = frozenset(self._defaults.items())
         reads = {VariableRead(word, is_whole_name, self._variables, defaults) for word in words}
-        if not caller().startswith(_KEEP_NO_VALUE) and not is_within(*_LOOK_AT_THE_MACHINE):
+        if not reader.startswith("warden.") and not is_within(*_LOOK_AT_THE_MACHINE):
             frames = (frame for frame, copy in self._sets.frames() if not is_conftest(copy))
             self._sets.active.kept.note_read(reads, keeper_of(frames))
             for library in _loading_libraries():

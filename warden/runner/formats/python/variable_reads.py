@@ -18,13 +18,13 @@ class VariableRead(NamedTuple):
     """One look at the environment, under a plan's changes."""
 
     word: str
-    is_whole_name: bool  # or it stands for each name that contains it, which allows for a prefix as in `APP_MODEL`
+    is_whole_name: bool  # or it is a pattern, which stands for each name that it is found in, in any case
     under: Variables
     defaults: Variables = frozenset()  # what the application had set by then
 
     def covers(self, name: str) -> bool:
         """Return whether this look would have seen a variable."""
-        return name == self.word if self.is_whole_name else self.word.lower() in name.lower()
+        return name == self.word if self.is_whole_name else bool(re.search(self.word, name, re.IGNORECASE))
 
 
 def outdated(reads: Iterable[VariableRead], variables: Variables) -> set[str]:
@@ -49,7 +49,7 @@ def is_plans_own(name: str) -> bool:
 
 
 def words_scanned_for() -> set[str]:
-    """Return words for the variables that the caller, which is going through all of `os.environ`, may use."""
+    """Return patterns for the variables that the caller, which is going through all of `os.environ`, may use."""
     frame: FrameType | None = sys._getframe(1)
     while frame and frame.f_code.co_name != "<module>":
         module = str(frame.f_globals.get("__name__"))
@@ -58,7 +58,11 @@ def words_scanned_for() -> set[str]:
         if module.startswith("pydantic_settings.") and (settings := frame.f_locals.get("settings_cls")):
             fields = settings.model_fields.items()
             aliases = (re.findall(r"'(.+?)'", repr(field.validation_alias)) for _, field in fields)
-            return {name for name, _ in fields}.union(*aliases)
+            prefix = re.escape(getattr(source := frame.f_locals.get("self"), "env_prefix", ""))
+            nested = re.escape(getattr(source, "env_nested_delimiter", None) or "=")  # no name has "="
+            named = (f"{prefix}{re.escape(name)}" for name, _ in fields)
+            aliased = (f"({prefix})?{re.escape(alias)}" for each in aliases for alias in each)
+            return {f"^{name}($|{nested})" for name in (*named, *aliased)}
         frame = frame.f_back
     return {""}  # every name contains it
 
