@@ -79,6 +79,11 @@ def test_fastapi_with_async_sqlalchemy_and_alembic_on_pytest_8(tmp_path, wheel, 
     shutil.copy(project.root / "plan.py", own := project.root / "plans/03-own-database.py")
     own.write_text(own.read_text().replace("destructive=True", 'database="fresh"'))
     project.call("warden", "run", "--require-verdict", "02", "03")  # the conftest's client follows it there
+    each = "@pytest.mark.parametrize('name', ['APP_MODEL', 'APP_MODEL_FOLDER', 'MODEL'])"
+    check = "def test_it(monkeypatch, name):\n monkeypatch.setenv(name, 'new')\n assert settings.model"
+    project.plan("20-changed-in-vain", f"import pytest\nfrom options import settings\n{each}\n{check}")
+    project.call("warden", "run", "20", status=1)
+    assert [check["outcome"] for check in project.latest()["checks"]] == ["error", "pass", "pass"]
 
 
 def test_django_with_its_pytest_plugin_and_random_order(tmp_path, wheel, database_url):

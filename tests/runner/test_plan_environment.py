@@ -452,6 +452,14 @@ def test_a_change_inside_a_check_runs_no_session_fixture_again_and_reaches_no_la
     assert not_passed(project.run()) == []
 
 
+def test_a_plan_with_a_change_inside_a_check_keeps_what_a_hook_did_to_the_application(project):
+    write_application(project)
+    project.write("conftest.py", "from app import state\ndef pytest_configure(): state.kept = 'fake mailer'")
+    check = "def test_it(monkeypatch):\n monkeypatch.setenv('MODEL', 'new')\n assert state.kept == 'fake mailer'"
+    project.plan("1", f"from app import state\n{check}")
+    assert not_passed(project.run()) == []
+
+
 def test_a_change_inside_a_check_is_an_error_if_a_shared_module_kept_the_old_value(project):
     project.write("site_settings.py", f"import os\nMODEL = {READ}")
     top = "os.environ['DJANGO_SETTINGS_MODULE'] = 'site_settings'\nimport django\ndjango.setup()"

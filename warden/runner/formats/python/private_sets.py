@@ -18,8 +18,8 @@ _THEN_IMPORTS = re.compile(rf"(?s)({_CHANGES.pattern}).*(\bimport |\b(import_mod
 def needs_private_set(plan: pytest.Module) -> bool:
     """Return whether a plan's own checks or fixtures change a variable, which its modules may then keep.
 
-    Such a set runs the session fixtures again, and few that seed data or start a server allow that. So a plan that
-    uses one goes without, unless it imports a module after the change.
+    Such a set runs the session fixtures again, which few that seed data or start a server allow, and it lacks what
+    hooks did as the run began. So a plan that has either goes without, unless it imports a module after the change.
     """
     source = plan.path.read_bytes()
     if not _CHANGES.search(source.decode(errors="replace")):
@@ -28,7 +28,12 @@ def needs_private_set(plan: pytest.Module) -> bool:
     functions = [ast.unparse(node) for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
     if any(map(_THEN_IMPORTS.search, functions)):
         return True
-    return any(map(_CHANGES.search, functions)) and not _uses_session_fixture(plan, nodes)
+    return any(map(_CHANGES.search, functions)) and not (_has_set_up_hook(plan) or _uses_session_fixture(plan, nodes))
+
+
+def _has_set_up_hook(plan: pytest.Module) -> bool:
+    conftests = plan.config.pluginmanager._getconftestmodules(plan.path.parent)
+    return any(vars(each).keys() & {"pytest_configure", "pytest_sessionstart"} for each in conftests)
 
 
 def _uses_session_fixture(plan: pytest.Module, nodes: list[ast.AST]) -> bool:
