@@ -77,6 +77,44 @@ def test_jq_picks_a_value_out_of_json():
         Value("body", "<html>").jq(".")
 
 
+ORDER = '{"errors": [1], "next": null, "items": [], "data": {"lost": 2}, "rows": [{"id": 1}, {"id": 2, "late": true}]}'
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        ".erors | length",
+        ".lost",
+        ".data.lots",
+        '.["erors"]',
+        ".rows | map(select(.lat))",
+        "[.rows[].lat != null] | any",
+    ],
+)
+def test_jq_fails_on_a_field_that_is_not_there(expression):
+    with pytest.raises(Failed, match="no such field"):
+        Value("body", ORDER).jq(expression)
+
+
+@pytest.mark.parametrize(
+    ("expression", "result"),
+    [
+        (".next", None),
+        (".warnings? | length", 0),
+        (".meta.warnings // []", []),
+        ('has("debug") and .debug', False),
+        (".items | map(.price)", []),
+        ("[.items[].price]", []),
+        (".rows | map(select(.late)) | length", 1),
+        ("{n: .next} | .n", None),
+        ("to_entries | map(select(.value == null) | .key)", ["next"]),
+        ('"a.b" | length', 3),
+    ],
+)
+def test_jq_reads_a_field_that_is_null_optional_or_never_reached(expression, result):
+    assert Value("body", ORDER).jq(expression).equals(result)
+
+
 def test_wait_until_retries_and_then_fails_with_the_last_failure():
     attempts = iter([Unavailable("down"), AssertionError("not yet"), None, False, "ready"])
 

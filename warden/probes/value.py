@@ -215,7 +215,8 @@ class Value(Probe):
             That result, as a value to assert on.
 
         Raises:
-            Failed: The value is not JSON that the expression can read, or there is not exactly one result.
+            Failed: The value is not JSON that the expression can read, it lacks a field that the expression reads
+                with no `?`, or there is not exactly one result.
             UsageError: The expression is not jq.
             WardenError: The result is a number past 2^53, which jq would round.
 
@@ -223,6 +224,7 @@ class Value(Probe):
             >>> assert command.run(["echo", '{"ok": true}']).stdout.jq(".ok").equals(True)
         """
         from warden.data.jq import Jq, JqError, rounds
+        from warden.probes.missing_fields import missing_field
 
         try:
             program = Jq(expression)
@@ -233,6 +235,11 @@ class Value(Probe):
             results = program.one(text.encode(errors="replace"))
         except JqError as error:  # after " (" its message quotes the data
             self._fail(f"JSON that `{expression}` can read", jq=error.problem.partition(" (")[0])
+        if field := missing_field(expression, text):
+            advice = "correct its name, or put ? after it if it may be absent"
+            raise assertions.failed(
+                f"{self.subject}, jq {expression}", "no such field", f"a field {field}", mend=advice
+            )
         if len(results) != 1:
             advice = f"write [{expression}] to collect them in a list" if results else ""
             self._fail(f"one result of `{expression}`, not {len(results)}", mend=advice)
