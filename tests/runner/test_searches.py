@@ -5,7 +5,7 @@ import textwrap
 from tests.support import detail, outcomes
 
 HEAD = """
-    import contextlib, logging, unittest, warnings
+    import contextlib, logging, unittest.mock, warnings
     import numpy as np, pandas as pd
     MOST = 0
     case = unittest.TestCase()
@@ -42,6 +42,8 @@ SEARCHES = {
     "mask": "t = table(rows)\nassert t[t.n < 0].empty",
     "loc": "t = table(rows)\nassert len(t.loc[~(t.n > 0)]) == 0",
     "mask_count": "assert table(rows).n.duplicated().sum() == 0",
+    "elementwise": "np.testing.assert_array_less(0, np.array(rows))",
+    "close": "assert np.allclose(np.sign(rows), 1)",
     "unique": "assert table(rows).n.is_unique",
 }
 ROWS = {"error": [], "pass": [1, 2], "fail": [-2, -2]}
@@ -66,6 +68,12 @@ SOUND_ON_NO_ROWS = {
     "ended_early": "done = False\nwith contextlib.suppress(IndexError):\n  rows[0]\n  done = True\nassert not done",
     "logs": "assert not [each for each in caplog.records if each.levelno >= logging.ERROR]",
     "warnings": "with warnings.catch_warnings(record=True) as seen: pass\nassert all(each.line for each in seen)",
+    "calls": "m = unittest.mock.Mock()\nassert not [each for each in m.call_args_list if each.args]",
+    "kept_logs": "said = [each.msg for each in caplog.records]\nassert not any('x' in each for each in said)",
+    "empty_array": "np.testing.assert_array_equal(np.array(rows), [])",
+    "absent_key": "assert dict(rows).get('a') is None",
+    "some_keys": "for key in 'ab': assert dict(rows, b=1).get(key) == dict(b=1).get(key)",
+    "alias": "eq = case.assertEqual\neq(rows, [])",
     "same_object": "assert case.longMessage is case.longMessage",
     "keywords": "case.assertEqual(first=rows, second=[])",
 }
@@ -75,6 +83,8 @@ def test_a_search_must_meet_an_item_and_a_constant_shows_nothing(project):
     checks = [(outcome, name, body, rows) for name, body in SEARCHES.items() for outcome, rows in ROWS.items()]
     checks += [("error", name, body, []) for name, body in CONSTANT.items()]
     checks += [("pass", name, body, []) for name, body in SOUND_ON_NO_ROWS.items()]
+    checks += [("error", "keys", "assert dict(rows).get('a') == dict(b=1).get('a')", [])]
+    checks += [("error", "keys_unittest", "case.assertEqual(dict(rows).get('a'), dict(b=1).get('a'))", [])]
     functions = (
         f"def test_{outcome}_{name}(caplog, rows={rows}):\n{textwrap.indent(body, '  ')}"
         for outcome, name, body, rows in checks
@@ -84,3 +94,4 @@ def test_a_search_must_meet_an_item_and_a_constant_shows_nothing(project):
     assert outcomes(record) == {f"test_{outcome}_{name}": outcome for outcome, name, _, _ in checks}
     assert [name for name in SEARCHES if "had no items" not in detail(record, f"test_error_{name}")] == []
     assert [name for name in CONSTANT if "whatever the project" not in detail(record, f"test_error_{name}")] == []
+    assert "None on both sides" in detail(record, "test_error_keys")

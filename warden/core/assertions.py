@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -62,6 +62,7 @@ class FailedAssertion:
     error: BaseException | None
 
 
+Hollow = Literal["constant", "no items", "no keys"]
 Locate = Callable[[], int | None]  # the plan's line that is running, or 0; None if the caller is not the check
 
 
@@ -80,7 +81,7 @@ class Recording:
     unused: dict[object, str] = field(default_factory=dict)  # probes that were made and never asserted on
     skipped: dict[str, str] = field(default_factory=dict)  # asserts that a caught exception cut short, and its type
     searches: set[str] = field(default_factory=set)  # the loops and the like that have met an item
-    hollow: dict[str, bool] = field(default_factory=dict)  # assertions that show nothing; True if for lack of items
+    hollow: dict[str, Hollow] = field(default_factory=dict)  # assertions that show nothing, and why
     choice: str = ""  # how it could have chosen among figures on sealed rows
     manual: list[str] = field(default_factory=list)  # what a person must confirm
     sides: dict[int, list[Any]] = field(default_factory=dict)  # by frame, of the comparison that is being asserted

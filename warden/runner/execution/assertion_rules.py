@@ -6,7 +6,7 @@ from pathlib import Path
 from traceback import walk_tb
 from typing import Any
 
-from warden.core.assertions import Assertion, FailedAssertion, Locate, Recording, mistaken
+from warden.core.assertions import Assertion, FailedAssertion, Hollow, Locate, Recording, mistaken
 from warden.core.disclosure import message_of
 from warden.outcomes import WardenError
 from warden.record.model import Check
@@ -22,14 +22,14 @@ _NOTHING_ASSERTED = (
     "assert first that there are rows. If it only has to run without an error, write `with warden.does_not_raise():`. "
     "The application's own assertions don't count: if a helper was taken for it, start the helper's name with assert_."
 )
-_NO_ITEMS = (
-    "`{}` had no items to look at, so this check shows nothing. Assert first that there are some. "
-    "If none is a right answer too, say so: `assert not items or ...`."
-)
-_CANNOT_FAIL = (
-    "`{}` holds whatever the project does, so this check shows nothing. Assert on a result. "
-    "If the check only has to run without an error, write `with warden.does_not_raise():`."
-)
+_HOLLOW: dict[Hollow, str] = {
+    "no items": "`{}` had no items to look at, so this check shows nothing. Assert first that there are some. "
+    "If none is a right answer too, say so: `assert not items or ...`.",
+    "no keys": "`{}` found None on both sides, so this check shows nothing. Look each key up with [...], or write "
+    "`is None` if that is the right answer.",
+    "constant": "`{}` holds whatever the project does, so this check shows nothing. Assert on a result. "
+    "If the check only has to run without an error, write `with warden.does_not_raise():`.",
+}
 
 
 def account(check: Check, recording: Recording, raised: BaseException | None, plans: Path) -> None:
@@ -67,7 +67,7 @@ def require_evidence(check: Check, recording: Recording) -> None:
         text, kind = next(iter(recording.skipped.items()))
         worsen(check, "error", f"`{text}` was never decided, because the plan caught a {kind}. Take out the `try`.")
     elif not check.assertions and not recording.manual:
-        hollow = ((_NO_ITEMS if searched else _CANNOT_FAIL).format(text) for text, searched in recording.hollow.items())
+        hollow = (_HOLLOW[why].format(text) for text, why in recording.hollow.items())
         worsen(check, "error", next(hollow, _NOTHING_ASSERTED))
 
 

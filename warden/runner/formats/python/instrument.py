@@ -16,6 +16,7 @@ CHECKING_NAME = re.compile(r"_*(assert|check|expect|verify|validate|ensure|requi
 _VERDICT_NAME = re.compile(r"_*(assert|check|expect|verify|validate)_")
 _WATCH = "@warden"  # no program can use this name
 _ASSERTING_CALL = re.compile(r"assert(_|[A-Z])")
+_ASSERTING_BLOCK = re.compile(r"(\w+\.)*(django_)?assert_(?!raises)\w+\(")
 _NOT_ASSERTIONS = ("assert_type", "assert_never")  # these are for type checkers
 _EXPECTING_CALLS = ("raises", "warns", "deprecated_call")
 _PREDICATES = {
@@ -143,10 +144,17 @@ class _Instrumenter(ast.NodeTransformer):
         return self.visit_For(node)
 
     def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.AST:
-        outer, self._function = self._function, node
+        outer = self._function, self._aliases
+        self._function, self._aliases = node, dict(self._aliases)
         self.generic_visit(node)
-        self._function = outer
+        self._function, self._aliases = outer
         return node
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        match node:
+            case ast.Assign([ast.Name(alias)], ast.Attribute(attr=name)) if _ASSERTING_CALL.match(name):
+                self._aliases[alias] = name  # as in `eq = self.assertEqual`
+        return self.generic_visit(node)
 
     def visit_AsyncFunctionDef(self, node: ast.AsyncFunctionDef) -> ast.AST:
         return self.visit_FunctionDef(node)
@@ -183,7 +191,7 @@ class _Instrumenter(ast.NodeTransformer):
         if name in ("enter_context", "enterContext") and len(node.args) == 1 and isinstance(node.args[0], ast.Call):
             text = ast.unparse(node.args[0])
             self.generic_visit(node)
-            node.args = [_watched("entering", node.args[0], text)]
+            node.args = [_watched("entering", node.args[0], text, False)]
             return node
         asserts = _ASSERTING_CALL.match(name) and name not in _NOT_ASSERTIONS
         if not asserts and not (name in _EXPECTING_CALLS and len(node.args) > (name != "deprecated_call")):
@@ -215,8 +223,12 @@ class _Instrumenter(ast.NodeTransformer):
                 node.body.append(_told("empty_block", self._name(last)))
             elif isinstance(last, ast.Expr):
                 last.value = _watched("unstarted", last.value, is_call)
-        for item, text in zip(node.items, texts, strict=True):
-            item.context_expr = _watched("entering", item.context_expr, text)
+        items, node.items = node.items, []
+        for item, text in zip(items, texts, strict=True):
+            if is_surrounded := bool(_ASSERTING_BLOCK.match(text)):  # pandas's looks at the frame that calls it
+                node.items.append(ast.withitem(ast.copy_location(_told("Around", text).value, item.context_expr)))
+            item.context_expr = _watched("entering", item.context_expr, text, is_surrounded)
+            node.items.append(item)
         return node
 
 
@@ -253,8 +265,8 @@ def _watch_search(search: ast.AST, name: str) -> None:
             search.ifs.insert(0, met.value)
         case ast.Call(ast.Name(), [items]):
             search.args = [_watched("iterated", items, name)]
-        case ast.Call(args=[array]):
-            search.args = [_watched("reduced", array, name)]
+        case ast.Call(args=[array, *_]):
+            search.args[0] = _watched("reduced", array, name)
         case (
             ast.Call(ast.Attribute() as part)
             | ast.Subscript(ast.Attribute(attr="loc") as part)

@@ -18,6 +18,8 @@ _CONSTANT: _Basis = frozenset()
 _LIMIT: _Basis = frozenset([ast.AST()])  # such as MOST_LATE or len(rows): evidence, except as the bar for a search
 _RESULT = "return"  # stands for what a function gives back
 _BUILT_INS = {"len", "sum", "any", "bool", "list", "set", "tuple", "dict", "sorted", "next", "max", "min"}
+# To have logged, sent or called nothing is a finding.
+_CAPTURES = {"caplog", "recwarn", "capsys", "capfd", "outbox", "call_args_list", "await_args_list", "mock_calls"}
 _TESTS = ast.Compare | ast.BoolOp | ast.IfExp
 _ORDERS = ast.Lt | ast.LtE | ast.Gt | ast.GtE
 _ON_ONE_VALUE = re.compile(r"assert(True|False|Is(Not)?None)")  # unittest's
@@ -33,7 +35,7 @@ class Searches:
         functions = [node for node in ast.walk(tree) if isinstance(node, _Scope)]
         for function in sorted(functions, key=lambda each: each.name.startswith("test")):
             self._shared = set(_shared_names(function))
-            self._captured = {"caplog", "recwarn", "capsys", "capfd"}  # to have logged nothing is a finding
+            self._captured = set(_CAPTURES)
             self._mutable: set[str] = set()
             variables = self._follow(function.body, {_RESULT: _CONSTANT})
             if function.col_offset == 0 and not function.decorator_list and _has_search(variables.get(_RESULT)):
@@ -56,6 +58,8 @@ class Searches:
         added = None  # what the statement adds to the variables that it changes
         match statement:
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
+                if isinstance(value, ast.Attribute | _Comprehension) and self._is_captured(value):
+                    self._captured.add(name)
                 if name not in self._shared and (basis := self._basis(value, kept | searched)) is not None:
                     kept[name] = basis
                     self._mutable |= set() if isinstance(value, ast.Constant) else {name}
@@ -123,7 +127,7 @@ class Searches:
             case _, [ast.Starred(), *_]:
                 return None
             case ast.Name("all" | "any" as name), [items] if name == "all" or _tests_each(items):
-                return None if self._captured & _names(items) else frozenset([call])
+                return None if self._is_captured(items) else frozenset([call])
             case ast.Name("list" | "set" | "dict"), [] if not call.keywords:
                 return _CONSTANT
             case ast.Name(name), [first, *_] if name in _BUILT_INS:
@@ -135,13 +139,17 @@ class Searches:
                 (ast.Attribute(array, "all" | "any"), [])
                 | (ast.Attribute(ast.Compare() | ast.Call() as array, "sum"), [])
                 | (ast.Attribute(ast.Name("np" | "numpy" | "torch"), "all" | "any"), [array])
+                | (ast.Attribute(ast.Name("np" | "numpy"), "allclose"), [array, ast.Constant()])
             ):
                 return basis if _has_search(basis := self._basis(array, known)) else frozenset([call])
         return None
 
     def _search(self, loop: ast.AST, items: ast.expr, known: _Variables) -> _Basis | None:
         """A search among the finds of another is one search in two steps."""
-        return None if self._captured & _names(items) else frozenset([loop]) | (self._basis(items, known) or _CONSTANT)
+        return None if self._is_captured(items) else frozenset([loop]) | (self._basis(items, known) or _CONSTANT)
+
+    def _is_captured(self, items: ast.expr) -> bool:
+        return any(getattr(node, "id", getattr(node, "attr", "")) in self._captured for node in ast.walk(items))
 
 
 def is_stated(node: ast.expr) -> bool:

@@ -2,16 +2,38 @@
 
 import inspect
 import re
+from collections.abc import Sequence
+from numbers import Number
 from types import FrameType
 from typing import Any
 
 from warden.core import assertions
 from warden.core.truthiness import always_true, is_function, is_mock
+from warden.runner.formats.python.values import is_empty_array
 
 # By name, as the classes differ between pytest's releases. The last is the base of unittest's and Django's.
 EXPECTS_ERROR = {"RaisesExc", "RaisesGroup", "RaisesContext", "_AssertRaisesContext"}
 EXPECTATIONS = {*EXPECTS_ERROR, "WarningsChecker", "_BaseTestCaseContext"}
 _LOOKED_UP = re.compile(r"assert (getattr|.*\.get)\(.*\)")  # a function that could have been missing
+_TWO_LOOKUPS = re.compile(r".*\.get\([^()]*\)( ==|,) .*\.get\([^()]*\)\)?")
+_ELEMENTWISE = re.compile(r"(\w+\.)*assert_(array_\w+|allclose|(almost_)?equal)\(")  # NumPy's
+
+
+def compares_nothing(text: str, sides: Sequence[Any]) -> bool:
+    """Whether a comparison held for lack of anything to compare. If so, note that it is no evidence."""
+    if len(sides) < 2 or (into := assertions.current()) is None:
+        return False
+    first, second = sides[:2]
+    if first is None and second is None and _TWO_LOOKUPS.fullmatch(text):
+        into.hollow.setdefault(text, "no keys")
+        return True
+    if _ELEMENTWISE.match(text) and any(
+        isinstance(number, Number) and (is_empty_array(items) or (type(items) is list and not items))
+        for number, items in ((first, second), (second, first))
+    ):
+        into.hollow.setdefault(text, "no items")
+        return True
+    return False
 
 
 def shows_nothing(text: str, value: Any, frame: FrameType) -> bool:

@@ -40,6 +40,11 @@ def described(value: Any, frame: FrameType, *, stated: bool = False, name: str =
     return f"a value of type {type(value).__name__}"
 
 
+def is_empty_array(value: Any) -> bool:
+    """Return whether a value is an array, a series or a data frame with no items."""
+    return type(value).__module__.partition(".")[0] in ARRAY_LIBRARIES and 0 in getattr(value, "shape", ())
+
+
 def is_quoted_in(text: str, frame: FrameType) -> bool:
     """Return whether a text is written out in the frame's file, so that showing it discloses nothing."""
     source = source_of(frame.f_code.co_filename)

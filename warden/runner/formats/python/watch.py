@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
+from itertools import chain
 from numbers import Number
 from traceback import walk_tb
 from types import FrameType
@@ -22,8 +23,15 @@ from warden.outcomes import Failed, Undecided, WardenError
 from warden.runner.execution.output import is_library
 from warden.runner.formats.python.callers import Callers
 from warden.runner.formats.python.explanation import Explanation
-from warden.runner.formats.python.vacuous import EXPECTATIONS, EXPECTS_ERROR, is_wardens, look_at_sides, shows_nothing
-from warden.runner.formats.python.values import ARRAY_LIBRARIES, described, names_of_sides
+from warden.runner.formats.python.vacuous import (
+    EXPECTATIONS,
+    EXPECTS_ERROR,
+    compares_nothing,
+    is_wardens,
+    look_at_sides,
+    shows_nothing,
+)
+from warden.runner.formats.python.values import described, is_empty_array, names_of_sides
 
 _CATCH_ANYTHING = {Exception, BaseException, AssertionError}
 _SLIPS = (NameError, AttributeError, TypeError, ImportError, ModuleNotFoundError)
@@ -62,7 +70,7 @@ def negated(value: Any) -> Any:
 
 def operand(text: str, value: Any) -> Any:
     """Look at one operand of an asserted `and` or `or`."""
-    if type(value) is not bool and assertions.current():
+    if type(value) is not bool and assertions.current() and not _is_applications(sys._getframe(1)):
         if hides_a_false(value) and re.search(r"\b(all|any)\(", text):  # as in `assert flags and not any(flags)`
             return value
         shows_nothing(text, value, sys._getframe(1))
@@ -72,7 +80,7 @@ def operand(text: str, value: Any) -> Any:
 def each(text: str, items: Iterable[Any]) -> Iterable[Any]:
     """Look at the items of an asserted `all` or `any`."""
     into, frame = assertions.current(), sys._getframe(1)
-    if into is None or _has_own_all(frame):
+    if into is None or _has_own_all(frame) or _is_applications(frame):
         return items
 
     if "all(" in text and (isinstance(items, Mapping) or type(items).__name__ == "DataFrame"):
@@ -100,12 +108,15 @@ def iterated(search: str, items: Iterable[Any]) -> Iterable[Any]:
     """Note whether a search such as `all(items)` meets an item."""
     if _has_own_all(sys._getframe(1)):
         return reduced(search, items)  # type: ignore[no-any-return]
-    return (item for item in items if met(search))
+    for first in (rest := iter(items)):
+        met(search)
+        return chain([first], rest)
+    return ()
 
 
 def reduced(search: str, values: Any) -> Any:
     """Note whether a search such as `values.all()` meets an item."""
-    if type(values).__module__.partition(".")[0] not in ARRAY_LIBRARIES or 0 not in getattr(values, "shape", ()):
+    if not is_empty_array(values):
         met(search)
     return values
 
@@ -169,6 +180,8 @@ def tested(site: _Site, value: Any) -> Any:
         look_at_sides(text, operator, sides)
         if operator == "is not" and sides[1] is None and is_wardens(sides[0]):
             return value
+        if operator == "==" and compares_nothing(text, sides):
+            return value
     elif type(value) is not bool and shows_nothing(text, value, frame):
         return value
     holds = bool(value)
@@ -214,8 +227,8 @@ def caught() -> None:
         into.caught.append(error)
     elif into and isinstance(error, AssertionError | pytest.fail.Exception):  # as from `self.fail(...)`
         own = [name for name in _files_of(error) if not is_library(name)]
-        if own[-1:] == [_plan()] and all(failure.error is not error for failure in into.failures):
-            assertions.record(Assertion(subject="A failure that the plan raised", held=False), error)
+        if own[-1:] == [_plan()]:
+            _record_once(into, Assertion(subject="A failure that the plan raised", held=False), error)
 
 
 def expected(text: str, *more_slips: type[BaseException]) -> None:
@@ -252,17 +265,39 @@ def calling(site: _Site, function: Any) -> Any:
     return function if code and not is_library(code.co_filename) else partial(_call, site, function)
 
 
-def entering(text: str, manager: Any) -> Any:
-    """Watch a `with` block, if it is one such as `pytest.raises(...)` or `self.assertLogs()`."""
+def entering(text: str, is_surrounded: bool, manager: Any) -> Any:
+    """Watch a `with` block, if it is one such as `pytest.raises(...)` or `self.assertLogs()`.
+
+    One that `is_surrounded` is left to `Around`, unless it expects an error or a warning in pytest's or unittest's way.
+    """
     if assertions.current() is None:
         return manager
     if type(manager) is suppress and _CATCH_ANYTHING.intersection(suppressed := vars(manager)["_exceptions"]):
         return _Suppressing(*suppressed)
     kinds = {kind.__name__ for kind in type(manager).__mro__}
-    name = text.partition("(")[0].rpartition(".")[2]
+    name = "" if is_surrounded else text.partition("(")[0].rpartition(".")[2]
     if kinds & EXPECTATIONS or (name.startswith(("assert", "django_assert")) and hasattr(manager, "__exit__")):
         return _Expectation(text, manager, forgives=bool(kinds & EXPECTS_ERROR) or name.startswith("assertRaises"))
     return manager
+
+
+class Around:
+    """Stands before a manager such as `assert_produces_warning(...)` in its `with`, and records how that ended."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, traceback: Any) -> None:
+        into, frame = assertions.current(), sys._getframe(1)
+        if into is None or _is_applications(frame):
+            return
+        if error is None:
+            assertions.held(self._text, "", "")
+        elif isinstance(error, AssertionError | pytest.fail.Exception) and traceback.tb_lineno == frame.f_lineno:
+            _record_once(into, Assertion(subject=self._text, have="not so", held=False), error)
 
 
 class _Suppressing(suppress):
@@ -331,7 +366,7 @@ def _call(site: _Site, function: Callable[..., Any], /, *arguments: Any, **optio
         raise
     finally:
         assertions.keep(attempt)
-    if _is_applications(frame) or _is_hollow(text, searches):
+    if _is_applications(frame) or _is_hollow(text, searches) or compares_nothing(text, arguments):
         return result
     if inspect.iscoroutine(result):
         return _awaited(text, result)
@@ -345,6 +380,11 @@ async def _awaited(text: str, coroutine: Any) -> Any:
     result = await coroutine
     assertions.held(text, "", "")
     return result
+
+
+def _record_once(into: Recording, assertion: Assertion, error: BaseException) -> None:
+    if all(failure.error is not error for failure in into.failures):
+        assertions.record(assertion, error)
 
 
 def _stopped_a_probe(error: BaseException | None) -> TypeGuard[WardenError]:
@@ -371,7 +411,7 @@ def _is_hollow(text: str, searches: _Searches) -> bool:
     """Whether an assertion that held rests only on constants, and on searches that met no items."""
     if searches is None or (into := assertions.current()) is None or not into.searches.isdisjoint(searches):
         return False
-    into.hollow.setdefault(text, bool(searches))
+    into.hollow.setdefault(text, "no items" if searches else "constant")
     return True
 
 
