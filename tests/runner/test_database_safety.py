@@ -33,8 +33,9 @@ def role():
 
 
 @pytest.fixture
-def pooled_url(server, database_url, role):
-    """PgBouncer in transaction mode, set to drop PGOPTIONS without a word."""
+def pooled_url(server, database_url, role, request):
+    """PgBouncer in transaction mode. It drops PGOPTIONS without a word, or refuses it if told to drop another."""
+    dropped = getattr(request, "param", "options")
     program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin") or pytest.skip("needs pgbouncer")
     owner = server.folder.stat()
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
@@ -42,7 +43,7 @@ def pooled_url(server, database_url, role):
         Path(folder, "users").write_text(f'"warden" ""\n"{role}" ""\n')
         Path(folder, "ini").write_text(
             f"[databases]\n* = host={server.folder}\n[pgbouncer]\nunix_socket_dir={folder}\n"
-            f"auth_type=trust\nauth_file={folder}/users\npool_mode=transaction\nignore_startup_parameters=options\n"
+            f"auth_type=trust\nauth_file={folder}/users\npool_mode=transaction\nignore_startup_parameters={dropped}\n"
         )
         with subprocess.Popen([program, "-q", f"{folder}/ini"], user=owner.st_uid) as pooler:
             eventually(Path(folder, ".s.PGSQL.6432").exists)
@@ -60,6 +61,7 @@ def test_a_plan_that_is_not_destructive_cannot_write(project, kept, route, reque
         assert kept()
 
 
+@pytest.mark.parametrize("pooled_url", ["options", "extra_float_digits"], indirect=True)
 def test_a_session_that_a_pooler_would_let_write_is_refused(project, kept, pooled_url):
     body = f"""
         import psycopg
@@ -67,9 +69,12 @@ def test_a_session_that_a_pooler_would_let_write_is_refused(project, kept, poole
             with pytest.raises(ConnectionError, match="pooler"): psycopg.connect({pooled_url!r})
         def test_psql(command):
             command.run(["psql", {pooled_url!r}, "-c", "delete from kept"], exit_code=2).stderr.contains("pooler")
+        def test_uncaught(): psycopg.connect({pooled_url!r})
     """
     project.plan("01-a", body, destructive=True)
-    assert list(outcomes(project.run()).values()) == ["pass", "pass"]
+    record = project.run()
+    assert list(outcomes(record).values()) == ["pass", "pass", "error"]
+    assert "as happens behind a pooler" in detail(record, "test_uncaught")
     assert kept()
 
 

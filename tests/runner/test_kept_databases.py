@@ -1,5 +1,7 @@
 """A session that a plan opens is read-only unless its database may be lost, wherever the plan found the address."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -88,6 +90,12 @@ PLAN = """
     def test_a_server_that_the_run_created(way, new_server):
         way(f"create table {way.__name__} ()", *new_server)
         with pytest.raises(Exception, match="already exists"): way(f"create table {way.__name__} ()", *new_server)
+    def test_a_new_role(command, new_server):
+        command.run(f"createuser -h {new_server[0]} -p 5432 -U warden ann")
+    def test_a_program_beside_psql(command):
+        command.run('"$(dirname "$(command -v psql)")/pg_basebackup" --version')
+    def test_an_environment_of_bytes():
+        with refused(): ways.program("psql", ways.url(*KEPT), "-c", "delete from kept", env=dict(os.environb))
     def test_a_database_that_the_run_created(command):
         new = f"{OWN[3]}_new"
         command.run(f"createdb {new} && dropdb {new} && psql -d postgres -c 'create database {new}'")
@@ -132,7 +140,8 @@ def kept(project, server, database, database_url):
     project.write("ways.py", WAYS)
     project.write("client.cjs", NODE_CLIENT)
     project.write("django_tests.py", DJANGO_TESTS)
-    project.write("installed/warden_plans.pth", Path(FOLDER, "warden_plans.pth").read_text())
+    for name in ("warden_plans.pth", "_warden_in_a_plan.py"):
+        project.write(f"installed/{name}", Path(FOLDER, name).read_text())
     project.write("Makefile", "run: ; PGOPTIONS=-cjit=off psql '$(URL)' -c '$(SQL)'")
     project.settings |= {"FOLDER": server.folder, "KEPT": database_url.rpartition("/")[2]}
     return lambda: database.execute("select count(*) from kept") == [(100,)]
@@ -155,14 +164,29 @@ def test_a_plan_that_may_write_writes_only_where_data_may_be_lost(project, kept,
             def test_unguarded_program(command):
                 command.run("{psql} -c 'create table t ()'")
                 command.run("{psql} {database_url} -c 'delete from kept'", exit_code=1).stderr.contains("read-only")
+            def test_unexplained(command): command.run("{psql} {database_url} -c 'delete from kept'")
         """
         project.plan("02-b", body, destructive=True)
     project.plan("01-a", PLAN, destructive=True)
+    body = """
+        import psycopg
+        def test_its_own_fault():
+            psycopg.connect(os.environ["DATABASE_URL"]).execute("set transaction read only; create table own ()")
+    """
+    project.plan("03-c", body, destructive=True)
     record = project.run("--destructive")
     assert kept()
     troubles = not_passed(record)
+    assert "`scratch`" not in troubles.pop("test_its_own_fault")  # an earlier plan's session is not to blame
     assert f':5432/{name}" to `scratch`' in troubles.pop("test_unexpected")
+    assert kind == "scratch" or "env -u PGOPTIONS" in troubles.pop("test_unexplained")
     assert troubles == {}
+
+
+def test_the_pth_file_does_nothing_outside_a_plan():
+    line = Path(FOLDER, "warden_plans.pth").read_text()
+    code = f"import os, sys\nbefore = [*sys.path, *sys.modules]\n{line}\nassert before == [*sys.path, *sys.modules]"
+    assert subprocess.run([sys.executable, "-Sc", code], env={}).returncode == 0
 
 
 def test_a_read_only_plan_cannot_write_to_a_scratch_database_by_any_way(project, kept, database_url):

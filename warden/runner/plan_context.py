@@ -20,6 +20,7 @@ from warden.runner.plan_environment import plan_environment
 from warden.runner.plans.schedule import Schedule, Step
 from warden.runner.project_connections.programs import program_redirect
 from warden.runner.project_connections.tracking import PlanDatabase, take_refusal, using
+from warden.runner.startup._warden_sessions import PoolerRefusal
 
 if TYPE_CHECKING:
     from warden.postgres.connections import Connections
@@ -40,6 +41,7 @@ class PlanContext:
         self.is_fresh = step.plan.declared.is_fresh and not step.entry.left_out
         self.is_entered = False
         self._is_prepared = False
+        self._held_before = 0  # how many sessions earlier plans had made read-only
 
     @property
     def may_be_lost(self) -> bool:
@@ -64,6 +66,8 @@ class PlanContext:
                 os.environ[PLAN_NAME] = self.step.plan.name
             if self._access.kind == "throwaway" and self.may_write:
                 self._throwaway.set_read_only(False)  # for its top level too, which runs before its first check
+            if self.may_write:
+                self._held_before = len(self._access.held(self._throwaway))
             self.is_entered = True
             try:
                 yield
@@ -100,7 +104,9 @@ class PlanContext:
         try:
             yield
         except Exception as error:
-            self.explain_refused_write(str(error))
+            if isinstance(error, PoolerRefusal):  # reports would cut down the message of another exception
+                raise WardenError(str(error)) from None
+            self.explain_refused_write(str(error), is_a_programs=isinstance(error, AssertionError))
             raise
         finally:
             refusals, held_over = self._access.take_refusals(), take_refusal()
@@ -123,13 +129,27 @@ class PlanContext:
                 commands=["DATABASE_URL= warden run"],
             )
 
-    def explain_refused_write(self, failure: str) -> None:
-        """Raise an error that says what to do, if a plan that may write failed because a session was read-only."""
-        if self.may_write and "read-only transaction" in failure and (place := self._access.last_held(self._throwaway)):
+    def explain_refused_write(self, failure: str, *, is_a_programs: bool = True) -> None:
+        """Raise an error that says what to do, if a plan that may write failed because a session was read-only.
+
+        Args:
+            failure: The text of the failure.
+            is_a_programs: Whether it may quote another program, as a driver's own exception does not.
+        """
+        if not self.may_write or "read-only transaction" not in failure:
+            return
+        if places := self._access.held(self._throwaway)[self._held_before :]:
             raise WardenError(
-                f"A plan can't write to {place}, which `scratch` does not list.",
-                remedy=f'Have the code use DATABASE_URL. Or, if that data may be destroyed, add "{place}" to '
+                f"A plan can't write to {places[-1]}, which `scratch` does not list.",
+                remedy=f'Have the code use DATABASE_URL. Or, if that data may be destroyed, add "{places[-1]}" to '
                 f"`scratch` in {self.schedule.project.where_to_configure}.",
+            )
+        refusal = re.search("cannot execute [A-Z ]+ in a read-only transaction", failure)
+        if refusal and is_a_programs and self._access.only_the_relay_writes(self._throwaway):
+            raise WardenError(
+                f"Postgres said: {refusal[0]}.",
+                remedy="PGOPTIONS makes a program read-only on every server but the throwaway. If this one must write "
+                "to a server that the plan started, begin its command with `env -u PGOPTIONS`.",
             )
 
     def answers(self, url: str) -> bool:

@@ -31,7 +31,7 @@ _GUARDED = """#!/bin/sh
 exec {python} -ISc {code} {program} {psql} "$@"
 """
 _RUN_GUARD = f"import sys; sys.path.append({FOLDER!r}); import _warden_programs as guard; guard.main(*sys.argv[1:])"
-_BESIDE_PSQL = ("pg_dumpall", "pg_isready", "pg_config", "pg_ctl", "initdb", "postgres", "createuser")
+_POSTGRES_PROGRAM = re.compile(r"pg_\w+|postgres|dropuser|(?:init|cluster|reindex|vacuum)db")
 
 
 def write_bash_start_file(folder: Path, redirects: Sequence[Redirect], env_files: Iterable[str], own: str) -> str:
@@ -96,7 +96,7 @@ def guarded_path(folder: Path, path: str) -> str:
             words |= {"program": os.path.abspath(found), "psql": os.path.abspath(psql)}
             (own / name).write_bytes(os.fsencode(_GUARDED.format_map({k: shlex.quote(v) for k, v in words.items()})))
             (own / name).chmod(0o700)
-    for name in _BESIDE_PSQL:  # for scripts that look for them in psql's folder
-        if found := shutil.which(name, path=path):
+    for name in os.listdir(os.path.dirname(os.path.abspath(psql))):  # for scripts that look in psql's folder
+        if name not in PROGRAMS and _POSTGRES_PROGRAM.fullmatch(name) and (found := shutil.which(name, path=path)):
             (own / name).symlink_to(os.path.abspath(found))
     return f"{own}{os.pathsep}{path}"

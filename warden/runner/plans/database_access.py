@@ -117,10 +117,10 @@ class DatabaseAccess:
     def _created_beside(self) -> list[str]:
         return created_on(self.address, may_ask=self._has_writers) if self.address and self.may_be_lost else []
 
-    def last_held(self, throwaway: Throwaway) -> str:
-        """Return the `HOST:PORT/NAME` of the latest session that was read-only as its database must be kept, or ""."""
+    def held(self, throwaway: Throwaway) -> list[str]:
+        """Return the `HOST:PORT/NAME` of each session so far that was read-only as its database must be kept."""
         path = self.folder(throwaway) / HELD_FILE
-        return path.read_text(errors="replace").rstrip().rpartition("\n")[2] if path.exists() else ""
+        return path.read_text(errors="replace").splitlines() if path.exists() else []
 
     def handed_address(self, throwaway: Throwaway) -> Address:
         """Return the address at which plans and their commands find the run's database."""

@@ -152,10 +152,10 @@ async def _connect(client: Client, open_connection: Callable[[bool], Awaitable[A
         try:
             connection = await open_connection(True)
         except Exception as error:
-            raise ConnectionError(sessions.pooler_refusal(*place)) from error
+            raise sessions.pooler_refusal(*place) from error
         if can_ask and not await says(sessions.IS_READ_ONLY):
             await client.close(connection)
-            raise ConnectionError(sessions.pooler_refusal(*place))
+            raise sessions.pooler_refusal(*place)
     _held.add(id(connection))
     return connection
 

@@ -24,6 +24,7 @@ PROGRAMS = {
     "pgbench": ("bcDfFhIjLMpPRstTU", ("dbname",)),
     "createdb": ("DEhlOpSTU", ("subject",)),
     "dropdb": ("hpU", ("subject",)),
+    "createuser": ("acghmpUv", ()),
 }
 _KEYS = {"h": "host", "p": "port", "U": "user", "d": "dbname", "c": "command", "f": "file"}
 _LONG_KEYS = {"username": "user", "maintenance-db": "dbname"}
@@ -57,6 +58,8 @@ def main(program: str, psql: str, *arguments: str) -> None:
     if kept and name != "pg_dump" and (name != "pg_restore" or "dbname" in dict(given)):
         target = {**asked, "dbname": "postgres" if name.endswith("db") else database}
         answers = _ask(psql, {**target, "options": rule.options(asked.get("options"), is_held=True)})
+        if "refused-options" in answers:  # a pooler, which may stand before a server that the run created
+            answers = _ask(psql, {**target, "options": rule.options(asked.get("options"))})
         is_held = "new" not in answers
         if is_held and "connected" in answers and "read-only" not in answers:
             print(f"{name}: {sessions.pooler_refusal(host, port, kept[0])}", file=sys.stderr)
@@ -120,6 +123,8 @@ def _written(keywords: dict[str, str]) -> str:
 
 def _subjects(name: str, given: list[tuple[str, str]], database: str) -> list[str]:
     """Return the databases that a call may change. One that only creates or drops some leaves its own alone."""
+    if name == "createuser":  # a new role loses nothing
+        return []
     if name.endswith("db"):
         return [dict(given).get("subject", database)]
     commands = [re.fullmatch(_WHOLE_DATABASE, value) for key, value in given if key in ("command", "file")]
@@ -128,7 +133,7 @@ def _subjects(name: str, given: list[tuple[str, str]], database: str) -> list[st
 
 
 def _ask(psql: str, keywords: dict[str, str]) -> list[str]:
-    """Connect as the program will, and return those of "connected", "read-only" and "new" that are true."""
+    """Connect as the program will, and return what is true of "connected", "read-only", "new" and "refused-options"."""
     import subprocess
 
     environment = {**os.environ, **({"PGPASSWORD": keywords.pop("password")} if "password" in keywords else {})}
@@ -136,4 +141,4 @@ def _ask(psql: str, keywords: dict[str, str]) -> list[str]:
     command = [psql, "-XAtw", "--dbname", _written({"connect_timeout": "10", **keywords})]
     command += ["--command=" + query.replace("select", f"select '{word}'", 1) for word, query in queries.items()]
     done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
-    return done.stdout.decode(errors="replace").split()
+    return ["refused-options"] if b"startup parameter" in done.stderr else done.stdout.decode(errors="replace").split()

@@ -94,10 +94,14 @@ def is_read_only() -> bool:
     return SETTING in rule.settings()
 
 
-def pooler_refusal(host: str, port: object, database: str) -> str:
-    """Return why a session that could not be made read-only was closed."""
+class PoolerRefusal(ConnectionError):
+    """A session could not be made read-only, so it was closed."""
+
+
+def pooler_refusal(host: str, port: object, database: str) -> PoolerRefusal:
+    """Return the error for such a session."""
     place = f"{host or 'localhost'}:{port or 5432}/{database}"
-    return (
+    return PoolerRefusal(
         f"Warden can't make a session of {place} read-only, as happens behind a pooler, so it refused it. If its data "
         f'may be destroyed, add "{place}" to `scratch`. To read it, give a role that can\'t write in the secrets file.'
     )

@@ -44,12 +44,13 @@ def digest(name: str, value: str) -> str:
     return hashlib.sha256(f"{name}={value}".encode(errors="surrogatepass")).hexdigest()
 
 
-def guarded(own: Mapping[Any, Any], inherited: Mapping[str, str]) -> dict[Any, Any]:
+def guarded(own: Mapping[Any, Any], inherited: Mapping[str, str]) -> dict[str, str]:
     """Return a program's own environment, with what its sessions need from the plan's in order to be guarded."""
+    own = {os.fsdecode(name): os.fsdecode(value) for name, value in own.items()}  # Popen takes bytes and paths too
     carried = (VARIABLE, "BASH_ENV") if VARIABLE in inherited else ()
     values = {**{name: inherited[name] for name in carried if name in inherited}, **own}
     values[sessions.VARIABLE] = sessions.rule.text  # a copy of the environment may be an earlier plan's
-    folders = str(own.get("PYTHONPATH", "")).split(os.pathsep) if own.get("PYTHONPATH") else []
+    folders = own["PYTHONPATH"].split(os.pathsep) if own.get("PYTHONPATH") else []
     values["PYTHONPATH"] = os.pathsep.join(dict.fromkeys([FOLDER, *folders]))
     if _NODE not in own.get("NODE_OPTIONS", ""):
         values["NODE_OPTIONS"] = f"{_NODE} {own.get('NODE_OPTIONS', '')}".strip()
