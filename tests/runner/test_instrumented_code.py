@@ -36,6 +36,14 @@ CHECKS = """
     def test_pass_own_manager_that_expects_a_failure(code):
         with assert_refused():
             code.file("app.py").contains("absent")
+    def refusing():
+        with pytest.raises(ValueError):
+            yield
+    SUSPENDED = refusing()
+    def test_pass_generator_left_in_a_block():
+        assert app.__name__
+        next(SUSPENDED)
+    def test_pass_after_that_generator(): assert app.__name__
     def test_pass_all_stops_at_the_first_false():
         items = iter([1, 0, 2])
         assert not all(items)

@@ -146,6 +146,7 @@ def current() -> Recording | None:
 def recording(locate: Locate = lambda: 0) -> Iterator[Recording]:
     """Collect the assertions that are made in the block."""
     _recordings.append(Recording(locate))
+    _attempt.set(None)  # a generator that an earlier check left suspended may be inside an attempt
     try:
         yield _recordings[-1]
     finally:
@@ -161,7 +162,8 @@ def attempt() -> Iterator[Recording]:
     try:
         yield inner
     finally:
-        _attempt.set(before)
+        if _attempt.get() is inner:  # not so if such a generator is closed during a later check
+            _attempt.set(before)
 
 
 def keep(finished: Recording) -> None:
