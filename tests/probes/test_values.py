@@ -101,6 +101,7 @@ def test_jq_fails_on_a_field_that_is_not_there(expression):
     [
         (".next", None),
         (".warnings? | length", 0),
+        (".meta?.page.size", None),
         (".meta.warnings // []", []),
         ('has("debug") and .debug', False),
         (".items | map(.price)", []),

@@ -9,6 +9,7 @@ from warden.data.expressions import Expression
 from warden.data.jq import Jq, JqError
 
 _IS_OPTIONAL = re.compile(r'(\.\w+|\."[^"]*"|\.?\[[^\]]*\])*\s*(\?|//)')  # by what follows the rest of its path
+_IN_OPTIONAL = re.compile(r"\?(\.\w+)+$")  # by what comes before it
 
 
 def missing_field(expression: str, document: str) -> str | None:
@@ -28,7 +29,7 @@ def missing_field(expression: str, document: str) -> str | None:
     for use in uses:
         before = expression.removesuffix(use.after)
         known = root if isinstance(root, dict) and before.strip() == f".{use.key}" else anywhere
-        if use.key in known or use.key in optional or _is_made(use.key, expression):
+        if use.key in known or use.key in optional or _IN_OPTIONAL.search(before) or _is_made(use.key, expression):
             continue
         try:  # iterating over null is an error, which shows that the field is reached
             Jq(f"{before}[]{use.after}").one(document.encode(errors="replace"))
