@@ -67,7 +67,8 @@ def against_pg_prove(tables: int, files: int, repeats: int) -> None:
             selects = "".join(f"select {call.format(table)};\n" for table, _, call in pairs)
             Path(f"plans/{file}.py").write_text("".join(checks))
             Path(f"{file}.sql").write_text(f"begin; select plan({len(pairs)});\n{selects}select finish(); rollback;\n")
-        prove = ["pg_prove", "--psql-bin", find_program("psql"), "--dbname", connections.url, *Path().glob("*.sql")]
+        psql = find_program("initdb").resolve().with_name("psql")  # Debian's on PATH is a slow wrapper
+        prove = ["pg_prove", "--psql-bin", psql, "--dbname", connections.url, *Path().glob("*.sql")]
         work = f"{tables * len(CHECKS):,} catalog checks in {files} file{'' if files == 1 else 's'}, against pg_prove"
         race(work, prove, run, repeats, None)
         [(backend,)] = connections.inspect("select pg_backend_pid()")
