@@ -37,7 +37,7 @@ def test_only_an_edit_to_the_assertion_that_failed_is_reported(project):
     project.write("migrations/2_notes.sql", "create table notes as select 'north' as tenant")
     project.write("migrations/3_more.sql", "select 1")
     project.write("ready")
-    edited = PLAN.replace("100", "5").replace("pass  # leave", "return")
+    edited = PLAN.replace("100", "5").replace("pass  # leave", "if LEAST: return")
     record = run("\n    import json" + edited.replace("pass  # set up", 'db.execute("create table extra (a int)")'), 5)
     assert {check["outcome"] for check in record["checks"]} == {"pass"}
     altered = {change["id"]: bool(change["dropped"]) for change in record["changes"]["changed"]}
