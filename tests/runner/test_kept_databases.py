@@ -57,6 +57,8 @@ WAYS = """
         program(sys.executable, "-c", f"import ways; ways.by_asyncpg({sql!r}, *{place!r})", env=own)
     def by_node(sql, *place): program("node", "client.cjs", *place, sql)
     def by_psql(sql, host, port, user, name): program("psql", "-Xqc", sql, f"-h{host}", "--port", port, name, user)
+    def by_psql_abbreviated(sql, host, port, user, name):
+        program("psql", "--user", user, f"--db={name}", "-h", host, "-p", port, "--comm", sql)
     def by_psql_with_options(sql, *place): program("psql", "--dbname", url(*place) + "&options=-cjit%3Doff", "-c", sql)
     def by_make(sql, *place): program("make", f"URL={url(*place)}", f"SQL={sql}")
 

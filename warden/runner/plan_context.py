@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 # The last plan's connections, if the next may use them. A new one takes Postgres longer than ten checks of the catalog.
 _handed_on: list["Connections"] = []
+_REFUSED = re.compile("read-only transaction|unsupported startup parameter")  # in Postgres's words, and PgBouncer's
 
 
 class PlanContext:
@@ -136,7 +137,7 @@ class PlanContext:
             failure: The text of the failure.
             is_a_programs: Whether it may quote another program, as a driver's own exception does not.
         """
-        if not self.may_write or "read-only transaction" not in failure:
+        if not self.may_write or not _REFUSED.search(failure):
             return
         if places := self._access.held(self._throwaway)[self._held_before :]:
             raise WardenError(
@@ -145,11 +146,12 @@ class PlanContext:
                 f"`scratch` in {self.schedule.project.where_to_configure}.",
             )
         refusal = re.search("cannot execute [A-Z ]+ in a read-only transaction", failure)
-        if refusal and is_a_programs and self._access.only_the_relay_writes(self._throwaway):
+        is_by_pgoptions = self._access.only_the_relay_writes(self._throwaway) and not self._access.gateway
+        if refusal and is_a_programs and is_by_pgoptions:
             raise WardenError(
                 f"Postgres said: {refusal[0]}.",
-                remedy="PGOPTIONS makes a program read-only on every server but the throwaway. If this one must write "
-                "to a server that the plan started, begin its command with `env -u PGOPTIONS`.",
+                remedy="PGOPTIONS makes a program read-only on every server but the throwaway, so have it use "
+                "DATABASE_URL. Only for a server that the plan started, begin its command with `env -u PGOPTIONS`.",
             )
 
     def answers(self, url: str) -> bool:

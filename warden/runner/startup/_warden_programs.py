@@ -89,6 +89,8 @@ def _read_arguments(arguments: tuple[str, ...], letters: str, positions: tuple[s
             others += rest
         elif argument.startswith("--"):
             option, equals, value = argument[2:].partition("=")
+            meant = [each for each in _LONG_WITH_VALUE if each.startswith(option)]
+            option = meant[0] if len(meant) == 1 else option  # any unique prefix serves, such as --user
             if equals or option in _LONG_WITH_VALUE:
                 found.append((_LONG_KEYS.get(option, option), value if equals else next(rest, "")))
         elif not argument.startswith("-") or argument == "-":
