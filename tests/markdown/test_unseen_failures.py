@@ -51,6 +51,7 @@ UNSEEN = [
     "build() { ./crash; }; build && echo built",
 ]
 SOUND = [
+    "start=1; [ $(( $(date +%s) - start )) -gt 0 ]",
     "./crash || true",
     "{ ./suite || true; } 2>&1 | grep -q failed",
     "out=$(./suite 2>&1); [ $? = 1 ]",

@@ -301,7 +301,7 @@ def reporting(site: Site, number: int) -> Iterator[Edit]:
     elif name not in _UNWATCHED:
         # `&&` keeps `set -e` from striking before the report, but would also turn it off inside a function.
         is_program = not site.function and ("/" in name or name in ("[[", "[", "cd") or shutil.which(name))
-        after = f"{' && { case 0 in *) ;; esac; } 2>/dev/null' if is_program else ''}; {report('$?')}"
+        after = f"{' && { case 0 in esac; } 2>/dev/null' if is_program else ''}; {report('$?')}"
     if before or after:
         yield command.start, command.start, f"{{ {before}"
         yield command.end, command.end, f"{after}; }}"
