@@ -44,6 +44,8 @@ PRIVATE_CELLS = """
     def test_other_rejection(db): db.rejects("select refuse(email) from users", code="23505")
     def test_json_subscript(db): db.query("select (to_jsonb(u))['name'] as a from users u limit 1").value.equals("x")
     def test_wanted_cell(db): db.query("select 'x'").value.equals(db.rows("select id, name from users")[:1])
+    def test_tried_cell(db): db.type("pg_catalog.uuid").accepts(db.value("select min(name) from users"))
+    def test_allowed_cell(db): db.table("tags").allows_only("tag", db.value("select min(name) from users"))
     def test_wanted_in_a_file(db, code): code.file("export.py").contains(db.value("select min(name) from users"))
     @pytest.fixture(scope="module")
     def api(db, service, tmp_path_factory):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import Any, Self
 
+from warden.core.disclosure import was_fetched_as_private
 from warden.outcomes import UsageError
 from warden.postgres.catalog.allowed_values import ValueLimits
 from warden.postgres.catalog.expressions import is_constant_true, is_type, same_expression, text_literal
@@ -13,7 +14,7 @@ from warden.postgres.catalog.tables import Column, columns_of
 from warden.postgres.catalog.types import layers_of
 from warden.probes.catalog.base import one_of
 from warden.probes.catalog.members import TableMembers
-from warden.probes.probe import brief
+from warden.probes.probe import brief, stated
 from warden.text import truncated_list
 
 _IS_SQL = re.compile(r"(?i)^'|\(|^(current_\w+|localtime|localtimestamp|session_user)$")
@@ -175,7 +176,10 @@ class ColumnChecks(TableMembers):
         wanted = list(map(as_text, values))
         limits = ValueLimits(self._session, found)
         allowed = limits.compare(wanted)
-        have = truncated_list([*(value for value in wanted if value not in allowed.missing), *allowed.extra], shown=40)
+        said = {as_text(value): stated(value) if was_fetched_as_private(value) else as_text(value) for value in values}
+        # An extra value may be a respelling of a wanted one.
+        extra = ["other values"] if allowed.extra and was_fetched_as_private(values) else allowed.extra
+        have = truncated_list([*(said[each] for each in said if each not in allowed.missing), *extra], shown=40)
         if not allowed.is_closed:
             have = f"any {found.type}" + (f" that meets {' and '.join(limits.checks)}" if limits.checks else "")
         holds = allowed.is_closed and not allowed.missing and not allowed.extra
@@ -184,9 +188,9 @@ class ColumnChecks(TableMembers):
             holds,
             f"values that {self._label}.{column} allows",
             brief(have) or "none",
-            brief(f"only {truncated_list(wanted, shown=40)}"),
-            extra=truncated_list(allowed.extra, shown=20),
-            missing=truncated_list(allowed.missing, shown=20),
+            brief(f"only {truncated_list(list(said.values()), shown=40)}"),
+            extra=truncated_list(extra, shown=20),
+            missing=truncated_list([said.get(each, each) for each in allowed.missing], shown=20),
             cause=unproved,
         )
 

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+from warden.core.disclosure import was_fetched_as_private
 from warden.outcomes import UsageError
 from warden.postgres.catalog import names
 from warden.postgres.catalog.expressions import is_type, text_literal
@@ -10,7 +11,7 @@ from warden.postgres.catalog.types import DataType, data_types
 from warden.postgres.errors import DatabaseError
 from warden.probes.catalog.base import OwnedObject, one_of
 from warden.probes.catalog.columns import as_array_text, as_text
-from warden.probes.probe import shown, stated
+from warden.probes.probe import stated, wanted
 
 _REFUSES_VALUE = ("22", "23")  # the SQLSTATE classes of bad data and of a violated constraint
 
@@ -175,8 +176,8 @@ class Type(OwnedObject):
             except DatabaseError as error:
                 if not error.sqlstate.startswith(_REFUSES_VALUE):
                     raise
-                have, cause = "rejected", error.message
-            subject = f"{stated(value) if have == want else shown(value)} as {self._label}"
+                have, cause = "rejected", "" if was_fetched_as_private(value) else error.message
+            subject = f"{stated(value) if have == want else wanted(value)} as {self._label}"
             self._require(have == want, subject, have, want, cause=cause)
         return self
 
