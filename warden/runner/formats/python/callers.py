@@ -11,6 +11,7 @@ import pytest
 
 import warden
 from warden.config.project import Project
+from warden.core import assertions
 from warden.runner.execution.output import is_library
 from warden.runner.formats.python.helpers import is_helping, is_test_code
 
@@ -73,6 +74,17 @@ class Callers:
                 return None
             frame = frame.f_back
         return line
+
+
+def running_plan() -> str:
+    """Return the file of the check that is running, or "" outside a check."""
+    return getattr(getattr(assertions.current(), "locate", None), "plan", "")
+
+
+def is_applications(frame: FrameType) -> bool:
+    """Return whether a check is running, and an assertion in this frame is the application's own."""
+    callers = getattr(assertions.current(), "locate", None)
+    return isinstance(callers, Callers) and callers.is_applications(frame)
 
 
 @cache

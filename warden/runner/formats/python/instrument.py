@@ -14,7 +14,7 @@ from warden.runner.formats.python.searches import Searches, is_stated
 
 CHECKING_NAME = re.compile(r"_*(assert|check|expect|verify|validate|ensure|require|must|should)")
 _VERDICT_NAME = re.compile(r"_*(assert|check|expect|verify|validate)_")
-_WATCH = "@warden"  # no program can use this name
+_WATCH, _WATCH_BLOCKS = "@warden", "@warden_blocks"  # no program can use these names
 _ASSERTING_CALL = re.compile(r"assert(_|[A-Z])")
 _ASSERTING_BLOCK = re.compile(r"(\w+\.)*(django_)?assert_(?!raises)\w+\(")
 _NOT_ASSERTIONS = ("assert_type", "assert_never")  # these are for type checkers
@@ -55,7 +55,8 @@ def instrument(tree: ast.Module, source: bytes, path: str, *, explain: bool, con
     start = 0 if ast.get_docstring(tree) is None else 1
     while start < len(tree.body) and getattr(tree.body[start], "module", "") == "__future__":
         start += 1
-    tree.body.insert(start, ast.Import([ast.alias("warden.runner.formats.python.watch", _WATCH)]))
+    modules = [ast.alias(f"{__package__}.watch", _WATCH), ast.alias(f"{__package__}.watch_blocks", _WATCH_BLOCKS)]
+    tree.body.insert(start, ast.Import(modules))
     ast.fix_missing_locations(tree)
     if explain:
         _Explainer(path, config, source).run(tree)
@@ -127,13 +128,13 @@ class _Instrumenter(ast.NodeTransformer):
         for handler in node.handlers:
             handler.body[:0] = avoided = self._avoided((node.orelse or node.body)[-1])
             if avoided and _catches_anything(handler):
-                handler.body.insert(0, _told("expected", "except Exception"))
+                handler.body.insert(0, _told("watch_blocks.expected", "except Exception"))
         last = next((each for each in reversed(node.body) if isinstance(each, ast.Assert) and not fails(each)), None)
         if last and self._is_test_code:
             site = ast.copy_location(ast.Constant(f"assert {ast.unparse(last.test)}"), last)
-            node.body.insert(node.body.index(last) + 1, ast.Expr(_watched("reached", site)))
+            node.body.insert(node.body.index(last) + 1, ast.Expr(_watched("watch_blocks.reached", site)))
             for handler in filter(_catches_anything, node.handlers):
-                handler.body.insert(0, ast.Expr(_watched("skipped", site)))
+                handler.body.insert(0, ast.Expr(_watched("watch_blocks.skipped", site)))
         return self.generic_visit(node)
 
     def visit_For(self, node: ast.For | ast.While) -> list[ast.AST]:
@@ -191,7 +192,7 @@ class _Instrumenter(ast.NodeTransformer):
         if name in ("enter_context", "enterContext") and len(node.args) == 1 and isinstance(node.args[0], ast.Call):
             text = ast.unparse(node.args[0])
             self.generic_visit(node)
-            node.args = [_watched("entering", node.args[0], text, False)]
+            node.args = [_watched("watch_blocks.entering", node.args[0], text, False)]
             return node
         asserts = _ASSERTING_CALL.match(name) and name not in _NOT_ASSERTIONS
         if not asserts and not (name in _EXPECTING_CALLS and len(node.args) > (name != "deprecated_call")):
@@ -208,7 +209,7 @@ class _Instrumenter(ast.NodeTransformer):
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
         self.generic_visit(node)
         if _catches_anything(node):
-            node.body.insert(0, _told("caught"))
+            node.body.insert(0, _told("watch_blocks.caught"))
         return node
 
     def visit_With(self, node: ast.With) -> ast.stmt:
@@ -218,16 +219,18 @@ class _Instrumenter(ast.NodeTransformer):
         self.generic_visit(node)
         if texts[-1].endswith("does_not_raise()"):
             if all(map(_does_nothing, node.body)):
-                node.body.append(_told("empty_block"))
+                node.body.append(_told("watch_blocks.empty_block"))
             elif isinstance(last, ast.For) and node.body == [last]:
-                node.body.append(_told("empty_block", self._name(last)))
+                node.body.append(_told("watch_blocks.empty_block", self._name(last)))
             elif isinstance(last, ast.Expr):
-                last.value = _watched("unstarted", last.value, is_call)
+                last.value = _watched("watch_blocks.unstarted", last.value, is_call)
         items, node.items = node.items, []
         for item, text in zip(items, texts, strict=True):
             if is_surrounded := bool(_ASSERTING_BLOCK.match(text)):  # pandas's looks at the frame that calls it
-                node.items.append(ast.withitem(ast.copy_location(_told("Around", text).value, item.context_expr)))
-            item.context_expr = _watched("entering", item.context_expr, text, is_surrounded)
+                node.items.append(
+                    ast.withitem(ast.copy_location(_told("watch_blocks.Around", text).value, item.context_expr))
+                )
+            item.context_expr = _watched("watch_blocks.entering", item.context_expr, text, is_surrounded)
             node.items.append(item)
         return node
 
@@ -275,16 +278,20 @@ def _watch_search(search: ast.AST, name: str) -> None:
             part.value = _watched("reduced", part.value, name)
 
 
+def _callee(function: str) -> ast.expr:
+    """One of `watch`'s functions, or one of `watch_blocks`'s if the name says so."""
+    module, _, name = function.rpartition(".")
+    return ast.Attribute(ast.Name(_WATCH_BLOCKS if module else _WATCH, ast.Load()), name, ast.Load())
+
+
 def _told(function: str, *site: Any) -> ast.Expr:
-    """A statement that calls one of `watch`'s functions."""
-    callee = ast.Attribute(ast.Name(_WATCH, ast.Load()), function, ast.Load())
-    return ast.Expr(ast.Call(callee, [*map(ast.Constant, site)], []))
+    """A statement that calls a watching function."""
+    return ast.Expr(ast.Call(_callee(function), [*map(ast.Constant, site)], []))
 
 
 def _watched(function: str, value: ast.expr, *site: Any) -> ast.expr:
-    """A call of one of `watch`'s functions, which takes the value last."""
-    callee = ast.Attribute(ast.Name(_WATCH, ast.Load()), function, ast.Load())
-    return ast.copy_location(ast.Call(callee, [*map(ast.Constant, site), value], []), value)
+    """A call of a watching function, which takes the value last."""
+    return ast.copy_location(ast.Call(_callee(function), [*map(ast.Constant, site), value], []), value)
 
 
 def _with_operands_watched(test: ast.expr, text: str) -> ast.expr:
