@@ -52,6 +52,12 @@ WAYS = """
     def by_pg8000(sql, host, port, user, name):
         where = {"unix_sock": f"{host}/.s.PGSQL.{port}"} if "/" in host else {"host": host, "port": int(port)}
         pg8000.native.Connection(user, database=name, password=os.environ.get("PGPASSWORD"), **where).run(sql)
+    def by_sqlalchemy_after_reading(sql, *place):
+        import sqlalchemy
+        engine = sqlalchemy.create_engine(url(*place).replace(":", "+psycopg2:", 1))
+        with engine.connect().execution_options(postgresql_readonly=True) as reading: reading.exec_driver_sql("select")
+        with engine.begin() as connection: connection.exec_driver_sql(sql)
+        engine.dispose()
     def by_python(sql, *place):
         own = {"PGPASSWORD": os.environ.get("PGPASSWORD", "")}
         program(sys.executable, "-c", f"import ways; ways.by_asyncpg({sql!r}, *{place!r})", env=own)
@@ -114,6 +120,8 @@ PLAN = """
         command.run(script, exit_code=1).stderr.contains("read-only transaction")
     def test_djangos_test_database(command):
         command.run([sys.executable, "django_tests.py", *KEPT])
+    def test_djangos_tests_on_the_real_database(command):
+        command.run([sys.executable, "django_tests.py", *KEPT, KEPT[3]], exit_code=2).stderr.contains("read-only")
     def test_a_command_that_sets_pythonpath(command):
         # These are the steps that Python takes as it starts, where Warden is installed.
         start = "import site, sys; site.main(); site.addsitedir(sys.argv[1]); sys.modules.pop('sitecustomize', None)"
@@ -127,9 +135,10 @@ PLAN = """
 DJANGO_TESTS = """
     import sys, django, django.conf, django.db
     default = dict(zip(["HOST", "PORT", "USER", "NAME"], sys.argv[1:]), ENGINE="django.db.backends.postgresql")
+    default["TEST"] = dict(zip(["NAME"], sys.argv[5:]))
     django.conf.settings.configure(DATABASES={"default": default})
     django.setup()
-    django.db.connection.creation.create_test_db(verbosity=0, serialize=False)
+    django.db.connection.creation.create_test_db(verbosity=0, autoclobber=True, serialize=False)
     django.db.connection.cursor().execute("create table t ()")
     django.db.connection.creation.destroy_test_db(sys.argv[4], verbosity=0)
 """
@@ -183,6 +192,27 @@ def test_a_plan_that_may_write_writes_only_where_data_may_be_lost(project, kept,
     assert f':5432/{name}" to `scratch`' in troubles.pop("test_unexpected")
     assert kind == "scratch" or "env -u PGOPTIONS" in troubles.pop("test_unexplained")
     assert troubles == {}
+
+
+@pytest.mark.parametrize("runner", ["warden", "pytest"])
+def test_code_that_cleans_up_after_the_plans_is_guarded_too(project, kept, database_url, runner):
+    conftest = f"""
+        import atexit, contextlib, os, psycopg
+        def clean_up():
+            print("tried", file=open("tries", "a"))
+            for url in (os.environ["DATABASE_URL"], {database_url!r}):
+                with contextlib.suppress(psycopg.Error): psycopg.connect(url, autocommit=True).execute("truncate kept")
+        def pytest_sessionfinish(): clean_up()
+        def pytest_unconfigure(): clean_up()
+        atexit.register(clean_up)
+    """
+    project.write("conftest.py", conftest)
+    project.plan("01-a", "def test_it(db): db.table('kept')")
+    project.settings["DATABASE_URL"] = database_url
+    record = project.run() if runner == "warden" else project.pytest("plans") and project.latest()
+    assert record["verdict"] == "pass"
+    assert (project.root / "tries").read_text().split() == ["tried"] * 3
+    assert kept()
 
 
 def test_the_pth_file_does_nothing_outside_a_plan():

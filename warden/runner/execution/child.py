@@ -8,7 +8,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any, NoReturn
 
 from warden.config import sealed_words
@@ -54,7 +54,8 @@ def run_child(
         os.dup2(output, 2)
         sys.stdout = sys.stderr = open(1, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
-        status = _run_pytest(schedule, steps, pytest_args, throwaway, channel, watched, keyboard)
+        guards = ExitStack()  # never closed, since exit handlers and threads run after pytest has ended
+        status = _run_pytest(schedule, steps, pytest_args, throwaway, channel, watched, keyboard, guards)
         _stop_workers()
         atexit._run_exitfuncs()
         ask_session_to_end(os.getpid())  # while their output still has a reader, so that they can say goodbye
@@ -83,6 +84,7 @@ def _run_pytest(
     channel: Channel,
     watched: bool,
     keyboard: int | None,
+    guards: ExitStack,
 ) -> int:
     import pytest
 
@@ -162,19 +164,17 @@ def _run_pytest(
     start = project.plans if project.plans.is_dir() else SHELL_LIBRARY  # holds no test
     arguments = [f"--rootdir={project.root}", *_PYTEST_OPTIONS, *plugins, str(start), *pytest_args]
     supervised = Supervised()
-    with (
-        plan_environment(schedule, throwaway),  # conftests load before any plan, and are held like one
-        watching_for_secrets(lambda secret: send(events.Secret(secret))),
-    ):
-        vetted = {name: value for name, value in os.environ.items() if name == _NO_AUTOLOAD or steers_connections(name)}
-        os.environ[_NO_AUTOLOAD] = "" if chosen.autoload else "1"
-        sealed_words.listeners[:] = [lambda values: send(events.Sealed(list(values)))]
-        watch: list[object] = [ConftestWatch()]
-        if not pytest_args and keyboard is None:  # a pass with their help says nothing of an ordinary run
-            watch.append(InputWatch(schedule, send))
-        if keyboard is not None:
-            from warden.runner.execution.debugger import Debugger
+    guards.enter_context(plan_environment(schedule, throwaway))  # conftests load before any plan, and are held like one
+    guards.enter_context(watching_for_secrets(lambda secret: send(events.Secret(secret))))
+    vetted = {name: value for name, value in os.environ.items() if name == _NO_AUTOLOAD or steers_connections(name)}
+    os.environ[_NO_AUTOLOAD] = "" if chosen.autoload else "1"
+    sealed_words.listeners[:] = [lambda values: send(events.Sealed(list(values)))]
+    watch: list[object] = [ConftestWatch()]
+    if not pytest_args and keyboard is None:  # a pass with their help says nothing of an ordinary run
+        watch.append(InputWatch(schedule, send))
+    if keyboard is not None:
+        from warden.runner.execution.debugger import Debugger
 
-            watch.append(Debugger(keyboard, printed, send))
-        status = pytest.main(arguments, [*plan_plugins(schedule, steps, throwaway, send), *watch, supervised])
+        watch.append(Debugger(keyboard, printed, send))
+    status = pytest.main(arguments, [*plan_plugins(schedule, steps, throwaway, send), *watch, supervised])
     return int(pytest.ExitCode.INTERRUPTED if supervised.interrupted else status)

@@ -30,10 +30,13 @@ _test_databases: set[tuple[str, object, str]] = set()  # the host, port and name
 
 def guard_drivers() -> None:
     """Guard each driver when the project's code imports it. No driver is imported here."""
-    on_import(
-        "read-only sessions",
-        {"asyncpg": _guard_asyncpg, "pg8000": _guard_pg8000, "psycopg": _guard_psycopg, "psycopg2": _guard_psycopg2},
-    )
+    drivers = {
+        "asyncpg": _guard_asyncpg,
+        "pg8000": _guard_pg8000,
+        "psycopg": _guard_psycopg,
+        "psycopg2": _guard_psycopg2,
+    }
+    on_import("read-only sessions", {**drivers, "sqlalchemy.dialects.postgresql.base": _guard_sqlalchemy})
 
 
 def on_import(purpose: str, patches: Mapping[str, Callable[[Any], None]]) -> None:
@@ -174,8 +177,10 @@ def _is_for_a_test_database(host: str, port: object, database: str) -> bool:
             tool = frame.f_locals.get("self")
         if tool is not None:
             is_django = module.startswith("django")
-            _test_databases.add((host, port, tool._get_test_db_name() if is_django else tool.dbname))
-            return True
+            name = tool._get_test_db_name() if is_django else tool.dbname
+            if not (is_django and name == tool.connection.settings_dict["NAME"]):  # else it is the real one, or known
+                _test_databases.add((host, port, name))
+            return (host, port, name) in _test_databases
         frame = frame.f_back
     original, _, number = database.rpartition("_")  # Django's parallel tests number their clones
     return (host, port, database) in _test_databases or (number.isdigit() and (host, port, original) in _test_databases)
@@ -270,6 +275,16 @@ def _guard_pg8000(pg8000: Any) -> None:
         finish(_connect(Pg8000Client(), open_connection))
 
     pg8000.core.CoreConnection.__init__ = guarded
+
+
+def _guard_sqlalchemy(dialect: Any) -> None:
+    """After `postgresql_readonly=True`, SQLAlchemy would make the connection read-write, whatever it was before."""
+
+    def reset(_: Any, dialect: Any, connection: Any) -> None:
+        own = getattr(connection, "driver_connection", connection)
+        dialect.set_readonly(connection, sessions.is_read_only() or is_held(own))
+
+    dialect.PGReadOnlyConnectionCharacteristic.reset_characteristic = reset
 
 
 class _PatchingFinder:
