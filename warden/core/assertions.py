@@ -62,7 +62,7 @@ class FailedAssertion:
     error: BaseException | None
 
 
-Hollow = Literal["constant", "no items", "no keys"]
+Hollow = Literal["constant", "no items", "no folder", "no keys"]
 Locate = Callable[[], int | None]  # the plan's line that is running, or 0; None if the caller is not the check
 
 

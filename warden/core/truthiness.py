@@ -3,11 +3,14 @@
 import inspect
 import sys
 from collections.abc import AsyncIterator, Coroutine, Iterator
+from contextlib import suppress
+from enum import Enum, Flag
 from functools import partial
 from io import IOBase
 from numbers import Number
 
 _FUTURES = ("asyncio", "concurrent.futures")
+_SUCCESS_FIELDS = ("ok", "is_ok", "success", "is_success", "succeeded", "passed", "valid", "is_valid")
 
 
 def is_function(value: object) -> bool:
@@ -32,13 +35,34 @@ def hides_a_false(value: object) -> bool:
     return all(type(item).__name__ in ("bool", "bool_") for item in items) and not all(items)
 
 
-def always_true(value: object) -> str:
+def has_own_truth(value: object) -> bool:
+    """Whether a value's class can make it false."""
+    return hasattr(type(value), "__bool__") or hasattr(type(value), "__len__")
+
+
+def _false_field(value: object) -> str:
+    """The field, such as `ok`, by which a result says that it failed, if the result's truth ignores it."""
+    if isinstance(value, type) or hasattr(type(value), "__bool__"):
+        return ""
+    if has_own_truth(value) and not isinstance(value, tuple | dict):
+        return ""
+    for name in _SUCCESS_FIELDS:
+        if isinstance(value, dict) and dict.get(value, name) is False:
+            return name
+        with suppress(Exception):  # a property may raise. `__getattr__` is not asked, as it may make up anything
+            if inspect.getattr_static(value, name, None) is not None and getattr(value, name) is False:
+                return name
+    return ""
+
+
+def always_true(value: object, *, is_guard: bool = False) -> str:
     """Say why a value is true whatever happened, and what to write instead.
 
     An ordinary object is not one of these, because it could have been None, as the result of `re.search` can.
 
     Args:
         value: What was asserted, or what a function gave to `wait_until`.
+        is_guard: Whether it only rules out None for a test of the same value, as in `result and not result.ok`.
 
     Returns:
         The rest of a sentence that starts with "it is", or "" if the value could have been false.
@@ -55,8 +79,10 @@ def always_true(value: object) -> str:
         return "a tuple or a row, even though it starts with False. Assert that item, or use len(...)"
     if type(row) is tuple and len(row) == 1 and (row[0] is None or (isinstance(row[0], Number) and not row[0])):
         return f"a row, even though its one value is {row[0]}. Assert that value, or use len(...)"  # as from count(*)
-    if value is None or type(value) in (bool, int, float, str, list, dict, tuple):
+    if value is None or type(value) in (bool, int, float, str, list, tuple):
         return ""
+    if isinstance(value, Enum) and not isinstance(value, Flag) and not is_guard and all(type(value)):
+        return f"a member of {type(value).__name__}, whichever one. Compare it, or write `is not None`"
     if is_mock(value):
         return "a mock, which makes up any attribute. Call one of its assert_ methods, or compare it"
     if is_function(value):
@@ -64,8 +90,14 @@ def always_true(value: object) -> str:
     if isinstance(value, Coroutine):
         value.close()  # or Python warns of it again, at some later time
         return "a coroutine that is never awaited. Use `await` in an async check, or asyncio.run(...)"
-    if hasattr(type(value), "__bool__") or hasattr(type(value), "__len__"):
-        return ""
+    if not has_own_truth(value) and (why := _stands_for_a_result(value)):
+        return why
+    if not is_guard and (field := _false_field(value)):
+        return f"a result, even though its `{field}` is False. Assert that field, or write `is not None`"
+    return ""
+
+
+def _stands_for_a_result(value: object) -> str:
     if type(value).__name__ == "CompletedProcess":
         return "a finished process, even if it failed. Assert on its returncode"
     if type(value).__name__.endswith("Response") and hasattr(value, "status_code"):

@@ -25,6 +25,8 @@ _NOTHING_ASSERTED = (
 _HOLLOW: dict[Hollow, str] = {
     "no items": "`{}` had no items to look at, so this check shows nothing. Assert first that there are some. "
     "If none is a right answer too, say so: `assert not items or ...`.",
+    "no folder": "`{}` searched a folder that is not there, so this check shows nothing. Correct the path. "
+    "If no folder is a right answer too, say so: `assert not folder.exists() or ...`.",
     "no keys": "`{}` found None on both sides, so this check shows nothing. Look each key up with [...], or write "
     "`is None` if that is the right answer.",
     "constant": "`{}` holds whatever the project does, so this check shows nothing. Assert on a result. "

@@ -10,7 +10,7 @@ from typing import Any
 
 from _pytest.assertion.rewrite import AssertionRewriter
 
-from warden.runner.formats.python.searches import Searches, is_stated
+from warden.runner.formats.python.searches import OF_A_FOLDER, Searches, is_stated, lists_a_folder
 
 CHECKING_NAME = re.compile(r"_*(assert|check|expect|verify|validate|ensure|require|must|should)")
 _VERDICT_NAME = re.compile(r"_*(assert|check|expect|verify|validate)_")
@@ -94,7 +94,8 @@ class _Instrumenter(ast.NodeTransformer):
         return tuple(map(self._name, basis))
 
     def _name(self, search: ast.AST) -> str:
-        return self.searches.setdefault(search, f"{len(self.searches)}:{self._path}")
+        kind = OF_A_FOLDER if lists_a_folder(search) else ""
+        return self.searches.setdefault(search, f"{kind}{len(self.searches)}:{self._path}")
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
         text, test = f"assert {ast.unparse(node.test)}", node.test
@@ -216,8 +217,16 @@ class _Instrumenter(ast.NodeTransformer):
         texts = [ast.unparse(item.context_expr) for item in node.items]
         last = node.body[-1]
         is_call = isinstance(getattr(last, "value", None), ast.Call | ast.Await)
+        must_run = texts[-1].endswith("does_not_raise()")
+        calls = [
+            (each, ast.unparse(each.value.func))
+            for each in (ast.walk(node) if must_run else ())
+            if isinstance(each, ast.Expr) and isinstance(each.value, ast.Call)
+        ]
         self.generic_visit(node)
-        if texts[-1].endswith("does_not_raise()"):
+        if must_run:
+            for statement, function in calls:
+                statement.value = _watched("watch_blocks.finished", statement.value, function)
             if all(map(_does_nothing, node.body)):
                 node.body.append(_told("watch_blocks.empty_block"))
             elif isinstance(last, ast.For) and node.body == [last]:
@@ -266,6 +275,8 @@ def _watch_search(search: ast.AST, name: str) -> None:
             search.body.insert(0, met)
         case ast.comprehension():
             search.ifs.insert(0, met.value)
+        case ast.Call() if name.startswith(OF_A_FOLDER):
+            search.func = _watched("listing", search.func, name)
         case ast.Call(ast.Name(), [items]):
             search.args = [_watched("iterated", items, name)]
         case ast.Call(args=[array, *_]):
@@ -298,12 +309,23 @@ def _with_operands_watched(test: ast.expr, text: str) -> ast.expr:
     """Watch the parts whose truth decides the whole: those of `and`, `or`, `all` and `any`."""
     match test:
         case ast.BoolOp():
-            test.values = [_watched("operand", _with_operands_watched(part, text), text) for part in test.values]
+            guards = [_is_guard(part, test.values[after:]) for after, part in enumerate(test.values, 1)]
+            test.values = [
+                _watched("operand", _with_operands_watched(part, text), text, is_guard and isinstance(test.op, ast.And))
+                for part, is_guard in zip(test.values, guards, strict=True)
+            ]
         case ast.Call(func=ast.Name("bool"), args=[part]) if not isinstance(part, ast.Starred):
-            test.args = [_watched("operand", part, text)]
+            test.args = [_watched("operand", part, text, False)]
         case ast.Call(func=ast.Name("all" | "any"), args=[items], keywords=[]) if not isinstance(items, ast.Starred):
             test.args = [_watched("each", items, text)]
     return test
+
+
+def _is_guard(operand: ast.expr, later: list[ast.expr]) -> bool:
+    """Whether later operands use this one's value, as in `user and user.name == "ann"`."""
+    source = ast.unparse(operand.target if isinstance(operand, ast.NamedExpr) else operand)
+    parts = (part for each in later for part in ast.walk(each))
+    return any(isinstance(part, ast.Name | type(operand)) and ast.unparse(part) == source for part in parts)
 
 
 def _literal_in(test: ast.expr) -> str:

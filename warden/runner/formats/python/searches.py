@@ -14,6 +14,7 @@ _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _Basis = frozenset[ast.AST]  # the searches behind a value. A constant has none, and any other value has no basis
 _Variables = dict[str, _Basis]
 
+OF_A_FOLDER = "folder "  # starts the name of a search for files
 _CONSTANT: _Basis = frozenset()
 _LIMIT: _Basis = frozenset([ast.AST()])  # such as MOST_LATE or len(rows): evidence, except as the bar for a search
 _RESULT = "return"  # stands for what a function gives back
@@ -94,6 +95,10 @@ class Searches:
                 return _CONSTANT
             case ast.Compare(ast.Call(ast.Name("len")), [ast.GtE()], [ast.Constant(0)]):
                 return _CONSTANT
+            case ast.Compare(
+                ast.Call(ast.Attribute(ast.Name("db" | "tx"), "rows")), [ast.IsNot()], [ast.Constant(None)]
+            ):
+                return _CONSTANT
             case ast.Compare(first, [ast.Eq()], [second]) if counted := _counted_for_repeats(first, second):
                 return frozenset([counted])
             case ast.Compare(first, operators, others):
@@ -126,6 +131,10 @@ class Searches:
         match call.func, call.args:
             case _, [ast.Starred(), *_]:
                 return None
+            case _ if lists_a_folder(call):
+                return frozenset([call])
+            case ast.Attribute(ast.Constant(str()), "join"), [items]:
+                return basis if _has_search(basis := self._basis(items, known)) else None
             case ast.Name("all" | "any" as name), [items] if name == "all" or _tests_each(items):
                 return None if self._is_captured(items) else frozenset([call])
             case ast.Name("list" | "set" | "dict"), [] if not call.keywords:
@@ -146,7 +155,8 @@ class Searches:
 
     def _search(self, loop: ast.AST, items: ast.expr, known: _Variables) -> _Basis | None:
         """A search among the finds of another is one search in two steps."""
-        return None if self._is_captured(items) else frozenset([loop]) | (self._basis(items, known) or _CONSTANT)
+        earlier = (search for search in self._basis(items, known) or () if not lists_a_folder(search))
+        return None if self._is_captured(items) else frozenset([loop, *earlier])
 
     def _is_captured(self, items: ast.expr) -> bool:
         return any(getattr(node, "id", getattr(node, "attr", "")) in self._captured for node in ast.walk(items))
@@ -158,6 +168,14 @@ def is_stated(node: ast.expr) -> bool:
         case ast.Call(func=ast.Name("approx") | ast.Attribute(attr="approx"), args=[expected, *_]):
             return is_stated(expected)
     return not any(isinstance(part, ast.Name) for part in ast.walk(node))
+
+
+def lists_a_folder(node: ast.AST) -> bool:
+    """Return whether a node is a call that finds no files, and raises nothing, if its folder is not there."""
+    match node:
+        case ast.Call(ast.Attribute(attr="glob" | "rglob" | "iglob" | "walk") | ast.Name("glob" | "iglob")):
+            return True
+    return False
 
 
 def _test_of(statement: ast.stmt) -> ast.expr | None:

@@ -1,13 +1,16 @@
 """The functions that instrumented assertions call. Outside a check, they record nothing."""
 
+import glob
 import inspect
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain
+from itertools import chain, takewhile
 from numbers import Number
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -19,15 +22,18 @@ from warden.core.verdict import Verdict
 from warden.runner.execution.output import is_library
 from warden.runner.formats.python.callers import is_applications, running_plan
 from warden.runner.formats.python.explanation import Explanation
+from warden.runner.formats.python.searches import OF_A_FOLDER
 from warden.runner.formats.python.vacuous import (
     compares_nothing,
     is_wardens,
     look_at_sides,
+    look_at_types,
     shows_nothing,
 )
 from warden.runner.formats.python.values import described, is_empty_array, names_of_sides
 
 _COMPARING_CALL = re.compile(r"assert(List|Tuple|Set|Dict|Sequence|MultiLine)?Equal|assert_equal")
+_OPERATORS_OF_CALLS = {"assertNotEqual": "!=", "assertIn": "in", "assertNotIn": "not in"}
 _RAISED = object()  # stands for the sides of an `assert` that has just failed
 _sides_outside_checks: dict[int, list[Any]] = {}  # by frame, as in a fixture, where an `assert` is only explained
 
@@ -57,12 +63,12 @@ def negated(value: Any) -> Any:
     return value
 
 
-def operand(text: str, value: Any) -> Any:
+def operand(text: str, is_guard: bool, value: Any) -> Any:
     """Look at one operand of an asserted `and` or `or`."""
     if type(value) is not bool and assertions.current() and not is_applications(sys._getframe(1)):
         if hides_a_false(value) and re.search(r"\b(all|any)\(", text):  # as in `assert flags and not any(flags)`
             return value
-        shows_nothing(text, value, sys._getframe(1))
+        shows_nothing(text, value, sys._getframe(1), is_guard=is_guard)
     return value
 
 
@@ -110,6 +116,30 @@ def reduced(search: str, values: Any) -> Any:
     return values
 
 
+def listing(search: str, function: Any) -> Any:
+    """Note whether a search such as `folder.glob(...)` has a folder to look in. That folder may well be empty."""
+
+    def watched(*arguments: Any, **options: Any) -> Any:
+        with suppress(OSError):
+            if _folder_of(function, arguments, options).is_dir():
+                met(search)
+        return function(*arguments, **options)
+
+    return watched
+
+
+def _folder_of(function: Any, arguments: Sequence[Any], options: Mapping[str, Any]) -> Path:
+    """Where a search starts. For a function that is not known to search a folder, it is the working directory."""
+    owner = getattr(function, "__self__", None)
+    given = Path(arguments[0]) if arguments and isinstance(arguments[0], str | Path) else Path()
+    fixed = Path(*takewhile(lambda part: not glob.has_magic(part), given.parent.parts))
+    if isinstance(owner, Path):
+        return owner / fixed if function.__name__ == "glob" else owner
+    if function in (glob.glob, glob.iglob) and not options.keys() & {"root_dir", "dir_fd"}:
+        return fixed
+    return given if function is os.walk else Path()
+
+
 def dropped(text: str, value: Any) -> Any:
     """Look at a result of `db.value(...)` that is thrown away. A query may be run for its effect, but no test is."""
     if type(value).__name__ in ("bool", "bool_") and not value:  # NumPy's too
@@ -152,6 +182,8 @@ def tested(site: _Site, value: Any) -> Any:
         assertions.mistaken(f"`{text}` is always true: it is {literal}.")
     if operator and len(sides) == 2:
         look_at_sides(text, operator, sides)
+        if value is True:
+            look_at_types(text, operator, *sides)
         if operator == "is not" and sides[1] is None and is_wardens(sides[0]):
             return value
         if operator == "==" and compares_nothing(text, sides):
@@ -231,6 +263,8 @@ def _call(site: _Site, function: Callable[..., Any], /, *arguments: Any, **optio
         assertions.keep(attempt)
     if is_applications(frame) or _is_hollow(text, searches) or compares_nothing(text, arguments):
         return result
+    if name in _OPERATORS_OF_CALLS and len(arguments) > 1:
+        look_at_types(text, _OPERATORS_OF_CALLS[name], *arguments[:2])
     if inspect.iscoroutine(result):
         return _awaited(text, result)
     if not hasattr(result, "__exit__"):  # else it has asserted nothing until its block ends
@@ -253,6 +287,8 @@ def _is_hollow(text: str, searches: _Searches) -> bool:
     """Whether an assertion that held rests only on constants, and on searches that met no items."""
     if searches is None or (into := assertions.current()) is None or not into.searches.isdisjoint(searches):
         return False
+    if any(search.startswith(OF_A_FOLDER) for search in searches):
+        into.hollow.setdefault(text, "no folder")
     into.hollow.setdefault(text, "no items" if searches else "constant")
     return True
 

@@ -4,6 +4,7 @@ import inspect
 import re
 import sys
 from contextlib import ExitStack, suppress
+from subprocess import CompletedProcess
 from traceback import walk_tb
 from typing import Any, TypeGuard
 
@@ -17,6 +18,7 @@ from warden.runner.formats.python.callers import is_applications, running_plan
 from warden.runner.formats.python.vacuous import (
     EXPECTATIONS,
     EXPECTS_ERROR,
+    RETURN_EXIT_CODES,
 )
 
 _CATCH_ANYTHING = {Exception, BaseException, AssertionError}
@@ -39,6 +41,17 @@ def unstarted(is_call: bool, value: Any) -> None:
         assertions.mistaken("The block of `does_not_raise()` ends with a generator that never runs. Loop over it.")
     elif inspect.isroutine(value) and not is_call:
         assertions.mistaken("The block of `does_not_raise()` ends with a function that is never called. Add ().")
+
+
+def finished(function: str, result: Any) -> Any:
+    """Look at a result that a `does_not_raise` block drops. A command that fails raises nothing by itself."""
+    code = result.returncode if isinstance(result, CompletedProcess) else function in RETURN_EXIT_CODES and result
+    if type(code) is int and code:
+        assertions.mistaken(
+            f"The block of `does_not_raise()` drops exit code {code} of `{function}`, which raises nothing. "
+            "Use command.run(...), or subprocess.run(..., check=True)."
+        )
+    return result
 
 
 def caught() -> None:
