@@ -135,3 +135,32 @@ def test_an_invisible_character_hides_no_criterion(unseen):
     lines = ["## ACCEPTANCE CRITERIA", "1. A", "CHECK: false", "EXPECT: 1", f"{unseen}2. B", "CHECK: echo 1"]
     first, second = read_contract(lines).criteria
     assert (first.command, second.problem[0]) == ("false", 5)
+
+
+def test_incidental_text_does_not_meet_a_criterion(project):
+    project.write("src/a.py", "TODO\n")
+    project.write("src/b.py", "done\n")
+    suite = "sh suite.sh"
+    project.write("suite.sh", "echo 'assert 1 == 0'; echo '1 failed, 1 passed'; exit 1")
+    cases = [
+        (r"printf ' count\n-----\n 7\n(1 row)\n'", "1", "error"),
+        (r"printf ' count\n-----\n 7\n(1 row)\n'", "7", "pass"),
+        (r"printf ' count\n-----\n 7\n(1 row)\n'", "(1 row)", "pass"),
+        ("grep -rc TODO src", "0", "error"),
+        ("grep -rc TODO src", "src/b.py:0", "pass"),
+        ("grep -rc FIXME src || true", "0", "pass"),
+        ("echo '0 retries'; echo 7", "0", "error"),
+        ("echo 'read: 10'; echo 'lost: 0'", "0", "pass"),
+        ("echo '1 passed'; echo $?", "1", "error"),
+        (f"{suite}; echo $?", "0", "fail"),
+        (f'{suite}; echo "exit $?"', "passed", "fail"),
+        (f'{suite} && true; echo "exit $?"', "1 passed", "fail"),
+        (f'{suite}; echo "exit $?"', "exit 1", "pass"),
+        (f"{suite}; printf 'rc=%s' $?", "rc=1", "pass"),
+        (f"{suite}; echo $(( $? == 0 ))", "0", "pass"),
+        ("[ $HOME=0 ] && echo OK", "OK", "error"),
+    ]
+    criteria = (f"{n}. Case\n   CHECK: {check}\n   EXPECT: {text}\n" for n, (check, text, _) in enumerate(cases, 1))
+    project.write("plans/01-contract.md", contract("".join(criteria)))
+    checks = zip(cases, project.run()["checks"], strict=True)
+    assert [(*case[:2], check["outcome"]) for case, check in checks] == cases

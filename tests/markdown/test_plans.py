@@ -404,3 +404,10 @@ def test_any_document_is_read_or_refused_by_line(lines):
 def test_quotes_and_comments_hide_no_safeguard(text):
     plan, says_so = read_front_matter(f"---\n{text}\n---".split("\n"))
     assert (plan.tier, plan.destructive, says_so) == ("a", True, True)
+
+
+def test_a_result_that_passes_through_a_filter_is_kept(suite):
+    script = "warden_pass first; exec > >(sleep 0.6; cat); echo WARDEN_RESULT fail second"
+    suite.script("01", script)
+    suite.script("02", f': "$WARDEN_LOG"; {script}')
+    assert [check["outcome"] for check in suite.run()["checks"]] == ["pass", "fail"] * 2

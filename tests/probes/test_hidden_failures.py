@@ -158,3 +158,19 @@ def test_a_contract_fails_on_a_failure_that_it_goes_past(project):
 def test_reopening_an_output_loses_none_of_it(shell):
     done = shell.run("echo ERROR >/dev/stderr; echo done >/dev/stderr; seq 100000 >/dev/stdout; sleep 1 &")
     assert (done.stderr.found, len(done.stdout.found.split())) == ("ERROR\ndone", 100000)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "exec > >(tee run.log) 2>&1; echo ERROR",
+        "exec > >(sleep 0.6; cat) 2>&1; echo ERROR",
+        "exec > >(sleep 0.6; cat) 2>&1; sleep 600 & echo $! >server; echo ERROR",
+        "sleep 600 <&0 & echo $! >server; echo ERROR",
+    ],
+)
+def test_output_that_passes_through_a_filter_is_complete(shell, script):
+    try:
+        assert shell.run(script).stdout.equals("ERROR")
+    finally:
+        shell.run("if [ -f server ]; then kill $(cat server); fi")

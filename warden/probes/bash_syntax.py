@@ -16,6 +16,8 @@ _FUNCTION = re.compile(r"""function[ \t]+([^\s(){]+)(?:[ \t]*\([ \t]*\))?|([^\s;
 _SINGLE_QUOTED = re.compile(r"\$'(?:\\.|[^'\\])*'|'[^']*'", re.S)
 _PLAIN = re.compile(r"\\.|\$\$|[\w./-]+|.", re.S)
 _EXPANSION = re.compile(r"\\.|\$\$|\$\(", re.S)
+_COMPARES = re.compile(r"[=!]=|[<>]")
+_COMPUTES = re.compile(r"(?<![=!<>])=(?!=)|\+\+|--|<<|>>|(?<!\$)\?")
 _ENDS_WORD = " \t\n;&|()<>"
 
 PartKind = Literal["condition", "branch", "loop", "function"]
@@ -33,6 +35,7 @@ class ShellCommand:
         words: Where its name and each argument start, and their text. Assignments and redirections are left out.
         assignments: The same for the assignments before its name.
         heading: The same for the words between `for` and `do`.
+        terms: The words and the operators' characters in `[[ ]]`, or the whole text of `(( ))`.
         parts: The lists of commands in a compound command.
         substitutions: The lists of commands in each of its `$(...)`, `<(...)` and backquotes.
         inputs: The words that follow `<`.
@@ -45,6 +48,7 @@ class ShellCommand:
     words: list[tuple[int, str]] = field(default_factory=list)
     assignments: list[tuple[int, str]] = field(default_factory=list)
     heading: list[tuple[int, str]] = field(default_factory=list)
+    terms: list[str] = field(default_factory=list)
     parts: list[tuple[PartKind, "Pipelines"]] = field(default_factory=list)
     substitutions: list["Pipelines"] = field(default_factory=list)
     inputs: list[str] = field(default_factory=list)
@@ -54,6 +58,15 @@ class ShellCommand:
     @property
     def name(self) -> str:
         return self.words[0][1] if self.words else ""
+
+    @property
+    def is_loop(self) -> bool:
+        return any(kind == "loop" for kind, _ in self.parts)
+
+    @property
+    def only_compares(self) -> bool:
+        """Whether it is `(( ))` with a comparison, and changes nothing."""
+        return self.name == "((" and bool(_COMPARES.search(self.terms[0])) and not _COMPUTES.search(self.terms[0])
 
     def walk(self) -> Iterator["ShellCommand"]:
         """Yield this command, and each one inside it."""
@@ -148,6 +161,7 @@ class _Parser:
             command.parts = [("function", [Pipeline([self._command()])])]
         elif self._arithmetic(command):
             command.words = [(command.start, "((")]
+            command.terms = [self._text[command.start : self.place]]
         elif word == "[[":
             self._test(command)
         else:
@@ -200,7 +214,9 @@ class _Parser:
     def _test(self, command: ShellCommand) -> None:
         command.words = [(self.place, self._take("[["))]
         while self._skip_lines() and self._keyword() != "]]":
-            if not self._word(command):
+            word = self._word(command)
+            command.terms.append(word or self._text[self.place : self.place + 1])
+            if not word:
                 self.place += 1  # an operator, or a part of a pattern
                 if self._text.startswith("#", self.place):
                     self.place += 1

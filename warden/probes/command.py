@@ -11,7 +11,8 @@ from pathlib import Path
 from warden.config.redaction import keep_secrets_of_plan
 from warden.core import assertions, disclosure
 from warden.outcomes import UsageError, WardenError
-from warden.probes.capture import Capture
+from warden.probes.capture import Capture, pipe_name, wait_for_filters
+from warden.probes.fixed_conditions import fixed_condition
 from warden.probes.probe import Probe, brief
 from warden.probes.processes import stop
 from warden.probes.psql_errors import names_psql, sql_errors
@@ -78,6 +79,8 @@ class Command:
         typed = str(command) if is_script else shlex.join(map(str, command))
         if not typed.strip():
             raise UsageError("The command is empty.")
+        if is_script and (fixed := fixed_condition(typed)):
+            raise UsageError(fixed.problem)
         subject = f"`{brief(typed)}`"
         keep_secrets_of_plan(env)
         environment = {**os.environ, **(env or {})}
@@ -150,6 +153,8 @@ def run_to_end(
             )
     except (OSError, ValueError) as error:
         raise WardenError(f"{subject} could not start: {getattr(error, 'strerror', error)}.") from None
+    assert process.stdin
+    own_input = pipe_name(process.stdin.fileno())
     with closing(out), closing(err):
         try:
             process.communicate(input.encode(), timeout=seconds)
@@ -157,6 +162,7 @@ def run_to_end(
             raise TimedOutCommand(f"{subject} passed its time limit of {seconds:g} s, and was stopped.") from None
         finally:
             stop(process)
+        wait_for_filters([out, err], own_input)
         return process.returncode, _text(out, subject, raw), _text(err, subject, raw)
 
 

@@ -5,10 +5,11 @@ import shlex
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from warden.probes.bash_syntax import UnreadableScript
+from warden.probes.bash_syntax import ShellCommand, UnreadableScript
 from warden.probes.probe import brief
 from warden.probes.psql_errors import hides_messages, runs_psql, stopping_at_errors
 from warden.probes.script_secrets import ScriptSecrets
@@ -36,6 +37,8 @@ class Failure(NamedTuple):
         if self.status == NOT_FOUND:
             return f"{brief(self.text)} was not found"
         lack = "was given no whole number" if self.text.startswith("[[") else "could not read its input"
+        if re.fullmatch(r"\[\[ \S+ [<>] \S+ \]\]", self.text):
+            lack = "compared numbers as text, where -gt or -lt gives the other answer"
         how = lack if self.status == NO_INPUT else f"exited with {self.status}"
         return f"`{brief(self.text)}` {how}"
 
@@ -85,6 +88,10 @@ class ScriptWatch:
         if status == 0 and site.is_search and site.command is site.pipeline.stages[-1]:  # a later alternative held
             tried = list(map(id, site.replaces))
             self._failures = [each for each in self._failures if id(each[0].pipeline) not in tried]
+        if status and site.text.startswith("wait -n"):  # the status of a job has reached the script
+            jobs = (each for each in self._failures if each[0].is_in_job and each[1].status == status)
+            if job := next((each for each in jobs if self._is_hidden(each[0], status)), None):
+                self._failures.remove(job)
         if status:
             self._failures.append((site, Failure(line, site.text, status)))
 
@@ -161,6 +168,7 @@ class CommandWatch(ScriptWatch):
     Attributes:
         found_no_match: Whether a search found nothing, which may be only because an earlier stage failed.
         psql_failures: How many calls of psql said by their exit status that they had failed.
+        echoed: The failures whose status the script only printed, each with the command that printed it.
     """
 
     def __init__(self, report: Path, secrets: ScriptSecrets) -> None:
@@ -170,6 +178,7 @@ class CommandWatch(ScriptWatch):
         self._report = report
         self.found_no_match = False
         self.psql_failures = 0
+        self.echoed: list[tuple[Failure, ShellCommand]] = []
 
     def unseen_failure(self, printed: str) -> str:
         """Read the reports, and describe the first failure that the script did not look at, if there was one."""
@@ -183,6 +192,11 @@ class CommandWatch(ScriptWatch):
             site, _ = self._sites[int(number)]
             self.found_no_match |= site.is_no_match(status)
             self.psql_failures += status != 0 and runs_psql(site) and not hides_messages(site)
+        self.echoed = [
+            (failure, site.echo)
+            for site, failure in self._failures
+            if site.echo and self._is_hidden(replace(site, use="dropped"), failure.status)
+        ]
         return UNREADABLE if self.is_unreadable else str(self.missing or self.take_failure() or "")
 
     def _shows_errors(self, site: Site) -> bool:

@@ -26,6 +26,8 @@ _LOOKS_UP = re.compile(r"(diff|cmp|expr|printenv|git (config|diff))\b")  # statu
 _TIDIES = re.compile(r"(sudo |xargs (-\S+ )*)?(rm|rmdir|mkdir|p?kill(?! -0)|killall|dropdb|docker (rm|stop|kill))( |$)")
 _PASSES_TEXT_ON = ("tee", "tail", "head", "cat")
 _COMPARES_VARIABLE = re.compile(r"""\[\[ "?\$\{?([A-Za-z_]\w*)\}?"? -(?:eq|ne|lt|le|gt|ge) ["$\w{}-]+ \]\]""")
+_OPERAND = r'"?(?:\$\{?([A-Za-z_]\w*)\}?|(\d{1,3}))"?'  # a longer number may be the start of a date
+_COMPARES_TEXT = re.compile(rf"\[\[ {_OPERAND} ([<>]) {_OPERAND} \]\]")
 _RUNS_ANOTHER = ("git", "xargs", "env", "command", "timeout", "nice", "sudo")
 _TESTS = ("test", "[", "[[", "((")
 _JUMPS = ("break", "continue", "exit", "return")
@@ -54,6 +56,8 @@ class Site:
         replaces: The pipelines that stand before it, joined by `||`.
         function: The script's own function that it calls.
         reports_success: Whether its success is wanted, as evidence about another command.
+        echo: The `echo` or `printf` that prints its status, if the script does no more with that.
+        is_in_job: Whether it runs in the background.
     """
 
     command: ShellCommand
@@ -65,6 +69,8 @@ class Site:
     replaces: tuple[Pipeline, ...] = ()
     function: ShellCommand | None = None
     reports_success: bool = False
+    echo: ShellCommand | None = None
+    is_in_job: bool = False
 
     @property
     def programs(self) -> list[str]:
@@ -142,10 +148,11 @@ def sites(script: str) -> list[Site]:
                 use = "tested" if (is_last or reads_stages) and pipeline.is_negated and use == "dropped" else use
                 is_taken = "1" not in command.outputs and (is_read or not is_last)
                 text = script[command.start : command.end]
-                yield (
-                    site := Site(command, text, use, pipeline, is_taken, is_retried, tried, functions.get(command.name))
-                )
-                yield from inside(site)
+                site = Site(command, text, use, pipeline, is_taken, is_retried, tried, functions.get(command.name))
+                site.echo = _echo_of_status(commands, index) if is_last and not is_read else None
+                for each in (site, *inside(site)):
+                    each.is_in_job |= pipeline.followed_by == "&"
+                    yield each
             if pipeline.is_negated and outcome == "dropped":  # even `set -e` goes past it
                 whole = ShellCommand(pipeline.start, pipeline.stages[-1].end, [(pipeline.start, "!")])
                 yield Site(whole, script[whole.start : whole.end], outcome, Pipeline([whole]), is_retried=is_retried)
@@ -155,7 +162,7 @@ def sites(script: str) -> list[Site]:
         command, is_retried = site.command, site.is_retried
         if command.defines:
             is_retried = command.defines in waited_for
-        elif _is_loop(command):
+        elif command.is_loop:
             is_retried = bool(_WAITS.search(site.text))
         for kind, part in command.parts:
             last = site.use if kind == "branch" else "dropped" if kind == "loop" else "tested"
@@ -174,17 +181,13 @@ def sites(script: str) -> list[Site]:
 
 def _waited_for(script: str, commands: Pipelines, functions: dict[str, ShellCommand]) -> set[str]:
     """The functions that a loop which waits may call: by name, through another, or as one's argument."""
-    loops = [each for each in walk(commands) if _is_loop(each) and _WAITS.search(script[each.start : each.end])]
+    loops = [each for each in walk(commands) if each.is_loop and _WAITS.search(script[each.start : each.end])]
     named = {each.name for loop in loops for each in loop.walk()}
     if any("$" in name for name in named):
         named |= {word for each in walk(commands) for _, word in each.words[1:]}
     while more := {each.name for name in named & functions.keys() for each in functions[name].walk()} - named:
         named |= more
     return named
-
-
-def _is_loop(command: ShellCommand) -> bool:
-    return any(kind == "loop" for kind, _ in command.parts)
 
 
 def _use(
@@ -209,8 +212,25 @@ def _use(
     return "dropped" if after else last
 
 
+def _echo_of_status(commands: Pipelines, index: int) -> ShellCommand | None:
+    """The command that follows this one's list of `&&`, if all that it does is print `$?`."""
+    end, command = index, commands[index].stages[-1]
+    while commands[end].followed_by == "&&" and end + 1 < len(commands):
+        end += 1
+    is_question = commands[index].is_negated or (end > index and (command.name in _TESTS or _is_search(command)))
+    if is_question or commands[end].followed_by != ";" or end + 1 == len(commands):
+        return None
+    echo, *readers = commands[end + 1].stages
+    only_prints = echo.name in ("echo", "printf") and not (
+        readers or echo.outputs or re.search(r"[(`]\W*\$\?| -v ", _words(echo))
+    )
+    return echo if only_prints and "$?" in _words(echo) and not echo.substitutions else None
+
+
 def _reads_status(script: str, pipeline: Pipeline, functions: dict[str, ShellCommand]) -> bool:
     """Whether a pipeline reads the status of the one before it, or calls a function that starts by doing so."""
+    if _words(pipeline.stages[0]) == "return":
+        return True
     function = functions.get(pipeline.stages[0].name)
     first = next((each for each in function.walk() if not each.parts), None) if function else None
     return bool(_READS_STATUS.search(_text(script, pipeline) + (script[first.start : first.end] if first else "")))
@@ -243,7 +263,8 @@ def _may_end_in_no(command: ShellCommand) -> bool:
     if not command.words and command.substitutions and command.substitutions[-1]:
         return any(map(_may_end_in_no, command.substitutions[-1][-1].stages))
     is_search = _is_search(command) and not _is_condition(command)
-    return is_search or command.name in ("((", "let", "read") or bool(_TIDIES.match(_words(command)))
+    is_step = command.name in ("((", "let", "read") and not command.only_compares
+    return is_search or is_step or bool(_TIDIES.match(_words(command)))
 
 
 def _is_condition(command: ShellCommand) -> bool:
@@ -296,11 +317,17 @@ def reporting(site: Site, number: int) -> Iterator[Edit]:
         before = "".join(f"{{ [ -r {file} ]; }} 2>/dev/null || {report(NO_INPUT)} || :; " for file in files)
     if compared := _COMPARES_VARIABLE.fullmatch(site.text):  # `[[` takes an empty text or a word for 0
         before = f'{{ [ "${{{compared[1]}-0}}" -ge 0 ] || [ $? = 1 ]; }} 2>/dev/null || {report(NO_INPUT)} || :; '
+    if compared := _COMPARES_TEXT.fullmatch(site.text):  # as text, 9 > 50
+        left, right = (f'"${{{compared[each]}-}}"' if compared[each] else compared[each + 1] for each in (1, 4))
+        holds, fails = ("-gt", "-le") if compared[3] == ">" else ("-lt", "-ge")
+        as_text = f"[[ {left} {compared[3]} {right} ]]"
+        differs = f"if {as_text}; then [ {left} {fails} {right} ]; else [ {left} {holds} {right} ]; fi"
+        before = f"! {{ {differs}; }} 2>/dev/null || {report(NO_INPUT)} || :; "
     if name == "exit" and site.use == "dropped" and command.words[1:] and command.words[1][1].isdecimal():
         before = f"{report(command.words[1][1])} || :; "
-    elif name not in _UNWATCHED:
+    elif name not in _UNWATCHED or command.only_compares:
         # `&&` keeps `set -e` from striking before the report, but would also turn it off inside a function.
-        is_program = not site.function and ("/" in name or name in ("[[", "[", "cd") or shutil.which(name))
+        is_program = not site.function and ("/" in name or name in ("[[", "[", "((", "cd") or shutil.which(name))
         after = f"{' && { case 0 in esac; } 2>/dev/null' if is_program else ''}; {report('$?')}"
     if before or after:
         yield command.start, command.start, f"{{ {before}"

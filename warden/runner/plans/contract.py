@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from warden.probes.fixed_conditions import fixed_condition
+
 _CRITERION = re.compile(r"([0-9]{1,9})\.\s+(\S.*)")
 _ATTRIBUTE = re.compile(r"\s*(CHECK|EXPECT|EVIDENCE):(.*)")
 _ABANDON = re.compile(r"ABANDON:\s*([0-9]{1,9})?\b[.:]?\s*(.*)")
@@ -159,4 +161,6 @@ def _problem(criterion: Criterion, first_of_number: Criterion) -> tuple[int, str
                 criterion.line,
                 f"It has {given} (line {criterion.lines[given]}) and no {other}. Give both, or neither.",
             )
+    if fixed := fixed_condition(criterion.values.get("CHECK", "")):
+        return criterion.lines["CHECK"], fixed.problem
     return None

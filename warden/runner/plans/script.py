@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from warden.outcomes import WardenError
 from warden.probes.bash_syntax import ShellCommand, UnreadableScript, callers, parse, walk
+from warden.probes.fixed_conditions import fixed_condition
 from warden.runner.plans.declaration import BadDeclaration
 from warden.runner.plans.lint import Flaw
 
@@ -65,7 +66,9 @@ def read_script(lines: list[str]) -> Script:
         raise BadDeclaration(
             f"The block that opens at line {opened} never closes. Is the file whole? End it with ```.", opened
         )
-    _refuse_uncalled_checks("\n".join(script.lines))
+    _refuse_uncalled_checks(text := "\n".join(script.lines))
+    if fixed := fixed_condition(text):
+        raise BadDeclaration(fixed.problem, fixed.line)
     return script
 
 

@@ -5,12 +5,16 @@ from pathlib import Path
 
 from warden.config.redaction import redact
 from warden.outcomes import WardenError
+from warden.probes.bash_syntax import ShellCommand
 from warden.probes.equality import COLOUR_CODE
 from warden.runner.plans.contract import Criterion, read_contract
 from warden.storage import write_file, writing
 from warden.text import visible
 
 _SHOWN_CHARACTERS = 140
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_ROW_COUNT = re.compile(r"\(\d+ rows?\)")
+_COUNTS_BY_FILE = re.compile(r"\b([efz]?grep|rg) ([^|;&]* )?(-[a-zA-Z]*c[a-zA-Z]*|--count)\s")
 
 
 def holds_alone(expected: str, output: str) -> bool:
@@ -25,6 +29,30 @@ def holds_alone(expected: str, output: str) -> bool:
     if expected[-1].isdecimal():
         after += r"(?![.,]\d)"
     return re.search(before + re.escape(expected) + after, COLOUR_CODE.sub("", output)) is not None
+
+
+def rival_answer(expected: str, output: str, command: str) -> str:
+    """Say why a bare number that the output holds may not be the command's answer, and what to write. Else ""."""
+    if not _NUMBER.fullmatch(expected):
+        return ""
+    printed = [line.strip() for line in COLOUR_CODE.sub("", output).splitlines() if line.strip()]
+    lines = [line for line in printed if not _ROW_COUNT.fullmatch(line)]
+    if not holds_alone(expected, "\n".join(lines)):
+        return f"{expected} is only psql's count of rows. If that is meant, EXPECT the words too, as in (1 row)."
+    counts_by_file = _COUNTS_BY_FILE.search(command) and all(re.fullmatch(r".+:\d+", line) for line in lines)
+    if counts_by_file and not all(line.endswith(f":{expected}") for line in lines):
+        return f"The files' counts differ. Print a total, as `grep -r TEXT . | wc -l` does, or EXPECT FILE:{expected}."
+    if _NUMBER.fullmatch(lines[-1]) and expected not in lines:
+        return f"It ends with the answer {lines[-1]}. If another line is meant, EXPECT its words too."
+    return ""
+
+
+def expects_status(expected: str, status: int, echo: ShellCommand) -> bool:
+    """Whether the expected text is what a command such as `echo "exit $?"` prints for this status."""
+    text = re.sub(r"""["']""", "", " ".join(word for _, word in echo.words[1:])).replace("$?", str(status))
+    is_known = echo.name == "echo" and not re.search(r"[$\\]", text)
+    plain = re.sub(r"""["']""", "", expected)
+    return str(status) in re.findall(r"\d+", expected) and (not is_known or plain in text)
 
 
 def evidence_of(status: int, found: bool, output: str, unseen: str) -> str:

@@ -15,7 +15,13 @@ from warden.probes.probe import brief
 from warden.probes.psql_errors import STOP_AT_ERRORS, names_psql, sql_errors
 from warden.probes.script_watch import IF_MEANT, watching
 from warden.runner.execution.check_outcome import TimedOut
-from warden.runner.formats.contract.evidence import evidence_of, holds_alone, write_evidence
+from warden.runner.formats.contract.evidence import (
+    evidence_of,
+    expects_status,
+    holds_alone,
+    rival_answer,
+    write_evidence,
+)
 from warden.runner.formats.contract.scope import Scope
 from warden.runner.formats.nodes import PlanItem, PlanNode
 from warden.runner.plans.contract import Contract, Criterion, read_contract
@@ -78,12 +84,18 @@ class ContractFile(PlanNode):
             raise
         print(f"$ {command}\n{output}")
         status, found = (128 - status if status < 0 else status), holds_alone(expected, output)
+        unexpected = (each for each, echo in watch.echoed if not expects_status(expected, each.status, echo))
+        if found and not unseen and (failure := next(unexpected, None)):
+            unseen = f"{failure}, which is printed, but is not what EXPECT asks for"
         if errors and found and not (status or unseen or any(holds_alone(expected, error) for error in errors)):
             self._note(criterion, evidence_of(status, found, output, "an SQL statement failed"))
             raise WardenError(
                 f"An SQL statement failed, so the output of `{command}` proves nothing. The log has the error.",
                 remedy=f"{STOP_AT_ERRORS} Correct the SQL. If the error is meant, EXPECT it.",
             )
+        if found and not (status or unseen) and (rival := rival_answer(expected, output, command)):
+            self._note(criterion, evidence_of(status, found, output, "the number is ambiguous"))
+            raise WardenError(f"The output of `{command}` holds {expected}, but not as its answer.", remedy=rival)
         evidence = self._note(criterion, evidence_of(status, found, output, unseen))
         want = f"exit 0, and {expected} in the output"
         if status or unseen or not found:

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from warden.outcomes import WardenError
-from warden.probes.capture import Capture
+from warden.probes.capture import Capture, wait_for_filters
 from warden.probes.command import OUTPUT_LIMIT
 from warden.probes.processes import stop
 
@@ -73,7 +73,10 @@ def run_script(
     try:
         with capture.starting() as pipe:
             output = log.descriptor if reads_own_log else pipe
-            bash = subprocess.Popen(["bash", "-c", command], env=environment, stdout=output, stderr=output)
+            held = [pipe] if reads_own_log else []  # so that the pipe still shows when the plan's filters end
+            bash = subprocess.Popen(
+                ["bash", "-c", command], env=environment, stdout=output, stderr=output, pass_fds=held
+            )
     except OSError as error:
         raise WardenError(f"bash did not start: {error.strerror}.") from None
     try:
@@ -86,6 +89,7 @@ def run_script(
                 raise WardenError(
                     f"The plan printed over {OUTPUT_LIMIT // 2**20} MiB, and was stopped. Send that to a file."
                 )
+        wait_for_filters([capture])
     finally:
         stop(bash)
         capture.listen(partial(_pass_on, failed_late))
