@@ -15,6 +15,7 @@ from warden.config.secret_values import (
     reads_as_setting,
     secrets_in_variable,
     without_evident_keys,
+    without_stated_secrets,
 )
 from warden.config.spellings import LONGEST_ESCAPE, PLAIN_WORD, Spellings
 from warden.text import shortened, visible
@@ -135,6 +136,14 @@ def redact(text: str) -> str:
     return _URL_PASSWORD.sub(rf"\1{MASK}", text) if "://" in text else text
 
 
+def redact_for_people(text: str) -> str:
+    """Redact a text, and mask what follows a name such as `password` too.
+
+    That may be a row's data, so nothing that is compared or reused, such as a stored answer or an id, is masked so.
+    """
+    return without_stated_secrets(redact(text), MASK)
+
+
 def redact_known(text: str) -> str:
     """Mask only the known secrets and sealed rows, so that an address given as an example stays readable."""
     return without_sealed(_masked_and_remembered(text) if len(text) <= _REMEMBERED_LENGTH else _masked(text))
@@ -154,7 +163,7 @@ _masked_and_remembered = lru_cache(4096)(_masked)  # names, keys and labels recu
 
 def showable(text: str, limit: int) -> str:
     """Return text that is redacted, cut to `limit` and printable. It is redacted first, while secrets are whole."""
-    return visible(shortened(redact(text), limit))
+    return visible(shortened(redact_for_people(text), limit))
 
 
 def showable_values(data: Any) -> Any:

@@ -77,6 +77,15 @@ _LONG_WORD = re.compile(r"(?<![\w+/.~-])[\w+/.~-]{16,}", re.ASCII)
 _NAME_BEFORE = re.compile(
     r"""(?<![\w.-])(?:(--[\w-]++) |([\w.-]++)\\?["']? ?[=:] ?)\\?["']?(?i:bearer |basic |token )?\Z"""
 )
+# A quote that ends a text, as in input("Password: "), opens no value. One with no quotes ends its line.
+_STATED_SECRET = re.compile(
+    r"""(?i:passw(?:or)?d|passphrase|secret|(?:api|access|secret|private)[_-]?key|(?:api|access|auth)[_-]?token)"""
+    r"""(?:\\?["'])?[ \t]*+(?::|=>?)[ \t]*+"""
+    r"""(?:(?P<quote>\\?["'])(?![\s)\]},;]|(?P=quote))(?P<quoted>(?:\\.|[^\\\n]){1,200}?)(?P=quote)(?!\w)"""
+    r"""|(?P<bare>[^\s"'`\\()\[\]{}<>,;=]{6,200}+)(?=["']?\r?$|\\n))""",
+    re.MULTILINE,
+)
+_PLACEHOLDER = re.compile(r"\$[A-Za-z_]+|[$%]?[{(<\[].*[})>\]]s?|\*+")
 _DIGIT_OR_CAPITAL = re.compile(r"[\dA-Z]")
 _LONGEST_NAME = 60  # characters
 _MOST_PAIRS = 1000  # values may overlap, so the work must have an end
@@ -137,6 +146,25 @@ def without_evident_keys(text: str, mask: str) -> str:
         return mask if is_named and looks_like_key(word[0]) else _ISSUED_KEY.sub(mask, word[0])
 
     return _LONG_WORD.sub(judged, text)
+
+
+def without_stated_secrets(text: str, mask: str) -> str:
+    """Mask a value after a name as clear as `password`, random or not, if it is quoted or is no plain word.
+
+    Example:
+        >>> without_stated_secrets("{'password': 'tulip', 'password_policy': 'strict'}, password: missing", "***")
+        "{'password': '***', 'password_policy': 'strict'}, password: missing"
+    """
+
+    def stated(pair: re.Match[str]) -> str:
+        value = pair["quoted"] or pair["bare"]
+        is_prose = pair["bare"] and (_are_plain_words(value) or _NUMBER.fullmatch(value))
+        is_reference = _PLACEHOLDER.fullmatch(value) or _VARIABLE_NAME.fullmatch(value) or is_path(value)
+        if is_prose or is_reference:
+            return pair[0]
+        return mask.join(pair[0].rsplit(value, 1))
+
+    return _STATED_SECRET.sub(stated, text)
 
 
 def pairs_in(text: str) -> Iterator[tuple[str, str]]:

@@ -14,6 +14,7 @@ from numbers import Number
 from typing import Any
 from uuid import UUID
 
+from warden.config.redaction import redact, showable
 from warden.core import error_messages, private_values
 from warden.core.column_sources import ColumnSources
 from warden.core.fingerprints import of_message
@@ -21,6 +22,7 @@ from warden.core.source_text import source_of
 from warden.outcomes import WardenError
 
 SCALARS = (Number, date, time, timedelta, UUID)
+SHOWN_CHARACTERS = 400  # of one value or output
 _MOST_SELECTED = 10_000  # values of one query
 _LARGEST_COUNT = 1000  # a smaller number that equals a private cell is taken to do so by chance
 _EXPLANATION = "_warden_explanation"
@@ -142,6 +144,11 @@ def withhold(whole: str, heading: str = "") -> str:
     if not _running:
         return ""
     _running[-1].show_locally(heading + whole)
+    return advice_on(whole)
+
+
+def advice_on(whole: str) -> str:
+    """Return the words that `withhold` does, for a text that was shown locally in another way."""
     return f"`warden run -s` shows what is left out, which may quote rows [{of_message(whole)[0]}]"
 
 
@@ -176,9 +183,19 @@ def without_private(text: str) -> str:
     return private_values.without_private(text, source_of(rule.plan)) if (rule := in_force()) else text
 
 
-def screened(**lines: str) -> dict[str, str]:
-    """Return the lines of a probe's failure without their private parts, and with one on how to see those."""
-    allowed = {key: without_private(text) for key, text in lines.items()}
+def outputs(**texts: str) -> dict[str, str]:
+    """Return what a program printed or a server sent as lines of a failure, with one on how to see what is left out.
+
+    Each is screened before it is shortened, since a cell is known by a header or a name that may be far from it.
+    """
+    whole = {key: redact(text) for key, text in texts.items()}
+    lines = {key: showable(text.strip(), SHOWN_CHARACTERS) for key, text in whole.items()}
+    allowed = {key: showable(without_private(text).strip(), SHOWN_CHARACTERS) for key, text in whole.items()}
+    return with_advice(allowed, lines)
+
+
+def with_advice(allowed: dict[str, str], lines: dict[str, str]) -> dict[str, str]:
+    """Return the `allowed` form of a failure's lines, with one on how to see the whole if that differs."""
     if allowed != lines and not lines.get("more"):
         allowed["more"] = withhold("\n".join(f"{key}: {text}" for key, text in lines.items() if text))
     return allowed

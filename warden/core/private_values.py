@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -15,7 +15,8 @@ _PRIVATE_WORD = (
     r"|addr(?:ess)?|street|postcode|zip(?:code)?|ip|login"
     r"|(?:^|(?:first|last|full|middle|given|family|display|user|customer|sur|nick)_?)name)"
 )
-_NAMES_A_TEXT = re.compile(rf"(?:^|_){_PRIVATE_WORD}(?:e?s)?(?:_|$)(?!(?:state|status|type|kind|method|id)$)")
+_DESCRIBES = re.compile(r"state|status|type|kind|method|id")
+_NAMES_A_TEXT = re.compile(rf"(?:^|_){_PRIVATE_WORD}(?:e?s)?(?:_|$)(?!(?:{_DESCRIBES.pattern})$)")
 _NAMES_A_NUMBER = re.compile(rf"(?:^|_){_PRIVATE_WORD}(?:_(?:number|num|no|date|on))?$")  # not tokens, or token_count
 _OTHER_THAN_PRIVATE = re.compile(r"(?:n|num|count|has|is)_|last_login$")
 _CREDENTIAL_TABLE = re.compile(
@@ -53,9 +54,16 @@ _DIGEST = re.compile(r"[\da-f]{40}|[\da-f]{64}")
 _INTRODUCES_DIGEST = re.compile(
     r"(?i:(?<![a-z])(?:head|commit|rev|revision|sha(?:1|256)?|checksum)(?:_?(?:id|sha|hash))?(?: is| now| at)*\W{1,5})$"
 )
-_NAMED_VALUE = re.compile(
-    r"""(?<![\w-])(?P<start>(?P<name>\w++)["']?\s*[:=]\s*)(?P<value>'(?:[^']|'')*+'?|"(?:[^"\\]|\\.)*+"?|\d[\d.-]*+)"""
-)
+_NAME = r"""(?<![\w-])(?P<start>(?P<name>\w++)["']?\s*[:=]\s*)"""
+_VALUE = r"""(?P<value>'(?:[^']|'')*+'?|"(?:[^"\\]|\\.)*+"?|\d[\d.-]*+)"""
+_NAMED_VALUE = re.compile(_NAME + r"""(?!["'][)\],;])""" + _VALUE)  # not the quote that ends input("Email: ")
+_NAMED_COLLECTION = re.compile(_NAME + r"""(?=[{\[]\s*["'{\d])""")
+_PART_OF_A_COLLECTION = re.compile(r"""[{}\[\]]|(?P<key>(?:["']?[\w-]++["']?)\s*:\s*)|(?<!\w)""" + _VALUE)
+# As psql prints rows: under a header and a rule, or with \x as one field on each line.
+_TABLE = re.compile(r"(?m)^(?P<header>[ |].*+|[^|\n]*+\|.*+)\n[-+|]{3,}+\r?\n(?P<rows>(?:[ |].*+\n?)++)")
+_RECORD = re.compile(r"(?m)^-\[ RECORD \d+ \].*+(?:\n[^|\n]*+\|.*+)++")
+_FIELD = re.compile(r"(?m)^(?P<start>(?P<name>[^\s|][^|\n]*+)\| )(?P<value>.*+(?:\n ++\|.*+)*+)")
+_NUMBER = re.compile(r"-?\d[\d.-]*")
 _QUOTED_BY_POSTGRES = re.compile(r"(Failing row contains |Key \([^=\n]{1,200}\)=)\(.*")
 _CONVERSIONS = ("str", "int", "float", "repr", "Decimal")
 
@@ -91,6 +99,26 @@ def most_private(names: Iterable[str]) -> str:
     return max(filter(is_private_name, names), key=lambda name: is_private_name(name, is_text=False), default="")
 
 
+def is_private_path(fields: Sequence[str], *, is_text: bool = True) -> bool:
+    """Return whether a field has a private name, or is nested under one and is not a status, a type or an id.
+
+    Example:
+        >>> is_private_path(["address", "line1"]), is_private_path(["session", "status"])
+        (True, False)
+    """
+    return any(is_private_name(name, is_text=is_text) and not _DESCRIBES.fullmatch(fields[-1]) for name in fields)
+
+
+def looks_personal(text: str) -> bool:
+    """Return whether a text holds an email address, a password's hash, or a phone, card or social security number."""
+    return bool(_PERSONAL_TEXT.search(text))
+
+
+def without_personal(text: str) -> str:
+    """Return a text without the parts that make it look personal."""
+    return _PERSONAL_TEXT.sub(LEFT_OUT, text)
+
+
 def is_private_key(value: object, column: str, table: str, columns: Iterable[str]) -> bool:
     """Return whether a value of a table's primary key is private. Looking random does not make it so, as ids do.
 
@@ -108,7 +136,7 @@ def is_private_key(value: object, column: str, table: str, columns: Iterable[str
         return True
     if not isinstance(value, str) or any(_MAY_GRANT_ACCESS.search(_in_words(name)) for name in (table, column)):
         return is_private(value, column)
-    return is_private_name(column) or bool(_PERSONAL_TEXT.search(value))
+    return is_private_name(column) or looks_personal(value)
 
 
 def holds_credentials(table: str, columns: Iterable[str]) -> bool:
@@ -148,7 +176,7 @@ def name_of(expression: ast.expr) -> str:
 
 
 def without_private(text: str, source: str = "") -> str:
-    """Return a text without the parts that look private or follow a private name, except those that `source` has.
+    """Return a text without the parts that look private or are under a private name, except those that `source` has.
 
     Example:
         >>> without_private("no user ann@example.com with {'ssn': '1', 'state': 'new'}")
@@ -165,8 +193,58 @@ def without_private(text: str, source: str = "") -> str:
         is_digest = _DIGEST.fullmatch(found[0]) and (_INTRODUCES_DIGEST.search(before) or found[0] in _commits())
         return found[0] if is_digest or found[0] in source else LEFT_OUT
 
+    text = _without_nested(_without_columns(text, source), source)
     text = _NAMED_VALUE.sub(named, _QUOTED_BY_POSTGRES.sub(rf"\1{LEFT_OUT}", text))
     return _PRIVATE_TEXT.sub(by_look, text)
+
+
+def _without_columns(text: str, source: str) -> str:
+    """Leave out the cells of a printed table that stand in a column with a private name."""
+
+    def cell(name: str, padded: str) -> str:
+        name, value = name.strip(), padded.strip()
+        is_public = name == "Name" or value in ("t", "f") or value in source  # \dt lists tables under "Name"
+        if is_public or not is_private_name(name, is_text=not _NUMBER.fullmatch(value)):
+            return padded
+        return f"{' ' * padded.startswith(' ')}{LEFT_OUT}{' ' * padded.endswith(' ')}"
+
+    def row(names: list[str], line: str) -> str:
+        if len(cells := line.split("|")) != len(names):  # a cell holds a bar, so no column is certain
+            return cell(most_private(name.strip() for name in names if name.strip() != "Name"), line)
+        return "|".join(map(cell, names, cells))
+
+    def table(found: re.Match[str]) -> str:
+        rows = (row(found["header"].split("|"), line) for line in found["rows"].split("\n"))
+        return found[0].removesuffix(found["rows"]) + "\n".join(rows)
+
+    def record(found: re.Match[str]) -> str:
+        return _FIELD.sub(lambda field: field["start"] + cell(field["name"], field["value"]), found[0])
+
+    return _RECORD.sub(record, _TABLE.sub(table, text))
+
+
+def _without_nested(text: str, source: str) -> str:
+    """Leave out the values in each object or list that follows a private name. Its keys stay."""
+    pieces, done = [], 0
+    for named in _NAMED_COLLECTION.finditer(text):
+        if named.start() < done or not is_private_name(named["name"]):
+            continue
+        path = [named["name"]]  # and the latest key at each depth
+        for part in _PART_OF_A_COLLECTION.finditer(text, named.end()):
+            if part["key"]:
+                path[-1] = part["key"].strip("'\": \n")
+            elif part["value"]:
+                value = part[0].strip("'\"")
+                if is_private_path(path, is_text=value != part[0]) and value not in source:
+                    pieces += [text[done : part.start()], LEFT_OUT]
+                    done = part.end()
+            elif part[0] in "{[":
+                path.append("")
+            elif len(path := path[:-1]) == 1:
+                break
+        else:
+            break  # it is never closed, so all the rest was read
+    return "".join(pieces) + text[done:]
 
 
 @cache

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from warden.config.sealed_words import MASK
+from warden.core.private_values import looks_personal
 from warden.data.cells import quoted
 from warden.data.encode import NOTHING, Codes, Encoder, Names
 from warden.data.files import start_hashing
@@ -111,7 +112,12 @@ class Items:
         return ModelLabelled.of(*self.marks[ORIGIN]) if ORIGIN in self.marks else None
 
     def shown_id(self, row: int) -> str:
-        """A row's id for a message, a record or a file. That of a sealed row is masked."""
+        """A row's id for a message or a record. One that is personal data gives way to the row's place in its table."""
+        id = self.whole_id(row)
+        return f"{self.table.unit} {self.lines[row]}" if looks_personal(id) else id
+
+    def whole_id(self, row: int) -> str:
+        """A row's id for the plan's code, or for a file that the user asked for. That of a sealed row is masked."""
         if self.table.is_sealed:
             return MASK
         return self.keys[[row]].tolist()[0] if self.id_column else f"{self.table.unit} {self.lines[row]}"

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from warden.core.private_values import without_personal
 from warden.data.cells import quoted
 from warden.data.keyed_rows import SHORTENED_NUMBER, Aligned, Items
 from warden.data.options import ReadSettings
@@ -52,8 +53,9 @@ def refuse_drift(gold: Items, table: RowSource, id_column: str | None, joined: A
     ours = truncated_list([one_line(gold.shown_id(row)) for row in absent[:5]], len(absent))
     theirs, cause = "", ""
     if joined.outside_ids and not gold.table.is_sealed:
-        theirs = f"\nonly in {table.source}: {truncated_list([*map(one_line, joined.outside_ids[:5])], joined.outside)}"
-        cause = _rewriting(gold.keys[absent[:_COMPARED]].tolist(), joined.outside_ids)
+        strays = [one_line(without_personal(id)) for id in joined.outside_ids[:5]]
+        theirs = f"\nonly in {table.source}: {truncated_list(strays, joined.outside)}"
+        cause = without_personal(_rewriting(gold.keys[absent[:_COMPARED]].tolist(), joined.outside_ids))
     if len(absent) == len(gold):
         check = f"that {quoted(id_column)} holds the same ids as the gold's {quoted(gold.id_column)}"
         remedy = cause or f"Restore or classify those items, and check {check}."

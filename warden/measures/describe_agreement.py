@@ -19,8 +19,9 @@ from warden.text import shortened
 _ALL = tuple(metric.name for metric in AGREEMENT)
 
 
-def disagreements(agreement: Rated) -> Iterator[stored.Disagreement]:
-    answers, shown_id, rows = agreement.answers, agreement.items.shown_id, agreement.rows
+def disagreements(agreement: Rated, *, for_record: bool = False) -> Iterator[stored.Disagreement]:
+    answers, rows = agreement.answers, agreement.rows
+    id_of = agreement.items.shown_id if for_record else agreement.items.whole_id
     differing = _differing(agreement)
     for place in np.flatnonzero(np.logical_or.reduce(differing)[answers.of_row]):
         own = answers.of_row[place]
@@ -33,7 +34,7 @@ def disagreements(agreement: Rated) -> Iterator[stored.Disagreement]:
                     for who, code in given
                     if code != NOTHING
                 }
-                yield stored.Disagreement(id=shown_id(rows[place]), dimension=dimension.name or None, ratings=ratings)
+                yield stored.Disagreement(id=id_of(rows[place]), dimension=dimension.name or None, ratings=ratings)
 
 
 def summary(agreement: Rated, rule: DecisionRule, barred: Collection[str], whole: bool) -> stored.AgreementSummary:
@@ -52,7 +53,9 @@ def summary(agreement: Rated, rule: DecisionRule, barred: Collection[str], whole
         else {},
         questions=question_figures(agreement, rule, None if whole else stored.KEPT_LABELS, bounded=bounded),
         question_count=len(agreement.questions),
-        disagreements=[_bounded(each) for each in islice(disagreements(agreement), stored.KEPT_MISSES)],
+        disagreements=[
+            _bounded(each) for each in islice(disagreements(agreement, for_record=True), stored.KEPT_MISSES)
+        ],
         disagreement_count=int(agreement.answers.counts[np.logical_or.reduce(_differing(agreement))].sum()),
         groups=group_figures(agreement, rule, None if whole else stored.KEPT_GROUPS),
         **envelope(agreement, rule, agreement.columns),

@@ -53,10 +53,10 @@ def predictions_source(predictions: Predictions) -> Source:
 
 
 def miss(data: Joined, place: int, *, bounded: bool = False) -> Miss:
-    """Show one row of the whole. If `bounded`, it is cut to the size that a record keeps."""
+    """Show one row of the whole. If `bounded`, it is cut to what a record keeps."""
     columns, groups = data.columns, data.grouping
     found = Miss(
-        id=columns.gold.shown_id(place),
+        id=columns.gold.whole_id(place),
         gold=_answer(columns, columns.gold, place),
         predicted=None if columns.predictions.absent[place] else _answer(columns, columns.predictions, place),
         group=groups.names[groups.codes[place]] if groups and groups.codes[place] != NOTHING else None,
@@ -66,7 +66,7 @@ def miss(data: Joined, place: int, *, bounded: bool = False) -> Miss:
     if not bounded:
         return found
     return Miss(
-        id=shortened(found.id, 200),
+        id=data.shown_id(place),
         gold=found.gold[: stored.KEPT_LABELS_PER_MISS],
         predicted=found.predicted and found.predicted[: stored.KEPT_LABELS_PER_MISS],
         group=found.group and shortened(found.group, 200),

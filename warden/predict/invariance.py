@@ -88,6 +88,7 @@ class _Search:
     def __init__(self, system: System, gold: Gold, inputs: list[dict[str, Any]]) -> None:
         self._system = system
         self._ids = gold.ids
+        self._shown_id = gold.shown_id
         self._inputs = inputs
         self._column = next(iter(inputs[0]))
         self._texts = [columns[self._column] for columns in inputs]
@@ -130,7 +131,7 @@ class _Search:
                 for side, text in (("original", self._texts[row]), ("variant ", variant))
                 if (row, text) in self._seen
             ]
-            return "fail", "\n".join([f"the label of {quoted(self._ids[row])} does not hold under {name}", *lines])
+            return "fail", "\n".join([f"the label of {quoted(self._shown_id(row))} does not hold under {name}", *lines])
         rows = len({row for row, _ in self._tried})
         tried = f"{pluralize(len(self._tried), 'variant')} of {rows:,} of the {pluralize(len(self._ids), 'row')}"
         if stopped := self._system.calls.stopped or self._system.calls.rate_limited:

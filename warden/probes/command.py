@@ -97,7 +97,7 @@ class Command:
             is_misleading = code == 0 or watch.found_no_match  # else the exit code is that failure's own
             errors = sql_errors(stderr)[watch.psql_failures :] if code == 0 and names_psql(typed) else []
         if exit_code is not None and code != exit_code:
-            said = disclosure.screened(stdout=brief(stdout.strip()), stderr=brief(stderr.strip()))
+            said = disclosure.outputs(stdout=stdout, stderr=stderr)
             raise assertions.failed(f"exit code of {subject}", str(code), str(exit_code), **said)
         if exit_code not in _CANNOT_RUN and (not_found or (is_script and code in _CANNOT_RUN)):
             cause = brief(not_found or stderr.strip())
@@ -108,7 +108,7 @@ class Command:
         if unseen and is_misleading:
             note = f"{unseen}. {IF_MEANT}"
             have, want = f"exit {code} after a failure", "no failure"
-            raise assertions.failed(subject, have, want, **disclosure.screened(stderr=brief(stderr.strip())), note=note)
+            raise assertions.failed(subject, have, want, **disclosure.outputs(stderr=stderr), note=note)
         finished = Finished(
             Value(f"exit code of {subject}", code, asked_for=False),
             Value(f"output of {subject}", stdout, asked_for=False, raw=raw_stdout),

@@ -11,31 +11,33 @@ import urllib3
 
 from warden.config.redaction import keep_secrets_of_plan
 from warden.core import assertions, disclosure
-from warden.core.private_values import is_private_name
+from warden.core.private_values import is_private_path
 from warden.outcomes import Unavailable, UsageError, WardenError
 from warden.probes.headers import Cookies, Headers, HeaderValue, cookies_named
-from warden.probes.probe import Probe, brief, shown, stated_url
+from warden.probes.probe import Probe, shown, stated_url
 from warden.probes.value import Value
 from warden.text import truncated_list
 
 BODY_LIMIT = 256 * 2**20
 _JQ_FIELD = re.compile(r"\.(\w+)")
+_JQ_PATH = re.compile(r"(?:\.\w+(?:\?|\[[\d:-]*\])*)+")
 _ARCHIVES = (b"\x1f\x8b", b"PK\x03\x04")  # how gzip and zip files start
 
 
 class _Body(Value):
-    """A body, or a part of one. In a plan that uses a database, a failure leaves out a field with a private name."""
+    """A body, or a part of one. In a plan that uses a database, a failure leaves out what is under a private name."""
 
-    _field = ""
+    _path: tuple[str, ...] = ()
 
     def _part(self, subject: str, found: Any) -> Value:
         part = _Body(subject, found)
-        part._field = ["", *_JQ_FIELD.findall(subject.removeprefix(self.subject))][-1] or self._field
+        last = ["", *_JQ_PATH.findall(subject.removeprefix(self.subject))][-1]
+        part._path = (*self._path, *_JQ_FIELD.findall(last))
         return part
 
     def _is_showable(self) -> bool:
-        is_text = isinstance(self.found, str | list)
-        return not (is_private_name(self._field, is_text=is_text) and disclosure.in_force())
+        is_text = isinstance(self.found, str | list | dict)
+        return not (is_private_path(self._path, is_text=is_text) and disclosure.in_force())
 
     def _shown(self) -> str:
         return shown(self.found) if self._is_showable() or isinstance(self.found, bool | None) else "a private value"
@@ -211,7 +213,7 @@ class Http:
         raw = _text(answer, content, subject)
         text = raw.removeprefix("\ufeff")
         if status is not None and wanted not in (str(answer.status), f"{answer.status // 100}xx"):
-            more = disclosure.screened(body=brief(text.strip()))
+            more = disclosure.outputs(body=text)
             raise assertions.failed(f"status of {subject}", str(answer.status), wanted, None, None, **more)
         response = Response(
             Value(f"status of {subject}", answer.status, asked_for=False),

@@ -9,16 +9,15 @@ from numbers import Real
 from types import FrameType
 from typing import Any, NoReturn, Self
 
-from warden.config.redaction import showable
+from warden.config.redaction import redact, showable
 from warden.core import assertions
-from warden.core.disclosure import is_private, was_fetched_as_private
+from warden.core.disclosure import SHOWN_CHARACTERS, in_force, is_private, was_fetched_as_private
 from warden.core.error_messages import is_short_and_plain
 from warden.core.private_values import LEFT_OUT, without_private
 from warden.core.source_text import source_of
 from warden.outcomes import UsageError
 from warden.text import pluralize
 
-_SHOWN_CHARACTERS = 400
 _URL = re.compile(r"((?:\w+://)?[^/?]*)([^?]*)")
 _SQL_TEXT = re.compile(r"'((?:[^']|'')*+)'")
 
@@ -50,14 +49,27 @@ class Probe:
 
 def brief(text: str) -> str:
     """Mask the secrets in a text, and shorten it to fit in a message."""
-    return showable(text, _SHOWN_CHARACTERS)
+    return showable(text, SHOWN_CHARACTERS)
 
 
 def shown(value: Any) -> str:
     """Write a value out, for the message of a failure."""
+    return brief(_written(value))
+
+
+def _written(value: Any) -> str:
     if value is None:
         return "NULL"
-    return brief(str(value) if isinstance(value, Decimal | date | time | timedelta) else repr(value))
+    return str(value) if isinstance(value, Decimal | date | time | timedelta) else repr(value)
+
+
+def screened(value: Any) -> str:
+    """Write a value out as `shown` does, less its private parts if the plan uses a database."""
+    if not (rule := in_force()):
+        return shown(value)
+    if isinstance(value, str):  # while it still has its lines
+        return shown(without_private(redact(value), source_of(rule.plan)))
+    return brief(without_private(redact(_written(value)), source_of(rule.plan)))
 
 
 def outlined(value: Any) -> str:

@@ -12,7 +12,7 @@ from warden.outcomes import UsageError, WardenError
 from warden.probes.equality import comparable, compiled, exact, is_found, literal, names_raw_text, refuse_unlike_times
 from warden.probes.forbidden_items import COLLECTIONS, refuse_lookalikes
 from warden.probes.forbidden_text import ForbiddenText
-from warden.probes.probe import Probe, outlined, shown, stated, wanted
+from warden.probes.probe import Probe, outlined, screened, shown, stated, wanted
 from warden.text import have_want
 
 
@@ -280,8 +280,9 @@ class Value(Probe):
         forbidden = ForbiddenText(given, is_pattern=is_pattern, ignore_case=self._ignores_case, exact=exact)
         if line := forbidden.place_in(self._text_for(given), self.subject):
             # What a plan forbids is often a secret, so only one that it spells out is shown.
-            have = self._shown() if stated(given) == shown(given) else outlined(self.found)
-            more = disclosure.screened(have=have, found=f"on line {line}")
+            at = f"on line {line}"
+            is_stated = stated(given) == shown(given)
+            more = self._screened(found=at) if is_stated else {"have": outlined(self.found), "found": at}
             raise assertions.failed(self.subject, more.pop("have"), want.format(stated(given)), **more)
         return self._check(True, want, given)
 
@@ -300,8 +301,16 @@ class Value(Probe):
             self._fail(want.format(*map(wanted if self._is_showable() else stated, given)))
         return self._held(self.subject, self._outlined(), want.format(*map(stated, given)))
 
+    def _screened(self, **more: str) -> dict[str, str]:
+        """The lines of a failure, from `have` on, without their private parts."""
+        lines = {"have": self._shown(), **more}
+        allowed = {key: disclosure.without_private(text) for key, text in lines.items()}
+        if self._is_showable():
+            allowed["have"] = screened(self.found)
+        return disclosure.with_advice(allowed, lines)
+
     def _fail(self, want: str, **more: str) -> NoReturn:
-        more = disclosure.screened(have=self._shown(), want=want, **more)
+        more = self._screened(want=want, **more)
         have, want, prints = more.pop("have"), more.pop("want"), of_value(self.found) or None
         raise assertions.failed(self.subject, have, want, None, prints, **more) from None
 

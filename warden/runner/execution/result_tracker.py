@@ -17,7 +17,7 @@ from warden.runner import events
 from warden.runner.execution.signing import Signer
 from warden.runner.plans.order import requirements
 from warden.runner.plans.schedule import Schedule, Step
-from warden.text import visible
+from warden.text import shortened, visible
 
 DETAIL_CHARACTERS = 20_000
 NAME_CHARACTERS = 500
@@ -177,7 +177,8 @@ class ResultTracker:
         key = (check.id or check.name).removeprefix(f"{plan_name}::")
         # Sign-offs and comparisons rest on ids, so a function's name stays whatever this machine masks.
         function = found[0] if check.id and not plan.script and (found := _FUNCTION.match(key)) else ""
-        check.id = identify(plan_name, function + showable(key.removeprefix(function), DETAIL_CHARACTERS))
+        rest = visible(shortened(redact(key.removeprefix(function)), DETAIL_CHARACTERS))
+        check.id = identify(plan_name, function + rest)
         kept = function if check.name == key else ""
         check.name = kept + showable(check.name.removeprefix(kept), NAME_CHARACTERS)
         check.assertions = [_showable_assertion(assertion) for assertion in check.assertions]

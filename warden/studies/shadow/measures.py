@@ -11,6 +11,7 @@ import numpy as np
 
 from warden.core.decision import Case
 from warden.core.measurement import Measurement
+from warden.core.private_values import looks_personal
 from warden.core.rule import DecisionRule
 from warden.core.verdict import Bar, Note, Verdict
 from warden.data.cells import quoted
@@ -44,8 +45,9 @@ class Queued(Dataset):
         return self.group is None and self.cluster is None
 
     def shown_id(self, place: int) -> str:
-        """Return the id of a queued row."""
-        return shortened(self.whole.key.ids[place], 200)
+        """Return the id of a queued row, or its place in the queue as it was drawn if the id is personal data."""
+        id = self.whole.key.ids[place]
+        return f"queued row {place + 1}" if looks_personal(id) else shortened(id, 200)
 
     def by_row(self, patterns: Flags) -> Flags:
         """Return which rows have the marked patterns."""

@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-from warden.config.redaction import redact
+from warden.config.redaction import redact_for_people
+from warden.core.private_values import without_private
 from warden.outcomes import WardenError
 from warden.probes.bash_syntax import ShellCommand
 from warden.probes.equality import COLOUR_CODE
@@ -43,7 +44,7 @@ def rival_answer(expected: str, output: str, command: str) -> str:
     if counts_by_file and not all(line.endswith(f":{expected}") for line in lines):
         return f"The files' counts differ. Print a total, as `grep -r TEXT . | wc -l` does, or EXPECT FILE:{expected}."
     if _NUMBER.fullmatch(lines[-1]) and expected not in lines:
-        return f"It ends with the answer {lines[-1]}. If another line is meant, EXPECT its words too."
+        return f"It ends with the answer {without_private(lines[-1])}. If another line is meant, EXPECT its words too."
     return ""
 
 
@@ -55,9 +56,19 @@ def expects_status(expected: str, status: int, echo: ShellCommand) -> bool:
     return str(status) in re.findall(r"\d+", expected) and (not is_known or plain in text)
 
 
+def screened(output: str, criterion: Criterion) -> tuple[str, bool]:
+    """The output as reports, logs and the contract may hold it, and whether private values were left out of it.
+
+    What the CHECK or the EXPECT spells out stays. An earlier EVIDENCE line does not count, so that it can be cleaned.
+    """
+    whole = redact_for_people(COLOUR_CODE.sub("", output))
+    allowed = without_private(whole, f"{criterion.command}\n{criterion.values['EXPECT']}")
+    return allowed, allowed != whole
+
+
 def evidence_of(status: int, found: bool, output: str, unseen: str) -> str:
-    """The EVIDENCE line. `unseen` says which stage failed, if the exit status hides that."""
-    squeezed = re.sub(r"[ \t\r\n]+", " ", redact(COLOUR_CODE.sub("", output))).strip(" ")
+    """The EVIDENCE line for a `screened` output. `unseen` says which stage failed, if the exit status hides that."""
+    squeezed = re.sub(r"[ \t\r\n]+", " ", output).strip(" ")
     shown = visible(squeezed[:_SHOWN_CHARACTERS]) + ("…" if len(squeezed) > _SHOWN_CHARACTERS else "")
     if status:
         return f"NOT-MET exit={status} (nonzero) :: {shown}"

@@ -7,19 +7,21 @@ from typing import Any
 
 import pytest
 
-from warden.core import assertions
+from warden.core import assertions, disclosure
 from warden.core.manual import manual
 from warden.outcomes import Pending, WardenError
 from warden.probes.command import TimedOutCommand, run_to_end
 from warden.probes.probe import brief
 from warden.probes.psql_errors import STOP_AT_ERRORS, names_psql, sql_errors
 from warden.probes.script_watch import IF_MEANT, watching
+from warden.runner import events
 from warden.runner.execution.check_outcome import TimedOut
 from warden.runner.formats.contract.evidence import (
     evidence_of,
     expects_status,
     holds_alone,
     rival_answer,
+    screened,
     write_evidence,
 )
 from warden.runner.formats.contract.scope import Scope
@@ -82,28 +84,32 @@ class ContractFile(PlanNode):
             limit = self.step.seconds if isinstance(error, TimedOut) else seconds
             self._note(criterion, f"NOT-MET timeout={limit:g}s")
             raise
-        print(f"$ {command}\n{output}")
+        allowed, is_cut = screened(output, criterion)
+        print(f"$ {command}\n{allowed}")
+        if is_cut:
+            self.send(events.Withheld(output))
         status, found = (128 - status if status < 0 else status), holds_alone(expected, output)
         unexpected = (each for each, echo in watch.echoed if not expects_status(expected, each.status, echo))
         if found and not unseen and (failure := next(unexpected, None)):
             unseen = f"{failure}, which is printed, but is not what EXPECT asks for"
         if errors and found and not (status or unseen or any(holds_alone(expected, error) for error in errors)):
-            self._note(criterion, evidence_of(status, found, output, "an SQL statement failed"))
+            self._note(criterion, evidence_of(status, found, allowed, "an SQL statement failed"))
             raise WardenError(
                 f"An SQL statement failed, so the output of `{command}` proves nothing. The log has the error.",
                 remedy=f"{STOP_AT_ERRORS} Correct the SQL. If the error is meant, EXPECT it.",
             )
         if found and not (status or unseen) and (rival := rival_answer(expected, output, command)):
-            self._note(criterion, evidence_of(status, found, output, "the number is ambiguous"))
+            self._note(criterion, evidence_of(status, found, allowed, "the number is ambiguous"))
             raise WardenError(f"The output of `{command}` holds {expected}, but not as its answer.", remedy=rival)
-        evidence = self._note(criterion, evidence_of(status, found, output, unseen))
+        evidence = self._note(criterion, evidence_of(status, found, allowed, unseen))
         want = f"exit 0, and {expected} in the output"
         if status or unseen or not found:
-            have = f"exit {status}, {brief(output.strip()) or 'no output'}"
+            have = f"exit {status}, {brief(allowed.strip()) or 'no output'}"
             notes = [f"{unseen}. {IF_MEANT}"] if unseen and not status else []
             if not found and expected in output:
                 notes.append("it is there only as part of a longer word or number")
-            raise assertions.failed(f"`{command}`", have, want, note="; ".join(notes))
+            more = disclosure.advice_on(output) if is_cut else ""
+            raise assertions.failed(f"`{command}`", have, want, note="; ".join(notes), more=more)
         assertions.held(f"`{command}`", want, want)
         return evidence
 
