@@ -86,6 +86,22 @@ def test_short_forms_prove_nothing_on_no_rows(db):
             probe()
 
 
+def test_jqs_all_proves_nothing_on_no_items(db):
+    nobody = db.query("select age from users where false")
+    for expression in ("all(.age > 0)", "map(.age > 0) | all", "all(.[]; .age > 0)"):
+        with pytest.raises(Underpowered, match="met no items"):
+            nobody.jq(expression)
+        assert db.query("select age from users where age > 0").jq(expression).equals(True)
+        assert db.query("select age from users").jq(expression).equals(False)
+    assert nobody.jq("length == 0 or all(.age > 0)").equals(True)
+
+
+def test_the_rows_of_a_count_are_not_counted(db):
+    with pytest.raises(UsageError, match=r"Use \.value"):
+        db.query("SELECT count(*) from users where false").count.at_least(1)
+    assert db.query("select count(*) from users group by team").count.equals(3)
+
+
 def test_what_could_never_be_equal_is_refused_with_its_cause(db):
     seen, naive = db.query("select seen from users limit 1"), datetime(2020, 1, 1)
     refusals = {

@@ -1,5 +1,6 @@
 """Checks on the rows of a query."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -19,6 +20,9 @@ from warden.probes.row_checks import RowChecks
 from warden.probes.row_display import SHOWN_ROWS, PartOfRows, RowDisplay, ShownColumns
 from warden.probes.value import Value
 from warden.text import pluralize, truncated_list
+
+_ONLY_COUNTS = re.compile(r"(?i)\s*select\s+count\s*\(")
+_MAY_GIVE_OTHER_ROWS = re.compile(r"(?i)\b(group|having|over|union|except|intersect)\b")
 
 
 @public(except_for=["columns", "connections", "fetch", "params", "sql", "stream", "within"])
@@ -43,6 +47,10 @@ class Rows(RowChecks):
     @property
     def count(self) -> Value:
         """The number of rows, as a value to assert on."""
+        if _ONLY_COUNTS.match(self.sql) and not _MAY_GIVE_OTHER_ROWS.search(self.sql):
+            raise UsageError(
+                "This query is a count already, so it always has one row.", remedy="Use .value for .count."
+            )
         [(count,)] = self.within("select count(*) from {query} as q").fetch()
         return Value(f"number of rows of {self._subject}", count)
 

@@ -1,19 +1,24 @@
 """A value that a probe found, with the assertions that a plan can make on it."""
 
 import json
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NoReturn, Self
 
 from warden.core import assertions, disclosure
 from warden.core.differences import difference
 from warden.core.fingerprints import of_value
-from warden.outcomes import UsageError, WardenError
+from warden.outcomes import Underpowered, UsageError, WardenError
 from warden.probes.equality import comparable, compiled, exact, is_found, literal, names_raw_text, refuse_unlike_times
 from warden.probes.forbidden_items import COLLECTIONS, refuse_lookalikes
 from warden.probes.forbidden_text import ForbiddenText
 from warden.probes.probe import Probe, outlined, screened, shown, stated, wanted
 from warden.text import have_want
+
+_ALL = re.compile(r"(?<![\w.$\"])all\b")
+_ALL_OF_SOME = "def all(f): length > 0 and (any(f | not) | not); def all: all(.); def all(g; f): [g] | all(f); "
 
 
 class Value(Probe):
@@ -217,6 +222,7 @@ class Value(Probe):
         Raises:
             Failed: The value is not JSON that the expression can read, it lacks a field that the expression reads
                 with no `?`, or there is not exactly one result.
+            Underpowered: It is true only because its `all` met no items.
             UsageError: The expression is not jq.
             WardenError: The result is a number past 2^53, which jq would round.
 
@@ -243,6 +249,10 @@ class Value(Probe):
         if len(results) != 1:
             advice = f"write [{expression}] to collect them in a list" if results else ""
             self._fail(f"one result of `{expression}`, not {len(results)}", mend=advice)
+        if results[0] is True and len(_ALL.findall(expression)) == 1:
+            with suppress(JqError):
+                if Jq(_ALL_OF_SOME + expression).one(text.encode(errors="replace")) == [False]:
+                    raise Underpowered(f"`{expression}` is true only because `all` met no items in {self.subject}.")
         if rounds(results):
             raise WardenError(f"jq rounds numbers past 2^53, and `{expression}` gives one. Add `| tostring`.")
         return self._part(f"{self.subject}, jq {expression}", results[0])
