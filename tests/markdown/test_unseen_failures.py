@@ -142,6 +142,19 @@ def test_a_markdown_plan_errs_on_the_same_ones(suite):
     assert all("|| true" in check["detail"] and "\0" not in check["detail"] for check in red.values())
 
 
+def test_killing_a_job_stops_every_stage_of_its_pipeline(suite):
+    suite.write("server.sh", "echo $$ >pid; exec sleep 60")
+    script = """
+        sh server.sh 2>&1 | sed 's/^/[api] /' &
+        until [ -s pid ]; do sleep 0.05; done
+        kill %1
+        for _ in {1..100}; do if kill -0 "$(cat pid)" 2>/dev/null; then sleep 0.05; else break; fi; done
+        if kill -0 "$(cat pid)" 2>/dev/null; then warden_fail stopped; else warden_pass stopped; fi
+    """
+    suite.script("01", script)
+    assert [check["outcome"] for check in suite.run()["checks"]] == ["pass"]
+
+
 def test_only_a_fail_or_a_skip_accounts_for_a_failure(suite):
     lay_out(suite)
     suite.write("helpers.sh", "rows() { ./crash; }")

@@ -1,6 +1,7 @@
 """What a program prints reaches no report with its private values, and checks still match all of it."""
 
 import re
+from datetime import date, timedelta
 
 import pytest
 
@@ -50,6 +51,20 @@ PLAN = """
         assert all("@" in miss.id for miss in score.misses())
         score.accuracy.at_least(0.9)
 """
+
+
+def test_a_markdown_results_detail_holds_no_private_value_and_its_waiver_covers_no_other(project):
+    plan = 'warden_fail active "found $(cat inputs/found), not admin@example.org"'
+    project.write("plans/01-a.md", f'```bash\nsource "$WARDEN_LIB/assert.sh"\n{plan}\n```')
+    project.write("inputs/found", "person1@example.com")
+    [check] = project.run()["checks"]
+    assert check["detail"] == "found [a value], not admin@example.org"
+    reports = [path for path in (project.root / "runs").rglob("*") if path.is_file() and path.suffix != ".log"]
+    assert [path.name for path in reports if PRIVATE.search(path.read_bytes())] == []
+    project.warden("waive", check["id"], "--reason", "It is known.", "--until", str(date.today() + timedelta(7)))
+    assert project.run()["verdict"] == "accepted"
+    project.write("inputs/found", "other@example.com")
+    assert project.run()["verdict"] == "fail"
 
 
 def test_private_values_in_output_reach_no_file(project, database, database_url):

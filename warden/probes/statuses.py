@@ -140,6 +140,7 @@ def sites(script: str) -> list[Site]:
                 commands[index + 1 : index + 2],
             )
             reads_stages = any("PIPESTATUS" in _text(script, each) for each in following)
+            reads_stages |= pipeline.followed_by == "&" and outcome == "excused"  # `kill %1` must reach each stage
             if all(stage.name in _PASSES_TEXT_ON for stage in pipeline.stages[1:]):  # their own status is not meant
                 reads_stages |= not is_read if outcome == "excused" else has_pipefail
             for command in pipeline.stages:

@@ -7,8 +7,10 @@ from typing import Any
 
 import msgspec
 
-from warden.config.redaction import keep_if_secret, keep_secret
+from warden.config.redaction import keep_if_secret, keep_secret, redact
 from warden.core.assertions import Assertion
+from warden.core.fingerprints import of_message
+from warden.core.private_values import without_private
 from warden.outcomes import Outcome, SkipReason
 from warden.probes.script_watch import IF_MEANT, UNREADABLE
 from warden.record.conclusion import conclude
@@ -49,6 +51,7 @@ class Results:
         self._watch = watch
         self._step = step
         self._script = step.plan.script
+        self._source = "\n".join(step.plan.script)
         self._send = send
         self._answers = answers  # whether the database at this URL does
         self._entries: deque[ResultLine] = deque()
@@ -217,9 +220,17 @@ class Results:
         if status == "manual":
             check.manual = Manual(criterion=" ".join(f"{check.name} {detail}".split()))
         if outcome in ("pass", "fail"):
-            check.assertions = [Assertion(subject=check.name, have=detail, held=outcome == "pass", line=line or None)]
+            check.detail = self._screened(detail)
+            made = Assertion(subject=check.name, have=check.detail, held=outcome == "pass", line=line or None)
+            if not made.held and check.detail != detail:  # so that a waiver covers no other rows
+                made.fingerprints = of_message(detail)
+            check.assertions = [made]
         self._add(check, line, logged)
         self._judge_failures(outcome)
+
+    def _screened(self, detail: str) -> str:
+        """A detail often holds a query's result. What the script spells out stays."""
+        return without_private(redact(detail), self._source) if detail not in self._source else detail
 
     def _judge_failures(self, outcome: str) -> None:
         if (failure := self._watch.failure_before(outcome)) and outcome == "pass" and not self._errors:
