@@ -142,17 +142,23 @@ def test_a_markdown_plan_errs_on_the_same_ones(suite):
     assert all("|| true" in check["detail"] and "\0" not in check["detail"] for check in red.values())
 
 
-def test_killing_a_job_stops_every_stage_of_its_pipeline(suite):
+def test_killing_a_job_stops_its_server_as_in_plain_bash(suite):
     suite.write("server.sh", "echo $$ >pid; exec sleep 60")
-    script = """
-        sh server.sh 2>&1 | sed 's/^/[api] /' &
+    jobs = [
+        "sh server.sh 2>&1 | sed 's/^/[api] /'",
+        "(sh server.sh)",
+        "(cd . && sh server.sh)",
+        "bash -c 'sh server.sh'",
+    ]
+    stop = """
         until [ -s pid ]; do sleep 0.05; done
         kill %1
         for _ in {1..100}; do if kill -0 "$(cat pid)" 2>/dev/null; then sleep 0.05; else break; fi; done
         if kill -0 "$(cat pid)" 2>/dev/null; then warden_fail stopped; else warden_pass stopped; fi
     """
-    suite.script("01", script)
-    assert [check["outcome"] for check in suite.run()["checks"]] == ["pass"]
+    for number, job in enumerate(jobs):
+        suite.script(f"{number:02}", f"rm -f pid; {job} &{stop}")
+    assert [check["outcome"] for check in suite.run()["checks"]] == ["pass"] * len(jobs)
 
 
 def test_only_a_fail_or_a_skip_accounts_for_a_failure(suite):

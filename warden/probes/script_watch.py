@@ -124,8 +124,8 @@ class ScriptWatch:
         yield from self._secrets.edits(site)
         if not self._shows_errors(site):
             yield from stopping_at_errors(site)
-        words = site.command.words
-        if (place := place_of_script(site.programs, [word for _, word in words])) and "sudo" not in site.programs:
+        words, is_left_alone = site.command.words, site.ends_a_job or "sudo" in site.programs
+        if (place := place_of_script(site.programs, [word for _, word in words])) and not is_left_alone:
             start, word = words[place]
             with suppress(UnreadableScript):  # it is judged by its status, as a script in a file is
                 yield start, start + len(word), self._inner_script(word, line)

@@ -86,6 +86,11 @@ class Site:
         return self.command.name in _TESTS
 
     @property
+    def ends_a_job(self) -> bool:
+        """Whether `kill` must reach it. Bash becomes a job's last command only while nothing follows that command."""
+        return self.is_in_job and self.use == "excused"
+
+    @property
     def has_early_reader(self) -> bool:
         """Whether a later stage may stop reading before the end."""
         later = [stage for stage in self.pipeline.stages if stage.start > self.command.start]
@@ -310,7 +315,7 @@ def reporting(site: Site, number: int) -> Iterator[Edit]:
         mark = "+" if site.is_retried or site.replaces or site.reports_success else ""
         return f'{{ _warden_status {mark}{number} {status} "${{_-}}"; }} 2>/dev/null'
 
-    if site.use == "excused" and (site.pipeline.followed_by == "&" or name == "wait"):  # `kill $!` must reach the job
+    if site.ends_a_job or (site.use == "excused" and name == "wait"):
         return
     before = after = ""
     if site.is_search or command.parts:  # an input that can't be opened gives the status of no match
