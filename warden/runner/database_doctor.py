@@ -4,7 +4,7 @@ import shlex
 from contextlib import closing
 from urllib.parse import quote, urlencode
 
-from warden.runner.plans.database_access import READONLY_URL
+from warden.runner.plans.read_only_role import READONLY_URL
 from warden.runner.plans.schedule import Schedule
 
 
@@ -18,9 +18,9 @@ def describe_access(schedule: Schedule) -> tuple[str, list[str]]:
     from warden.postgres.privileges import READER, reader_role_sql
 
     assert schedule.address
-    statement = schedule.access.ends_filtering
+    statement = schedule.access.role.ends_filtering
     mend = [f'psql "$DATABASE_URL" -c {_shell_word(statement)}'] if statement else []
-    if reader := schedule.access.reader:
+    if reader := schedule.access.role.reader:
         detail = f"the project's own code connects as {reader}, which can't write"
         unguarded = ". Row-level security can still hide rows from a driver that Warden can't guard, such as JDBC."
         return detail + unguarded if mend else detail, mend

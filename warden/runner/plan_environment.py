@@ -10,7 +10,7 @@ from warden.config.environment import PROCESS
 from warden.postgres.address import READ_ONLY_ELSEWHERE, VARIABLES, Address
 from warden.postgres.programs import without_guarded_programs
 from warden.postgres.throwaway import Throwaway
-from warden.runner.plans.database_access import READONLY_URL, URL
+from warden.runner.plans.read_only_role import READONLY_URL, URL
 from warden.runner.plans.redirects import Redirect
 from warden.runner.plans.schedule import Schedule
 from warden.runner.plans.writable import writable_pattern
@@ -69,10 +69,10 @@ def steers_connections(name: str) -> bool:
 def _rule(schedule: Schedule, throwaway: Throwaway, *, may_write: bool) -> str:
     """State for one plan which of its sessions are read-only."""
     access = schedule.access
-    settings = {} if may_write or access.refuses_read_only_option else {sessions.SETTING: "on"}
-    if access.filtered_reader:
+    settings = {} if may_write or access.role.refuses_read_only_option else {sessions.SETTING: "on"}
+    if access.role.filtered_reader:
         settings["row_security"] = "off"
-    watched = writable_pattern([], [], filter(None, [access.filtered_reader]), [])
+    watched = writable_pattern([], [], filter(None, [access.role.filtered_reader]), [])
     run = {"began": access.began, "folder": str(access.folder(throwaway)), "is_new_server": sessions.IS_NEW_SERVER}
     return json.dumps({"free": access.writable(throwaway), "settings": settings, "watched": watched, **run})
 

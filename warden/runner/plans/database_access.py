@@ -6,11 +6,10 @@ list. Any other address is replaced by one that Warden has found unable to write
 
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from warden.config.environment import PROCESS, Settings
 from warden.config.project import Project
@@ -23,18 +22,13 @@ from warden.postgres.scratch import scratch_entry
 from warden.postgres.throwaway import Throwaway
 from warden.runner.plans.named_databases import NamedDatabases
 from warden.runner.plans.plan_file import PlanFile
+from warden.runner.plans.read_only_role import READONLY_URL, URL, ReadOnlyRole, address_setting
 from warden.runner.plans.redirects import Redirect, to_address, to_gateway
 from warden.runner.plans.writable import created_on, writable_pattern
 from warden.runner.startup._warden_sessions import HELD_FILE
 from warden.text import truncated_list
 
-if TYPE_CHECKING:
-    from warden.postgres.privileges import RoleReview
-
 DatabaseKind = Literal["throwaway", "scratch", "other"]
-URL, READONLY_URL = "DATABASE_URL", "DATABASE_READONLY_URL"
-_SHARED_WITH_READER = ("PGHOST", "PGPORT", "PGDATABASE", "PGSSLMODE", "PGSSLROOTCERT")
-_VERIFY_SECONDS = 5
 
 
 class UnsafeEnvFile(SetupError):
@@ -47,6 +41,7 @@ class DatabaseAccess:
     Attributes:
         address: The user's database, or None for the throwaway. Only Warden's own connections use it as it is.
         kind: Whether that is the throwaway, a scratch database or any other.
+        role: The read-only role, for a database that may not be lost.
         began: When the run began, in seconds since the epoch.
     """
 
@@ -55,14 +50,14 @@ class DatabaseAccess:
         self._settings = settings
         self.began = time.time()
         self._has_writers = False
-        self._reviews: dict[str, RoleReview | None] = {}  # by full URL
-        self.address = self._setting(URL, settings.values)
+        self.address = address_setting(settings, URL, settings.values)
         self._named = NamedDatabases(project, settings, self.address)
         self.kind: DatabaseKind = "throwaway"
         if self.address:
             self.kind = "scratch" if self._named.is_scratch(self.address) else "other"
         else:
             keep_password_secret(settings.values.get("PGPASSWORD", ""), {settings.values.get("PGUSER", "postgres")})
+        self.role = ReadOnlyRole(settings, None if self.may_be_lost else self.address)
 
     @property
     def may_be_lost(self) -> bool:
@@ -86,13 +81,13 @@ class DatabaseAccess:
                 f"{problem} A plan that may write could reach it, so nothing was run: {truncated_list(writers)}.",
                 remedy=remedy,
             )
-        _ = self.reader  # it raises if DATABASE_READONLY_URL can write
+        _ = self.role.reader  # it raises if DATABASE_READONLY_URL can write
 
     def open(self, throwaway: Throwaway) -> None:
         """Start listening at each address that plans will be given. Call it before forking."""
         if self.kind == "throwaway":
             throwaway.open(self._settings.values)
-        _ = self.gateway, self.refuses_read_only_option, self._created_beside
+        _ = self.gateway, self.role.refuses_read_only_option, self._created_beside
 
     def folder(self, throwaway: Throwaway) -> Path:
         """Return a private folder that is removed however the run ends."""
@@ -103,7 +98,7 @@ class DatabaseAccess:
         own = [*self.gateway.addresses] if self.gateway else []
         if self.kind == "throwaway":
             own += [throwaway.address, throwaway.open()]
-        readers = [*filter(None, [self.reader]), *(each.address for each in self._cleared)]
+        readers = [*filter(None, [self.role.reader]), *(each.address for each in self._cleared)]
         return writable_pattern(self._project.config.scratch, own, readers, self._created_beside)
 
     def only_the_relay_writes(self, throwaway: Throwaway) -> bool:
@@ -180,73 +175,12 @@ class DatabaseAccess:
         """The names, without their folders, of the env files that name a database."""
         return {file.path.name for file in self._named.env_files if file.mentions}
 
-    @cached_property
-    def refuses_read_only_option(self) -> bool:
-        """Whether the read-only role is behind a pooler that turns away each session which asks to be read-only."""
-        return bool(self.reader and self._setting_as_asked(self.reader, "default_transaction_read_only", "on") is None)
-
-    @cached_property
-    def reader(self) -> Address | None:
-        """For a database that may not be lost, an address whose role can't write and misses no rows unawares."""
-        candidate = self._candidate
-        if not candidate or not (review := self._review(candidate)) or review.way_to_write:
-            return None
-        # Each session of a role that a policy can filter asks for an error instead, but a pooler may not pass that on.
-        is_filtered = review.ends_filtering and self._setting_as_asked(candidate, "row_security", "off") != "off"
-        return None if is_filtered else candidate
-
-    def _setting_as_asked(self, address: Address, name: str, value: str) -> str | None:
-        """Return a setting in a session that asks for `value` as it starts, or None if such a session is refused."""
-        import psycopg
-        from psycopg.conninfo import make_conninfo
-
-        from warden.postgres.connections import connect
-
-        url = make_conninfo(address.full_url, options=f"-c {name}={value} {address.settings.get('options', '')}")
-        try:
-            with closing(connect(url, connect_timeout=_VERIFY_SECONDS)) as connection:
-                return str(connection.execute("select pg_catalog.current_setting(%s)", [name]).fetchall()[0][0])
-        except psycopg.OperationalError as error:  # it has just connected without the option
-            return "" if isinstance(error, psycopg.errors.ConnectionTimeout) else None
-
-    @property
-    def ends_filtering(self) -> str:
-        """If a policy can hide rows from the read-only role, the SQL that makes that an error for every driver."""
-        review = self._review(self._candidate) if self._candidate else None
-        return review.ends_filtering if review and not review.way_to_write else ""
-
-    @property
-    def filtered_reader(self) -> Address | None:
-        """The address that plans get, if a policy can filter its role. psql and pg_dump reach it by the gateway."""
-        return self.reader if self.ends_filtering else None
-
     @property
     def behind_gateway(self) -> Address | None:
         """The address of the run's database that the gateway stands in for, if plans get the gateway's."""
-        if self.may_be_lost or self.reader:
+        if self.may_be_lost or self.role.reader:
             return None
-        return self._candidate if self.ends_filtering else self.address
-
-    @cached_property
-    def _candidate(self) -> Address | None:
-        """For a database that may not be lost, the address that plans get if its role is found fit."""
-        if self.may_be_lost or not self.address:
-            return None
-        values = self._settings.values
-        given = self._setting(READONLY_URL, {name: values[name] for name in _SHARED_WITH_READER if name in values})
-        if given and given.dbname != self.address.dbname:
-            raise SetupError(
-                f"{READONLY_URL} names {given}, and {URL} names {self.address}. Nothing was run.",
-                remedy="Give both the same database, so that every check reads the same rows.",
-            )
-        if given and (review := self._review(given)) and review.way_to_write:
-            raise SetupError(
-                f"{READONLY_URL} ({given}, from the {self._settings.sources[READONLY_URL]}) is not read-only: "
-                f"{review.way_to_write}. Nothing was run.",
-                remedy=f"Take that right away, or unset {READONLY_URL} and have the SQL for a new role printed:",
-                commands=[f"{READONLY_URL}= warden doctor"],
-            )
-        return given or self.address
+        return self.role.candidate if self.role.ends_filtering else self.address
 
     @cached_property
     def gateway(self) -> Gateway | None:
@@ -265,7 +199,8 @@ class DatabaseAccess:
         That is a "connection" or a "write" on the run's database, and on any a query that a "policy" would filter.
         """
         refusals = self.gateway.take_refusals() if self.gateway else []
-        own = 0 if self.behind_gateway or self.filtered_reader else len(self._withheld)  # DATABASE_URL's route, if any
+        has_own_route = self.behind_gateway or self.role.filtered_reader
+        own = 0 if has_own_route else len(self._withheld)  # DATABASE_URL's route, if any
         return {refusal for route, refusal in refusals if refusal == "policy" or route == own}
 
     def real_address(self, url: str) -> str:
@@ -280,7 +215,7 @@ class DatabaseAccess:
         """Return what a program is told when it tries to connect to a withheld address."""
         if self._named.other_engine and address.full_url not in self._withheld:
             return self._named.other_engine
-        review = self._reviews.get(address.full_url)
+        review = self.role.reviews.get(address.full_url)
         if review and review.ends_filtering and not review.way_to_write:
             return (
                 f"Row-level security can hide rows from {address} without a word, so only `db` and psql read as that "
@@ -292,31 +227,15 @@ class DatabaseAccess:
                 f"{start} It is not this run's database. To read it from your own code, make it {URL} and set "
                 f"{READONLY_URL}, or give a role that can't write in the secrets file."
             )
-        if self._candidate and not self._review(self._candidate):
+        if self.role.candidate and not self.role.review(self.role.candidate):
             return f"{start} Warden could not connect to check the role. Is it up, and is {READONLY_URL} right?"
         return (
             f"{start} `db` and psql can read it. For your own code, set {READONLY_URL} to a role that can't write: "
             "`warden doctor` prints the SQL for one."
         )
 
-    def _review(self, address: Address) -> "RoleReview | None":
-        """What this address's role can do, or None if its database does not answer."""
-        import psycopg
-
-        from warden.postgres.connections import connect
-        from warden.postgres.privileges import review_role
-
-        if address.full_url not in self._reviews:
-            self._reviews[address.full_url] = None
-            with (
-                suppress(psycopg.Error),
-                closing(connect(address.full_url, connect_timeout=_VERIFY_SECONDS, options="")) as connection,
-            ):
-                self._reviews[address.full_url] = review_role(connection, only_host="," not in address.host)
-        return self._reviews[address.full_url]
-
     def _may_hand_out(self, address: Address) -> bool:
-        review = self._review(address)
+        review = self.role.review(address)
         return review is not None and not (review.way_to_write or review.ends_filtering)
 
     @cached_property
@@ -376,7 +295,7 @@ class DatabaseAccess:
     @cached_property
     def _withheld(self) -> dict[str, Address]:
         """The addresses that plans must not get, by their full URL. The run's own comes first, if it is among them."""
-        own = [*filter(None, [self.behind_gateway or self.filtered_reader])]
+        own = [*filter(None, [self.behind_gateway or self.role.filtered_reader])]
         mentions = [*self._named.in_settings, *(mention for file in self._named.env_files for mention in file.mentions)]
         others = [
             each.address for each in mentions if self._is_withheld(each) and not self._named.is_the_runs(each.address)
@@ -387,7 +306,7 @@ class DatabaseAccess:
         """What plans get for the run's own database."""
         if own := self.behind_gateway:
             return self._stand_in(own)
-        return self.reader or address
+        return self.role.reader or address
 
     def _stand_in(self, address: Address) -> Address:
         assert self.gateway
@@ -413,12 +332,3 @@ class DatabaseAccess:
             f"{self._project.where_to_configure}{'' if address.dbname else f', and name the database in {URL}'}. "
             f"Otherwise drop --destructive, or unset {URL} to use a throwaway.",
         )
-
-    def _setting(self, name: str, environment: Mapping[str, str]) -> Address | None:
-        """The address in this setting, with its password masked from now on."""
-        if not (text := self._settings.values.get(name, "").strip()):
-            return None
-        address = parse_address(text, f"from the {self._settings.sources[name]}", environment, name=name)
-        for password in (*address.passwords, environment.get("PGPASSWORD", "")):
-            keep_password_secret(password, {address.user, address.dbname} - {""})
-        return address
