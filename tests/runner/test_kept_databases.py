@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 from tests.support import detail, needs, outcomes
-from warden.postgres.programs import find_program
-from warden.runner.startup.sitecustomize import FOLDER
+from warden.postgres import address
+from warden.postgres.programs import GUARDED_PROGRAMS, find_program
+from warden.runner.startup import _warden_sessions
+from warden.runner.startup.sitecustomize import FOLDER, PROGRAMS
 
 # As node-postgres and Postgres.js do, it speaks the protocol itself. It takes HOST PORT USER NAME SQL.
 NODE_CLIENT = r"""
@@ -213,6 +215,15 @@ def test_code_that_cleans_up_after_the_plans_is_guarded_too(project, kept, datab
     assert record["verdict"] == "pass"
     assert (project.root / "tries").read_text().split() == ["tried"] * 3
     assert kept()
+
+
+def test_the_start_up_files_which_cannot_import_warden_spell_its_options_alike():
+    assert (_warden_sessions.READ_ONLY, _warden_sessions.READ_WRITE, _warden_sessions.READ_ONLY_ELSEWHERE) == (
+        address.READ_ONLY_OPTION,
+        address.READ_WRITE_OPTION,
+        address.READ_ONLY_ELSEWHERE,
+    )
+    assert PROGRAMS == GUARDED_PROGRAMS
 
 
 def test_the_pth_file_does_nothing_outside_a_plan():

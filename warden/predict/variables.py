@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from warden.config.credentials import is_credential
+from warden.postgres.programs import GUARDED_PROGRAMS
 
 _NAMES_A_DATABASE = re.compile(r"PG[A-Z]+(_TIMEOUT)?|DATABASE_(READONLY_)?URL")
 # Warden, pytest and the shell set these anew for each run. A proxy only carries the request.
@@ -19,7 +20,7 @@ _OF_THIS_SESSION = re.compile(
     r"|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID|SECURITYSESSIONID|MAKE(FLAGS|LEVEL)|MFLAGS"
 )
 _GATEWAY = r"warden-see-DATABASE_READONLY_URL-[0-9a-f]+"  # the folder of a run's sockets
-_GATEWAY_ON_PATH = re.compile(r"[^:]*/warden-programs-[^:]*:")
+_GUARDS_ON_PATH = re.compile(rf"[^:]*/{GUARDED_PROGRAMS}[^:]*:")
 _RANDOM_PASSWORD = 32  # characters, as the throwaway's has
 
 
@@ -38,7 +39,7 @@ def variable_digests(names: Iterable[str], environment: Mapping[str, str], root:
     for name in names:
         value = environment.get(name)
         if value is not None and not (_OF_THIS_RUN.fullmatch(name) or is_credential(name, value)):
-            value = _GATEWAY_ON_PATH.sub("", value) if name == "PATH" else _without_address(value, environment)
+            value = _GUARDS_ON_PATH.sub("", value) if name == "PATH" else _without_address(value, environment)
             digests[f"${name}"] = hashlib.sha256(ascii(value.replace(str(root), "\0")).encode()).hexdigest()[:16]
     return digests
 
